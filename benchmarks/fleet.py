@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from paraph.hub.office import Office
 from paraph.rpc.roles import Caller, Role
-from paraph.sync.record import Record
+from paraph.subjects.record import Record
 from paraph.terminal import terminal as in_process
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.hub_pb2 import InviteRequest

@@ -15,8 +15,8 @@ import grpc
 from paraph.cli._signing import Counter
 from paraph.rpc.sockets import socket_address
 from paraph.signature.synthetic import SyntheticSigner
-from paraph.sync import edits
-from paraph.sync.record import Record
+from paraph.subjects import edits
+from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelf, Shelved
 from paraph.terminal.initialise import initialise
 from paraph.v1 import terminal_pb2 as api

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import pytest
 
 from paraph.hub.restore import restore
-from paraph.sync import edits
+from paraph.subjects import edits
+from paraph.subjects.record import Record
 from paraph.sync.authority import view_for
-from paraph.sync.record import Record
 from paraph.vault.backup import back_up
 from support.rounds import Branch, Centre
 

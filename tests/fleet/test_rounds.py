@@ -7,8 +7,8 @@ import pytest
 from paraph.errors import InputError, NotAllowed, NotFound
 from paraph.hub.restore import restore
 from paraph.hub.rounds import Quarantined
-from paraph.sync import edits
-from paraph.sync.record import Record
+from paraph.subjects import edits
+from paraph.subjects.record import Record
 from paraph.terminal.errors import TemplateUnavailable
 from paraph.v1.record_pb2 import Enrolment, Erasure, Failures, Ruling, SubjectRecord
 from paraph.vault.backup import back_up

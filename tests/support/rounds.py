@@ -11,7 +11,7 @@ from paraph.hub.hub import Hub
 from paraph.hub.rounds import Rounds
 from paraph.rpc import certificates
 from paraph.rpc.roles import Caller, Role
-from paraph.sync import edits
+from paraph.subjects import edits
 from paraph.sync.membership import parse_join_code
 from paraph.terminal.initialise import initialise
 from paraph.terminal.terminal import Terminal

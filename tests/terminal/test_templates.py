@@ -5,7 +5,7 @@ import pytest
 
 import paraph
 from paraph.signature.adaptation import MAX_ADAPTED
-from paraph.sync.record import KEPT_ADAPTATIONS
+from paraph.subjects.record import KEPT_ADAPTATIONS
 from paraph.terminal.references import Sample
 from paraph.v1 import terminal_pb2 as api
 from paraph.vault.tokens import decode_token, encode_token

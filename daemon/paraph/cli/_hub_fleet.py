@@ -78,7 +78,7 @@ def _issue(args: argparse.Namespace) -> int:
     from cryptography.hazmat.primitives.serialization import Encoding
 
     from paraph.rpc import certificates
-    from paraph.sync.names import check_name
+    from paraph.subjects.ids import check_name
 
     name = check_name(args.name, "the holder's name")
     key_path, certificate_path = args.out / f"{name}.key", args.out / f"{name}.pem"

@@ -12,8 +12,8 @@ from paraph.signature.classic.identification import Gallery, Sketch, same_signat
 from paraph.signature.features import ink_samples
 from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
-from paraph.sync.names import check_id
-from paraph.sync.record import Record
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Record
 from paraph.sync.shelf import unknown
 from paraph.v1 import identification_pb2 as api
 from paraph.vault.errors import Damaged

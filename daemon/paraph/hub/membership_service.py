@@ -15,8 +15,8 @@ from paraph.rpc import certificates
 from paraph.rpc.certificates import Holder, Unrecognised
 from paraph.rpc.roles import STAFF, Caller, Role
 from paraph.settings import check_address
+from paraph.subjects.ids import check_name
 from paraph.sync.membership import join_code
-from paraph.sync.names import check_name
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.store_pb2 import StoredInvitation, StoredMember

@@ -12,8 +12,8 @@ from paraph.hub.members import Members
 from paraph.rpc import certificates
 from paraph.rpc.roles import Caller, Role
 from paraph.rpc.tls import Credentials
+from paraph.subjects.record import Record
 from paraph.sync.authority import RecordAuthority
-from paraph.sync.record import Record
 from paraph.sync.shelf import Shelf
 from paraph.sync.timelines import Timelines
 from paraph.v1.evidence_pb2 import AuditEntry

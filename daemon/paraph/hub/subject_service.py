@@ -10,10 +10,10 @@ from paraph.hub.links import Links
 from paraph.hub.office import Office
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
-from paraph.sync import edits
+from paraph.subjects import edits
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Record
 from paraph.sync.authority import EVERYWHERE
-from paraph.sync.names import check_id
-from paraph.sync.record import Record
 from paraph.sync.shelf import Shelved, UnknownSubject, unknown
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.record_pb2 import Erasure

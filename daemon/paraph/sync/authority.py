@@ -6,8 +6,8 @@ from typing import Any
 
 from paraph.errors import InputError, NotAllowed
 from paraph.signature.template import MAX_ENROLLED
-from paraph.sync.names import check_branches, check_id
-from paraph.sync.record import Known, Record
+from paraph.subjects.ids import check_branches, check_id
+from paraph.subjects.record import Known, Record
 from paraph.sync.replica import VOIDED
 from paraph.sync.shelf import BATCH_BYTES, BATCH_ITEMS, Shelf, Shelved, one_batch
 from paraph.v1.evidence_pb2 import AuditEntry

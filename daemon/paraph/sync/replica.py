@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from paraph.errors import InputError
 from paraph.rpc.certificates import holder_of
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Record
 from paraph.sync.membership import MEMBERSHIP, policy_digest
-from paraph.sync.names import check_id
-from paraph.sync.record import Record
 from paraph.sync.shelf import BATCH_BYTES, BATCH_ITEMS, Shelf, Shelved, one_batch
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Membership, SyncState

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from paraph.errors import NotFound
 from paraph.portable.lockout import subject_wait_ms
-from paraph.sync.record import Known, Record
+from paraph.subjects.record import Known, Record
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.record_pb2 import Enrolment
 from paraph.v1.store_pb2 import PendingEnrolment, StoredSubject

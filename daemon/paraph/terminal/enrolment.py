@@ -12,9 +12,9 @@ from paraph.rpc.statuses import kebab
 from paraph.signature import quality
 from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.template import MAX_ENROLLED
-from paraph.sync import edits
-from paraph.sync.names import check_branches
-from paraph.sync.record import Record
+from paraph.subjects import edits
+from paraph.subjects.ids import check_branches
+from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelved
 from paraph.terminal.errors import AlreadyEnrolled, AwaitingSpecimen, TemplateChanged
 from paraph.terminal.references import Sample

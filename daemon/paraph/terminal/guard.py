@@ -1,7 +1,7 @@
 """Counting an attempt before it is judged, so that pulling the plug buys no free guess."""
 
 from paraph.portable.lockout import terminal_clear_at_ms, terminal_wait_ms
-from paraph.sync import edits
+from paraph.subjects import edits
 from paraph.sync.shelf import Shelf
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import GuardState

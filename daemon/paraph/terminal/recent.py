@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from paraph.errors import NotFound
-from paraph.sync.record import Record
+from paraph.subjects.record import Record
 from paraph.v1.common_pb2 import Token
 from paraph.v1.terminal_pb2 import VerifyResult
 from paraph.vault.vault import Vault

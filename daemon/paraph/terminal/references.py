@@ -8,7 +8,7 @@ from paraph.signature.quality import capture_problem
 from paraph.signature.replay import fingerprint
 from paraph.signature.template import Template, build_template
 from paraph.signature.token import Token
-from paraph.sync.record import Record
+from paraph.subjects.record import Record
 from paraph.v1 import common_pb2
 from paraph.vault.tokens import MAX_STORED_POINTS, decode_token, encode_token, unpack_tokens
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from paraph.errors import InputError, NotReady
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
-from paraph.sync import edits
-from paraph.sync.record import Record
+from paraph.subjects import edits
+from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelved, UnknownSubject
 from paraph.terminal.enrolment import Enrolment
 from paraph.terminal.errors import TemplateChanged

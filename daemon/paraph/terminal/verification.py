@@ -10,9 +10,9 @@ from paraph.rpc.roles import Caller
 from paraph.rpc.statuses import kebab
 from paraph.signature.adaptation import MIN_INTERVAL_S
 from paraph.signature.matcher import MatchResult
-from paraph.sync import edits
-from paraph.sync.names import check_id
-from paraph.sync.record import Record
+from paraph.subjects import edits
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelved, whole_seconds
 from paraph.terminal.errors import AwaitingSpecimen, RequestIdReused, TemplateChanged
 from paraph.terminal.reading import Reading

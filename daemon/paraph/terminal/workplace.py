@@ -6,8 +6,8 @@ from pathlib import Path
 from paraph.errors import InputError
 from paraph.pad.profiles import load_profile
 from paraph.signature.model import Model, default_model, load_model
-from paraph.sync.names import check_id
-from paraph.sync.record import Known, Record
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Known, Record
 from paraph.sync.replica import Replica
 from paraph.sync.shelf import Shelf, Shelved, unknown
 from paraph.terminal.config import SITE_PROFILES, Config

@@ -1,6 +1,6 @@
 """What can be done to a record, each as the facts that say so."""
 
-from paraph.sync.record import Record
+from paraph.subjects.record import Record
 from paraph.v1.common_pb2 import Moment, Origin
 from paraph.v1.record_pb2 import Adaptation, Enrolment, Failures, Pardon, Retirement, Reversal
 
