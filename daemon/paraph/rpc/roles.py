@@ -67,6 +67,16 @@ _SERVICES: dict[str, dict[str, frozenset[Role]]] = {
         "ListAudit": _OVERSIGHT,
         "VerifyAudit": _OVERSIGHT,
     },
+    "paraph.v1.RetentionService": {
+        "PlaceHold": _MANAGER,
+        "ReleaseHold": _MANAGER,
+        "ListHolds": _OVERSIGHT,
+        "DestroyEvidence": _MANAGER,
+    },
+    "paraph.v1.ArchiveService": {
+        "ReadArchive": _MANAGER,
+        "DropArchived": _MANAGER,
+    },
     "paraph.v1.HubService": {
         "GetFleet": _OVERSIGHT,
         "Invite": _MANAGER,

@@ -13,7 +13,7 @@ from typing import Any
 
 from paraph.vault.errors import Damaged, FileDamaged, StoreFault
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Prph")
 
 _COMMITS_A_LOG = 32  # well short of the length at which SQLite merges it
@@ -24,9 +24,9 @@ _log = logging.getLogger(__name__)
 
 
 class Database:
-    """One connection, shared by all threads."""
+    """One connection, shared by all threads. `create` is the format of a new file."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: int | None = None) -> None:
         self.on_commit: Callable[[], None] = lambda: None
         self._lock = threading.RLock()
         self._in_transaction = False
@@ -58,17 +58,15 @@ class Database:
             self.close()
             raise
 
-    def _set_up(self, create: bool) -> None:
+    def _set_up(self, create: int | None) -> None:
         if create:
-            schema = (files(__package__) / "schema.sql").read_text()
-            with translated():
-                self._connection.executescript(
-                    f"BEGIN; {schema} PRAGMA application_id = {APPLICATION_ID};"
-                    f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-                )
+            with self.transaction():
+                self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+                for version in range(1, create + 1):
+                    self.extend_to(version)
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise Damaged("this file is not a Paraph vault")
-        if (version := self.value("PRAGMA user_version")) != FORMAT_VERSION:
+        if not 1 <= (version := self.format_version()) <= FORMAT_VERSION:
             raise StoreFault(f"the vault has format {version}; install the release that wrote it")
         for pragma in (
             "journal_mode = WAL",
@@ -80,6 +78,20 @@ class Database:
             "journal_size_limit = 25165824",
         ):
             self.rows(f"PRAGMA {pragma}")
+
+    def format_version(self) -> int:
+        return int(self.value("PRAGMA user_version"))
+
+    def extend_to(self, version: int) -> None:
+        """Add that format's tables to those of the one before, in the open transaction."""
+        script = "schema.sql" if version == 1 else f"migrations/format_{version}.sql"
+        statement = ""  # one at a time, because `executescript` would commit
+        for line in (files(__package__) / script).read_text().splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                self.rows(statement)
+                statement = ""
+        self.rows(f"PRAGMA user_version = {version}")
 
     def rows(self, sql: str, *values: object) -> Sequence[Any]:
         with self._lock:

@@ -40,10 +40,11 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
 
 def _salvage(source: Path, draft: Path) -> dict[str, int]:
     try:
-        Database(source).close()
+        with closing(Database(source)) as db:
+            version = db.format_version()
     except Damaged:
         raise Damaged("the vault's first page is beyond repair; restore a backup") from None
-    Database(draft, create=True).close()
+    Database(draft, create=version).close()
     with (
         translated(),
         closing(sqlite3.connect(source)) as old,

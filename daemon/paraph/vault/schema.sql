@@ -1,3 +1,4 @@
+-- Format 1. Later formats add to it, in migrations/.
 -- Every `data`, `entry` and `evidence` column is encrypted. Every `key` is a keyed hash.
 
 CREATE TABLE state (

@@ -15,9 +15,10 @@ from paraph.vault.attempts import Attempts
 from paraph.vault.audit import Audit
 from paraph.vault.cipher import Cipher
 from paraph.vault.clock import Clock
-from paraph.vault.database import Database
+from paraph.vault.database import FORMAT_VERSION, Database
 from paraph.vault.errors import Damaged, WrongKey
 from paraph.vault.master_key import KEY_BYTES, MasterKey, ensure_master_key, load_master_key
+from paraph.vault.migrations import migrate
 from paraph.vault.signing import Signer
 from paraph.vault.subjects import Subjects
 from paraph.vault.tables import State, Tables
@@ -40,6 +41,7 @@ class Vault:
         self.custody = self.master.custody
         self.clock = clock or Clock()
         self.db = Database(file)
+        self.transaction = self.db.transaction
         try:
             keyring, self.unlocked_by = read_keyring(self.db, self.master)
             self.keyring = keyring
@@ -52,10 +54,10 @@ class Vault:
             self.attempts = Attempts(self.tables)
             self.audit = Audit(self.tables, self.signer, self.clock)
             self.clock.resume(self.audit.chain().running_ms)
+            migrate(self)
         except BaseException:
             self.close()
             raise
-        self.transaction = self.db.transaction
 
     def rekey(self, data_keys: Mapping[int, bytes], entry: AuditEntry) -> None:
         """Store the keyring with these data keys, under the newest master key."""
@@ -83,7 +85,7 @@ def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None
     )
     draft = folder / f".{VAULT}.new"
     draft.unlink(missing_ok=True)
-    db = Database(draft, create=True)
+    db = Database(draft, create=FORMAT_VERSION)
     try:
         with db.transaction():
             write_keyring(db, master.secrets[-1], keyring)
