@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from paraph.signature.matcher import MatchResult as MatchResult
     from paraph.signature.matcher import Verdict as Verdict
     from paraph.signature.matcher import match as match
+    from paraph.signature.matcher import match_nearest as match_nearest
     from paraph.signature.template import Template as Template
     from paraph.signature.template import build_template as build_template
     from paraph.signature.token import Token as Token
@@ -31,6 +32,7 @@ _HOMES = {
     "MatchResult": "signature.matcher",
     "Verdict": "signature.matcher",
     "match": "signature.matcher",
+    "match_nearest": "signature.matcher",
     "Template": "signature.template",
     "build_template": "signature.template",
     "Token": "signature.token",

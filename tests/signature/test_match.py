@@ -1,13 +1,15 @@
 import json
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from paraph import InputError, Token, Verdict, build_template, match
+from paraph import InputError, Token, Verdict, build_template, match, match_nearest
 from paraph.lab import alterations
 from paraph.signature.adaptation import MAX_ADAPTED
 from paraph.signature.model import LEVELS, Model, default_model
+from paraph.signature.quality import Review, review_enrolment
 from support.scrawls import forgery, scrawl, scrawls
 
 
@@ -94,12 +96,33 @@ def test_a_long_pause_in_the_air_costs_no_more_than_a_short_one(template):
 
 
 def test_references_from_five_people_do_not_let_a_sixth_in():
-    template = build_template([scrawl(writer) for writer in range(5)])
+    template = build_template([scrawl(writer) for writer in range(5)], check=False)
     assert not any(match(template, scrawl(writer), level="low").accepted for writer in range(5, 25))
 
 
-def test_someone_with_two_signatures_can_use_either():
-    template = build_template(scrawls(1, 3) + scrawls(2, 2))
+@pytest.mark.parametrize("split", [(5, 5), (3, 2), (4, 1), (1, 1), (8, 2), (2, 2, 2)], ids=str)
+def test_one_template_is_one_hand(split):
+    tokens = [token for writer, count in enumerate(split, 1) for token in scrawls(writer, count)]
+    with pytest.raises(InputError, match="not all one signature"):
+        build_template(tokens)
+    assert review_enrolment(tokens) != Review()
+
+
+def test_each_way_of_signing_is_a_template_and_tightens_the_threshold():
+    ways = [build_template(scrawls(writer)) for writer in (1, 2, 3)]
+    for way, template in enumerate(ways):
+        token = scrawl(way + 1, 9)
+        result = match_nearest(ways, token)
+        assert result.accepted and result == replace(match(template, token, ways=3), way=way)
+        assert result.accept_below < match(template, token).accept_below
+    assert not match_nearest(ways, scrawl(4)).accepted
+    for wrong in ([], ways * 2):
+        with pytest.raises(InputError):
+            match_nearest(wrong, scrawl(1))
+
+
+def test_a_stored_template_of_two_signatures_still_takes_either():
+    template = build_template(scrawls(1, 3) + scrawls(2, 2), check=False)
     assert match(template, scrawl(1, 9)).accepted and match(template, scrawl(2, 9)).accepted
 
 

@@ -133,10 +133,10 @@ def _stress(args: argparse.Namespace) -> int:
 def _calibrate(args: argparse.Namespace) -> int:
     """Fit the model and its thresholds, and write a model file for the daemon."""
     from paraph.lab import online
-    from paraph.signature.model import gauge_of
+    from paraph.signature.model import comparator_of
 
     check_model_output(args)
-    gauge_of(method := _method(args))
+    comparator_of(method := _method(args))
     corpus, plan = _corpus_and_plan(args)
     model = online.calibrate(corpus, plan, args.name, method)
     args.output.write_bytes(model.to_bytes())

@@ -93,7 +93,7 @@ def _decision(opened: Opened) -> Iterator[Element]:
     level = next((n for n, v in SecurityLevel.items() if v == judgement.level), "unknown")
     again = "no: this release does not ship that model"
     if opened.token and (model := shipped.get(judgement.model_version)):
-        template = build_template(opened.enrolled, adapted=opened.adapted, model=model)
+        template = build_template(opened.enrolled, adapted=opened.adapted, model=model, check=False)
         again = f"{match(template, opened.token).distance:.4g}, from the ink in this record"
     aspects = sorted(judgement.aspects.items(), key=lambda item: (-item[1], item[0]))
     yield _table(

@@ -1,14 +1,14 @@
-"""What the protocols need from a matcher, and any gauge in that form."""
+"""What the protocols need from a matcher, and any comparator in that form."""
 
 from collections.abc import Sequence
 from typing import Generic, Protocol, TypeVar
 
+from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import Evidence
-from paraph.signature.gauge import Gauge
 from paraph.signature.template import References
 
 Sample = TypeVar("Sample", contravariant=True)
-Gauged = TypeVar("Gauged")
+Compared = TypeVar("Compared")
 
 
 class Enrolled(Protocol[Sample]):
@@ -23,14 +23,18 @@ class Method(Protocol[Sample]):
     def enrol(self, enrolled: Sequence[Sample], adapted: Sequence[Sample]) -> Enrolled[Sample]: ...
 
 
-class GaugeMethod(Generic[Gauged]):
+class ComparatorMethod(Generic[Compared]):
     """The code behind `paraph.match`, comparing each pair once however many draws need it."""
 
-    def __init__(self, gauge: Gauge[Gauged], columns: Sequence[int] | None = None) -> None:
-        self._gauge = gauge.remembering()
-        every = list(columns or range(len(gauge.measures)))
-        unpressed = [column for column in every if not gauge.of_pressure[column]]
+    def __init__(
+        self, comparator: Comparator[Compared], columns: Sequence[int] | None = None
+    ) -> None:
+        self._comparator = comparator.remembering()
+        every = list(columns or range(len(comparator.measures)))
+        unpressed = [column for column in every if not comparator.of_pressure[column]]
         self.column_sets = [every] if unpressed == every else [every, unpressed]
 
-    def enrol(self, enrolled: Sequence[Gauged], adapted: Sequence[Gauged]) -> References[Gauged]:
-        return References(self._gauge, enrolled, adapted)
+    def enrol(
+        self, enrolled: Sequence[Compared], adapted: Sequence[Compared]
+    ) -> References[Compared]:
+        return References(self._comparator, enrolled, adapted)

@@ -19,7 +19,7 @@ from paraph.lab.metrics import Scores, summarise
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Plan
 from paraph.lab.report import EnrolmentRates, Report, Result
-from paraph.signature.model import DEFAULT_METHOD, Model, gauge_of
+from paraph.signature.model import DEFAULT_METHOD, Model, comparator_of
 from paraph.signature.quality import Enrolment, capture_problem
 from paraph.signature.token import Token
 
@@ -129,5 +129,5 @@ def calibrate(corpus: Corpus, plan: Plan, name: str, method: str = DEFAULT_METHO
     fusers = corpus.evaluation(plan, method).fit()
     version = f"{name}-{hashlib.sha256(msgspec.json.encode(fusers)).hexdigest()[:8]}"
     # Read back, so that whatever is written is something the daemon will load.
-    model = Model(1, version, gauge_of(method).measures, fusers, digests, method)
+    model = Model(1, version, comparator_of(method).measures, fusers, digests, method)
     return Model.from_bytes(model.to_bytes())

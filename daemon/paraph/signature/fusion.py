@@ -20,6 +20,8 @@ DEFAULT_LEVEL = "standard"
 ODDS_SCALE = 10  # distance = exp(log odds of forgery / ODDS_SCALE), so 1 is even odds
 TIGHTENING = 0.92  # of the threshold for each failure in a row
 MAX_TIGHTENINGS = 4
+MAX_WAYS = 3  # of signing, for one subject
+WAYS_POWER = 0.15  # n ways lower the threshold by n to this power, which about divides FAR by n
 MAX_LEEWAY = 0.4  # in log spread: sloppy references must not open the door to everyone
 
 Number = Annotated[float, msgspec.Meta(ge=-1e3, le=1e3)]
@@ -120,26 +122,34 @@ def tightened(threshold: float, failures: int) -> float:
 
 
 def judge(
-    fusers: Sequence[Fuser], evidence: Evidence, level: str = DEFAULT_LEVEL, failures: int = 0
+    fusers: Sequence[Fuser],
+    evidence: Evidence,
+    level: str = DEFAULT_LEVEL,
+    failures: int = 0,
+    ways: int = 1,
 ) -> Judgement:
     """Decide with the first of `fusers` whose measures could all be taken."""
     if level not in LEVELS:
         raise InputError(f"there is no security level {level!r}; use one of {', '.join(LEVELS)}")
     if failures < 0:
         raise InputError("the number of failures cannot be negative")
+    if not 1 <= ways <= MAX_WAYS:
+        raise InputError(f"a subject has 1 to {MAX_WAYS} ways of signing, not {ways}")
     taken = np.isfinite(evidence.distances)
     fuser = next((each for each in fusers if taken[each.index].all()), None)
     if fuser is None:
         raise InputError("the model needs a measure that these signatures do not give")
 
     distance = fuser.distance(evidence) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
-    accept_below = tightened(fuser.accept_below[level], failures)
+    accept_below = tightened(fuser.accept_below[level], failures) / ways**WAYS_POWER
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
         return Judgement(distance, verdict, False, accept_below, fuser)
 
     # Nothing is learnt from someone who needed a second try.
-    confident = not failures and distance < CONFIDENCE * fuser.accept_below["high"]
+    confident = (
+        not failures and distance < CONFIDENCE * fuser.accept_below["high"] / ways**WAYS_POWER
+    )
     if confident and evidence.anchored is not None:
         # Additions cannot vouch for further ones, or a forger could walk the template away.
         anchored = fuser.distance(evidence._replace(distances=evidence.anchored))

@@ -1,9 +1,11 @@
 """From a template and a token to a verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from paraph.errors import InputError
 from paraph.signature.fusion import DEFAULT_LEVEL, judge
 from paraph.signature.fusion import Verdict as Verdict
 from paraph.signature.template import Template
@@ -12,6 +14,8 @@ from paraph.signature.token import Token
 
 @dataclass(frozen=True)
 class MatchResult:
+    """A verdict, with the numbers behind it."""
+
     distance: float  # positive; lower is more alike
     verdict: Verdict
     confident: bool  # fit to adapt the template from
@@ -21,6 +25,7 @@ class MatchResult:
     # How much each aspect disagreed, in standard deviations beyond a usual genuine signature.
     aspects: dict[str, float]
     pressure_compared: bool = False  # if not, that aspect's zero says nothing
+    way: int = 0  # which of the templates given to `match_nearest` decided
 
     @property
     def accepted(self) -> bool:
@@ -28,15 +33,23 @@ class MatchResult:
 
 
 def match(
-    template: Template, token: Token, *, level: str = DEFAULT_LEVEL, failures: int = 0
+    template: Template,
+    token: Token,
+    *,
+    level: str = DEFAULT_LEVEL,
+    failures: int = 0,
+    ways: int = 1,
 ) -> MatchResult:
-    """Judge `token` at a security `level`, more strictly after `failures` in a row."""
-    gauge = template.model.gauge
-    evidence = template.references.evidence(gauge.describe(token))
+    """Judge `token` at a security `level`, more strictly after `failures` in a row.
+
+    `ways` is the number of the subject's templates that the token is tried against.
+    """
+    comparator = template.model.comparator
+    evidence = template.references.evidence(comparator.describe(token))
     distance, verdict, confident, accept_below, fuser = judge(
-        template.model.fusers, evidence, level, failures
+        template.model.fusers, evidence, level, failures, ways
     )
-    aspects = np.maximum(gauge.aspect_means @ fuser.surprise(evidence), 0).tolist()
+    aspects = np.maximum(comparator.aspect_means @ fuser.surprise(evidence), 0).tolist()
     return MatchResult(
         distance=distance,
         verdict=verdict,
@@ -44,6 +57,19 @@ def match(
         accept_below=accept_below,
         reject_above=fuser.reject_above,
         model_version=template.model.version,
-        aspects=dict(zip(gauge.aspects, aspects, strict=True)),
-        pressure_compared=bool(gauge.of_pressure[fuser.index].any()),
+        aspects=dict(zip(comparator.aspects, aspects, strict=True)),
+        pressure_compared=bool(comparator.of_pressure[fuser.index].any()),
     )
+
+
+def match_nearest(
+    templates: Sequence[Template], token: Token, *, level: str = DEFAULT_LEVEL, failures: int = 0
+) -> MatchResult:
+    """Judge `token` by the nearest of a subject's ways of signing, at one FAR for them all."""
+    if not templates:
+        raise InputError("there is no template to match against")
+    results = (
+        replace(match(each, token, level=level, failures=failures, ways=len(templates)), way=way)
+        for way, each in enumerate(templates)
+    )
+    return min(results, key=lambda result: result.distance / result.accept_below)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from paraph.errors import InputError
 from paraph.signature._native import lib
+from paraph.signature.comparator import Comparator
 from paraph.signature.features import (
     FUNCTIONS,
     WHOLE,
@@ -16,7 +17,6 @@ from paraph.signature.features import (
     pointer,
     source_samples,
 )
-from paraph.signature.gauge import Gauge
 from paraph.signature.token import Floats, Token
 
 ALIGNED = FUNCTIONS + enum_names("paraph_path_measure")
@@ -61,7 +61,7 @@ def compare(references: Sequence[Features], questioned: Features) -> Floats:
 
 
 # A whole-signature property gives one number for each reference, too few to tell a spread from.
-FUSED = Gauge(
+FUSED = Comparator(
     MEASURES, describe, compare, ASPECTS, nearness=MEASURES.index("cost"), with_spread=len(ALIGNED)
 )
 

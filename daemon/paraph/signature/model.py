@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 
 from paraph.errors import InputError
+from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import DEFAULT_LEVEL as DEFAULT_LEVEL
 from paraph.signature.fusion import LEVELS as LEVELS
 from paraph.signature.fusion import Fuser
-from paraph.signature.gauge import Gauge
 from paraph.signature.measures import FUSED
 
 MAX_BYTES = 1 << 20
@@ -22,7 +22,7 @@ SHIPPED = {DEFAULT_METHOD: "model.json", EXTREMES_METHOD: "classic/model.json"}
 
 
 @cache
-def gauge_of(method: str) -> Gauge[Any]:
+def comparator_of(method: str) -> Comparator[Any]:
     if method == DEFAULT_METHOD:
         return FUSED
     if method == EXTREMES_METHOD:
@@ -41,16 +41,16 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     method: str = DEFAULT_METHOD
 
     def __post_init__(self) -> None:
-        if self.measures != self.gauge.measures:
+        if self.measures != self.comparator.measures:
             raise InputError("it was fitted to another release's measures")
         if any(max(fuser.columns) >= len(self.measures) for fuser in self.fusers):
             raise InputError("a fuser names a measure that does not exist")
-        if all(self.gauge.of_pressure[fuser.index].any() for fuser in self.fusers):
+        if all(self.comparator.of_pressure[fuser.index].any() for fuser in self.fusers):
             raise InputError("it has no fuser for pads without pressure")
 
     @property
-    def gauge(self) -> Gauge[Any]:
-        return gauge_of(self.method)
+    def comparator(self) -> Comparator[Any]:
+        return comparator_of(self.method)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -69,7 +69,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @cache
 def default_model(method: str = DEFAULT_METHOD) -> Model:
-    gauge_of(method)
+    comparator_of(method)
     return Model.from_bytes((files(__package__) / SHIPPED[method]).read_bytes())
 
 

@@ -12,7 +12,7 @@ from paraph.signature.features import STEP_MS, resample
 from paraph.signature.fusion import judge
 from paraph.signature.model import Model, default_model
 from paraph.signature.replay import fingerprint, is_replay
-from paraph.signature.template import MAX_ENROLLED, References
+from paraph.signature.template import MAX_ENROLLED, References, other_hand, two_hands
 from paraph.signature.token import Token
 
 MIN_SAMPLES = 3
@@ -60,12 +60,12 @@ def review_enrolment(tokens: Sequence[Token], *, model: Model | None = None) -> 
         return Review(refusal="one sample is a copy of another; each must be signed afresh")
 
     model = model or default_model()
-    fusers, gauge = model.fusers, model.gauge.remembering()
-    samples = [gauge.describe(token) for token in tokens]
+    fusers, comparator = model.fusers, model.comparator.remembering()
+    samples = [comparator.describe(token) for token in tokens]
 
     def badness(references: Sequence[Any], sample: Any) -> float:
         """Above 1, these references would reject the sample outright."""
-        judgement = judge(fusers, References(gauge, references).evidence(sample))
+        judgement = judge(fusers, References(comparator, references).evidence(sample))
         return judgement.distance / judgement.fuser.reject_above
 
     outlier = None
@@ -79,6 +79,11 @@ def review_enrolment(tokens: Sequence[Token], *, model: Model | None = None) -> 
             refusal="the signatures are too inconsistent to protect anyone; "
             "start again, and ask for the same signature each time"
         )
+    if others := other_hand(samples, comparator, fusers):
+        kept = [position for position in range(len(tokens)) if position != outlier]
+        if outlier is not None or len(others) > 1 or len(samples) < MIN_SAMPLES:
+            return Review(refusal=two_hands([kept[position] for position in others]))
+        outlier = others[0]
     return Review(outlier=outlier)
 
 

@@ -34,7 +34,7 @@ class References(NamedTuple):
     def prepare(self, model: Model) -> tuple[Template, list[bytes]]:
         """The template, and each reference's fingerprint."""
         enrolled, adapted = ([*map(decode_token, each)] for each in self.messages())
-        template = build_template(enrolled, adapted=adapted, model=model)
+        template = build_template(enrolled, adapted=adapted, model=model, check=False)
         return template, [*map(fingerprint, enrolled + adapted)]
 
 

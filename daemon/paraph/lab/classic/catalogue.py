@@ -6,7 +6,7 @@ from functools import partial
 
 from paraph.errors import InputError
 from paraph.lab.classic import classifiers, fisher, selection, wavelets
-from paraph.lab.classic.recipes import Learnt, Measured, Recipe, distance_gauge
+from paraph.lab.classic.recipes import Learnt, Measured, Recipe, distance_comparator
 from paraph.signature.classic import components, segments, verifier, warping
 from paraph.signature.classic.components import FIVE, THREE, TWO, Components, project, standardise
 from paraph.signature.classic.global_features import VISIBLE
@@ -53,7 +53,7 @@ def _in_itakura(reference: Floats, questioned: Floats) -> float:
 
 def _warped() -> dict[str, Recipe]:
     def recipe(summary: str, graph: _Graph, score: _Score = warping.minimum_distance) -> Measured:
-        return Measured(summary, distance_gauge(graph, lambda r, g: math.sqrt(score(r, g))))
+        return Measured(summary, distance_comparator(graph, lambda r, g: math.sqrt(score(r, g))))
 
     methods: dict[str, Recipe] = {
         "dtw-2d": recipe("Minimum distance on the x-y-t token", _of(TWO)),
@@ -116,7 +116,7 @@ def _global() -> dict[str, Recipe]:
         "global-hidden": recipe("Hidden features alone", ~VISIBLE),
         "wavelet-code": Measured(
             "Zero crossings of wavelet details",
-            distance_gauge(wavelets.signature_code, wavelets.code_distance),
+            distance_comparator(wavelets.signature_code, wavelets.code_distance),
         ),
     }
 

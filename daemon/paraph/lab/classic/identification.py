@@ -34,7 +34,9 @@ class Named:
 class Enrolments:
     def __init__(self, references: Mapping[str, Sequence[Token]]) -> None:
         self.gallery = Gallery()
-        self._templates = {name: build_template(tokens) for name, tokens in references.items()}
+        self._templates = {
+            name: build_template(tokens, check=False) for name, tokens in references.items()
+        }
         for name, tokens in references.items():
             self.gallery.put(name, Sketch.of(tokens))
 

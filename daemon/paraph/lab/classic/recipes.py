@@ -10,11 +10,11 @@ from paraph.errors import InputError
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.evaluation import Evaluation
 from paraph.lab.fitting import FOLDS, LOGISTIC, Learner
-from paraph.lab.methods import Enrolled, GaugeMethod, Method
+from paraph.lab.methods import ComparatorMethod, Enrolled, Method
 from paraph.lab.protocols import Plan
 from paraph.signature.classic.components import Components, components
 from paraph.signature.classic.global_features import global_features
-from paraph.signature.gauge import Gauge
+from paraph.signature.comparator import Comparator
 from paraph.signature.token import Floats, Token
 
 
@@ -34,13 +34,13 @@ class Recipe(Protocol):
     def evaluation(self, writers: Sequence[Writer[Token]], plan: Plan) -> Evaluation[Any]: ...
 
 
-def distance_gauge(
+def distance_comparator(
     describe: Callable[[Components], Floats], distance: Callable[[Floats, Floats], float]
-) -> Gauge[Described]:
+) -> Comparator[Described]:
     def compare(references: Sequence[Described], questioned: Described) -> Floats:
         return np.array([[distance(each.values, questioned.values)] for each in references])
 
-    return Gauge(
+    return Comparator(
         ("distance",), lambda token: Described(describe(components(token))), compare, nearness=0
     )
 
@@ -50,16 +50,18 @@ class Measured:
     """Compares pairs of signatures. Only the weighing of its measures is learnt."""
 
     summary: str
-    gauge: Gauge[Any]
+    comparator: Comparator[Any]
     learner: Learner = LOGISTIC
-    columns: Sequence[int] | None = None  # of the gauge's measures; all by default
+    columns: Sequence[int] | None = None  # of the comparator's measures; all by default
 
     def describe(self, token: Token) -> Any:
-        return self.gauge.describe(token)
+        return self.comparator.describe(token)
 
     def evaluation(self, writers: Sequence[Writer[Token]], plan: Plan) -> Evaluation[Any]:
         described = [writer.convert(self.describe) for writer in writers]
-        return Evaluation(GaugeMethod(self.gauge, self.columns), described, plan, self.learner)
+        return Evaluation(
+            ComparatorMethod(self.comparator, self.columns), described, plan, self.learner
+        )
 
 
 @dataclass(frozen=True)

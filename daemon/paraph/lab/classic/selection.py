@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paraph.errors import InputError
-from paraph.lab.classic.recipes import Described, distance_gauge
-from paraph.lab.methods import GaugeMethod
+from paraph.lab.classic.recipes import Described, distance_comparator
+from paraph.lab.methods import ComparatorMethod
 from paraph.signature.classic.global_features import global_features
 from paraph.signature.token import Flags, Floats
 
@@ -52,7 +52,7 @@ def most_individual(writers: Sequence[Floats], columns: Columns) -> Columns:
     return uncorrelated(writers, columns[np.argsort(-ratios)])[:MOST_INDIVIDUAL]
 
 
-def nearest_by(writers: Sequence[Floats], columns: Columns) -> GaugeMethod[Described]:
+def nearest_by(writers: Sequence[Floats], columns: Columns) -> ComparatorMethod[Described]:
     """The mean gap between features, each against how much it varies within one writer."""
     deviations = np.sqrt(within_variances(writers)[columns])
 
@@ -60,4 +60,4 @@ def nearest_by(writers: Sequence[Floats], columns: Columns) -> GaugeMethod[Descr
         gaps = np.abs(reference - questioned)[columns] / deviations
         return float(gaps[np.isfinite(gaps)].mean())
 
-    return GaugeMethod(distance_gauge(global_features, distance))
+    return ComparatorMethod(distance_comparator(global_features, distance))

@@ -10,7 +10,7 @@ from paraph.lab import report
 from paraph.lab.classic.fisher import ALLOWANCE, discriminate
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.fitting import FOLDS, Table
-from paraph.lab.methods import GaugeMethod
+from paraph.lab.methods import ComparatorMethod
 from paraph.lab.metrics import Curve
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Plan, draws, run_fixed
@@ -48,8 +48,8 @@ class TableOne:
 def tabulate(
     writers: Sequence[Writer[Token]], plan: Plan, protocol: str, *, jointly: bool, quadratic: bool
 ) -> TableOne:
-    gauge = verifier.JOINTLY if jointly else verifier.EACH_ALONE
-    described = [writer.convert(gauge.describe) for writer in writers]
+    comparator = verifier.JOINTLY if jointly else verifier.EACH_ALONE
+    described = [writer.convert(comparator.describe) for writer in writers]
     planned = [
         replace(draw, tests=[t for t in draw.tests if t.kind in (Kind.GENUINE, Kind.SKILLED)])
         for draw in draws(described, protocol, plan)
@@ -61,7 +61,9 @@ def tabulate(
             f"the table needs two writers with skilled forgeries and more than {plan.references} "
             f"genuine signatures, and has {tested}; try fewer --references"
         )
-    trials = Table.of({protocol: run_fixed(GaugeMethod(gauge), progress(planned, protocol))})
+    trials = Table.of(
+        {protocol: run_fixed(ComparatorMethod(comparator), progress(planned, protocol))}
+    )
     ours: Cells = {
         channel: {
             name: _eer(trials.only(verifier.columns(name.lower().split("+"), [channel])), quadratic)

@@ -143,7 +143,7 @@ def same_signature(first: Sequence[Token], second: Sequence[Token]) -> bool:
     """Whether each enrolment's usual signature would pass for the other's, on the average."""
 
     def usual_excess(enrolled: Sequence[Token], questioned: Sequence[Token]) -> float:
-        template = build_template(enrolled)
+        template = build_template(enrolled, check=False)
         results = (match(template, token, level="low") for token in questioned)
         return float(np.median([each.distance / each.accept_below for each in results]))
 

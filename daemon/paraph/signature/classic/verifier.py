@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from paraph.errors import InputError
 from paraph.signature._native import ffi, lib
 from paraph.signature.classic.components import components, rate, standardise
+from paraph.signature.comparator import Comparator
 from paraph.signature.dtw import dtw_path
 from paraph.signature.features import enum_names, pointer
-from paraph.signature.gauge import Gauge
 from paraph.signature.token import Floats, Token
 
 CHANNELS = ("X", "Y", "P", "Vx", "Vy", "Vp")
@@ -64,5 +64,5 @@ def compare(references: Sequence[Courses], questioned: Courses, *, jointly: bool
     return table
 
 
-JOINTLY = Gauge(MEASURES, describe, compare, ASPECTS)
-EACH_ALONE = Gauge(MEASURES, describe, partial(compare, jointly=False), ASPECTS)
+JOINTLY = Comparator(MEASURES, describe, compare, ASPECTS)
+EACH_ALONE = Comparator(MEASURES, describe, partial(compare, jointly=False), ASPECTS)

@@ -14,7 +14,7 @@ Sample = TypeVar("Sample")
 
 
 @dataclass(frozen=True, eq=False)
-class Gauge(Generic[Sample]):
+class Comparator(Generic[Sample]):
     measures: tuple[str, ...]
     describe: Callable[[Token], Sample]
     # A row of measures for each reference: never negative, and NaN where one cannot be taken.
