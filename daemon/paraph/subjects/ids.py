@@ -1,6 +1,7 @@
 """What counts as a subject id, a request id, or the name of a terminal, branch or person."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from paraph.errors import InputError
@@ -8,9 +9,33 @@ from paraph.errors import InputError
 MAX_ID_LENGTH = 128
 MAX_BRANCHES = 1000
 
+# What `str.isprintable` passes though it draws nothing: Unicode's default-ignorable marks and
+# fillers, and three blank symbols.
+_INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U00016fe4\U0001d159\U000e0100-\U000e01ef]"
+)
+
+
+def canonical_id(subject: str) -> str:
+    """The one spelling of all the ids that look like this one."""
+    if subject.isascii():
+        return subject
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", subject).strip()) or subject
+
+
+def check_subject(subject: str) -> str:
+    return canonical_id(check_id(subject, "the subject id"))
+
+
+def check_new_subject(subject: str) -> str:
+    """A stored id may be looked up with invisible characters in it, but no new one has any."""
+    if found := _INVISIBLE.search(subject):
+        raise InputError(f"the subject id holds an invisible character, U+{ord(found[0]):04X}")
+    return check_subject(subject)
+
 
 def check_id(value: str, what: str = "the subject id") -> str:
-    """Ids are compared exactly, so refuse those that differ only in what cannot be seen."""
     if not 0 < len(value) <= MAX_ID_LENGTH:
         raise InputError(f"{what} must have 1 to {MAX_ID_LENGTH} characters")
     if not value.isprintable() or value != value.strip():

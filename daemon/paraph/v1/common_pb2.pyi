@@ -54,7 +54,7 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     OUTCOME_RETRY: _Outcome.ValueType  # 4
     """The capture was too poor to judge. Not counted as a failure."""
     OUTCOME_REPLAY: _Outcome.ValueType  # 5
-    """A copy of a reference or of a recent attempt."""
+    """A copy of a reference or of an earlier signature."""
     OUTCOME_LOCKED: _Outcome.ValueType  # 6
     """Too many failures. The customer was not asked to sign."""
 
@@ -68,10 +68,31 @@ OUTCOME_REJECTED: Outcome.ValueType  # 3
 OUTCOME_RETRY: Outcome.ValueType  # 4
 """The capture was too poor to judge. Not counted as a failure."""
 OUTCOME_REPLAY: Outcome.ValueType  # 5
-"""A copy of a reference or of a recent attempt."""
+"""A copy of a reference or of an earlier signature."""
 OUTCOME_LOCKED: Outcome.ValueType  # 6
 """Too many failures. The customer was not asked to sign."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
+
+class _SuspensionReason:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SuspensionReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SuspensionReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SUSPENSION_REASON_UNSPECIFIED: _SuspensionReason.ValueType  # 0
+    SUSPENSION_REASON_SPECIMEN: _SuspensionReason.ValueType  # 1
+    """An enrolment has not matched the specimen card."""
+    SUSPENSION_REASON_TWIN_IDS: _SuspensionReason.ValueType  # 2
+    """Two customers were enrolled under ids that look the same."""
+
+class SuspensionReason(_SuspensionReason, metaclass=_SuspensionReasonEnumTypeWrapper): ...
+
+SUSPENSION_REASON_UNSPECIFIED: SuspensionReason.ValueType  # 0
+SUSPENSION_REASON_SPECIMEN: SuspensionReason.ValueType  # 1
+"""An enrolment has not matched the specimen card."""
+SUSPENSION_REASON_TWIN_IDS: SuspensionReason.ValueType  # 2
+"""Two customers were enrolled under ids that look the same."""
+Global___SuspensionReason: _TypeAlias = SuspensionReason  # noqa: Y015
 
 class _SecurityLevel:
     ValueType = _typing.NewType("ValueType", _builtins.int)

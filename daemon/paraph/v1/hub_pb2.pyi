@@ -444,7 +444,7 @@ class ResolveRequest(_message.Message):
     APPROVE_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     enrolment: _builtins.str
-    """A held EnrolmentInfo.id."""
+    """A held EnrolmentInfo.id; or a SuspensionInfo.id, to discard."""
     approve: _builtins.bool
     """Make it the customer's template in place of the present one; otherwise discard it."""
     def __init__(
@@ -621,10 +621,13 @@ class ErasureReport(_message.Message):
     EVIDENCE_RECORDS_FIELD_NUMBER: _builtins.int
     EVIDENCE_UNTIL_UNIX_MS_FIELD_NUMBER: _builtins.int
     AUDIT_ENTRIES_FIELD_NUMBER: _builtins.int
+    NEVER_KNOWN_FIELD_NUMBER: _builtins.int
     evidence_records: _builtins.int
     """What remains on the hub."""
     evidence_until_unix_ms: _builtins.int
     audit_entries: _builtins.int
+    never_known: _builtins.bool
+    """The hub knew of no customer by this id, so it may have been mistyped."""
     @_builtins.property
     def confirmed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Terminals, by name."""
@@ -644,10 +647,11 @@ class ErasureReport(_message.Message):
         evidence_records: _builtins.int = ...,
         evidence_until_unix_ms: _builtins.int = ...,
         audit_entries: _builtins.int = ...,
+        never_known: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_entries", b"audit_entries", "confirmed", b"confirmed", "evidence_records", b"evidence_records", "evidence_until_unix_ms", b"evidence_until_unix_ms", "unconfirmed", b"unconfirmed", "unreachable", b"unreachable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_entries", b"audit_entries", "confirmed", b"confirmed", "evidence_records", b"evidence_records", "evidence_until_unix_ms", b"evidence_until_unix_ms", "never_known", b"never_known", "unconfirmed", b"unconfirmed", "unreachable", b"unreachable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

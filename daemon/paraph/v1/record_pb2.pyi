@@ -27,18 +27,28 @@ class SubjectRecord(_message.Message):
 
     SUBJECT_FIELD_NUMBER: _builtins.int
     FACTS_FIELD_NUMBER: _builtins.int
+    RESPELT_FACTS_FIELD_NUMBER: _builtins.int
+    FAILED_AGO_MS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
+    failed_ago_ms: _builtins.int
+    """On the wire: the sender's running time since it learnt of the latest failure."""
     @_builtins.property
     def facts(self) -> _containers.RepeatedCompositeFieldContainer[Global___SealedFact]: ...
+    @_builtins.property
+    def respelt_facts(self) -> _containers.RepeatedCompositeFieldContainer[Global___SealedFact]:
+        """Facts that spell the same id another way, such as in NFD."""
+
     def __init__(
         self,
         *,
         subject: _builtins.str = ...,
         facts: _abc.Iterable[Global___SealedFact] | None = ...,
+        respelt_facts: _abc.Iterable[Global___SealedFact] | None = ...,
+        failed_ago_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "failed_ago_ms", b"failed_ago_ms", "respelt_facts", b"respelt_facts", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -83,6 +93,9 @@ class Fact(_message.Message):
     FAILURES_FIELD_NUMBER: _builtins.int
     PARDON_FIELD_NUMBER: _builtins.int
     RULING_FIELD_NUMBER: _builtins.int
+    WAY_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
+    SUSPENSION_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     author: _builtins.str
     """The id of the terminal or hub that made it."""
@@ -106,6 +119,12 @@ class Fact(_message.Message):
     def pardon(self) -> Global___Pardon: ...
     @_builtins.property
     def ruling(self) -> Global___Ruling: ...
+    @_builtins.property
+    def way(self) -> Global___Way: ...
+    @_builtins.property
+    def mark(self) -> Global___ReplayMark: ...
+    @_builtins.property
+    def suspension(self) -> Global___Suspension: ...
     def __init__(
         self,
         *,
@@ -120,12 +139,15 @@ class Fact(_message.Message):
         failures: Global___Failures | None = ...,
         pardon: Global___Pardon | None = ...,
         ruling: Global___Ruling | None = ...,
+        way: Global___Way | None = ...,
+        mark: Global___ReplayMark | None = ...,
+        suspension: Global___Suspension | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "enrolment", b"enrolment", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "enrolment", b"enrolment", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "author", b"author", "enrolment", b"enrolment", "era", b"era", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "author", b"author", "enrolment", b"enrolment", "era", b"era", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "subject", b"subject", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["erasure", "enrolment", "retirement", "adaptation", "reversal", "failures", "pardon", "ruling"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["erasure", "enrolment", "retirement", "adaptation", "reversal", "failures", "pardon", "ruling", "way", "mark", "suspension"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -139,7 +161,10 @@ class Erasure(_message.Message):
 
     NONCE_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
+    OF_UNKNOWN_FIELD_NUMBER: _builtins.int
     nonce: _builtins.bytes
+    of_unknown: _builtins.bool
+    """The hub knew of no customer by this id."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     def __init__(
@@ -147,10 +172,11 @@ class Erasure(_message.Message):
         *,
         nonce: _builtins.bytes = ...,
         at: _common_pb2.Moment | None = ...,
+        of_unknown: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "nonce", b"nonce"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "nonce", b"nonce", "of_unknown", b"of_unknown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -166,16 +192,22 @@ class Enrolment(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
+    KNOWN_REVISION_FIELD_NUMBER: _builtins.int
+    CARD_CHECKED_FIELD_NUMBER: _builtins.int
     nonce: _builtins.bytes
     origin: _common_pb2.Origin.ValueType
     count: _builtins.int
     tokens: _builtins.bytes
     """A TokenList of `count` tokens, serialized and then compressed with zlib."""
+    known_revision: _builtins.int
+    """The Ruling.revision known to whoever asked. Unless that is the latest, they can only narrow it."""
+    card_checked: _builtins.bool
+    """It matched the specimen card, or a manager overrode the mismatch."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     @_builtins.property
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The branches asked for; none means all."""
+        """The branches asked for; none leaves the scope as it is."""
 
     def __init__(
         self,
@@ -186,35 +218,136 @@ class Enrolment(_message.Message):
         count: _builtins.int = ...,
         tokens: _builtins.bytes = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
+        known_revision: _builtins.int = ...,
+        card_checked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "branches", b"branches", "count", b"count", "nonce", b"nonce", "origin", b"origin", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "branches", b"branches", "card_checked", b"card_checked", "count", b"count", "known_revision", b"known_revision", "nonce", b"nonce", "origin", b"origin", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Enrolment: _TypeAlias = Enrolment  # noqa: Y015
 
 @_typing.final
-class Retirement(_message.Message):
-    """A manager deleted or replaced an enrolment."""
+class Way(_message.Message):
+    """Another way in which the customer signs, added by a manager and judged apart."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ENROLMENT_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
     enrolment: _builtins.bytes
+    @_builtins.property
+    def samples(self) -> Global___Enrolment: ...
     def __init__(
         self,
         *,
         enrolment: _builtins.bytes = ...,
+        samples: Global___Enrolment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["samples", b"samples"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolment", b"enrolment", "samples", b"samples"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Way: _TypeAlias = Way  # noqa: Y015
+
+@_typing.final
+class Retirement(_message.Message):
+    """A manager deleted or replaced an enrolment, or ended a way or a suspension."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENROLMENT_FIELD_NUMBER: _builtins.int
+    MARKS_THROUGH_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
+    KNOWN_REVISION_FIELD_NUMBER: _builtins.int
+    enrolment: _builtins.bytes
+    """The id of that fact."""
+    marks_through: _builtins.int
+    """A deletion also drops the replay marks up to this order."""
+    known_revision: _builtins.int
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From a deleted enrolment that the hub never saw, for the next one to inherit."""
+
+    def __init__(
+        self,
+        *,
+        enrolment: _builtins.bytes = ...,
+        marks_through: _builtins.int = ...,
+        branches: _abc.Iterable[_builtins.str] | None = ...,
+        known_revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolment", b"enrolment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "enrolment", b"enrolment", "known_revision", b"known_revision", "marks_through", b"marks_through"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Retirement: _TypeAlias = Retirement  # noqa: Y015
+
+@_typing.final
+class ReplayMark(_message.Message):
+    """Enough of an accepted signature to recognise a copy of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORDER_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
+    order: _builtins.int
+    """One more than the highest that its author knew."""
+    fingerprint: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        order: _builtins.int = ...,
+        fingerprint: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "order", b"order"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayMark: _TypeAlias = ReplayMark  # noqa: Y015
+
+@_typing.final
+class Suspension(_message.Message):
+    """It is in doubt who the customer is. Until a manager retires this, no teller can enrol them, and
+    no enrolment is used but the spared one, or one that was checked against the card.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    SPARED_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    reason: _common_pb2.SuspensionReason.ValueType
+    spared: _builtins.bytes
+    """The enrolment that was in force before the doubt arose, if any."""
+    pending: _builtins.bytes
+    """The nonce of the enrolment that waits for its card."""
+    @_builtins.property
+    def at(self) -> _common_pb2.Moment: ...
+    def __init__(
+        self,
+        *,
+        reason: _common_pb2.SuspensionReason.ValueType = ...,
+        at: _common_pb2.Moment | None = ...,
+        spared: _builtins.bytes = ...,
+        pending: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "pending", b"pending", "reason", b"reason", "spared", b"spared"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Suspension: _TypeAlias = Suspension  # noqa: Y015
 
 @_typing.final
 class Adaptation(_message.Message):
@@ -226,7 +359,9 @@ class Adaptation(_message.Message):
     AT_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
     enrolment: _builtins.bytes
+    """The id of the enrolment or way that it adds to."""
     round: _builtins.int
     """The highest Reversal.round of this enrolment that its author knew."""
     order: _builtins.int
@@ -234,6 +369,8 @@ class Adaptation(_message.Message):
     origin: _common_pb2.Origin.ValueType
     tokens: _builtins.bytes
     """One token, packed like Enrolment.tokens."""
+    parent: _builtins.bytes
+    """When it adds to a way: that way's enrolment, whose rounds and retirement it follows."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     def __init__(
@@ -245,10 +382,11 @@ class Adaptation(_message.Message):
         at: _common_pb2.Moment | None = ...,
         origin: _common_pb2.Origin.ValueType = ...,
         tokens: _builtins.bytes = ...,
+        parent: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "enrolment", b"enrolment", "order", b"order", "origin", b"origin", "round", b"round", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "enrolment", b"enrolment", "order", b"order", "origin", b"origin", "parent", b"parent", "round", b"round", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from paraph.v1 import common_pb2 as _common_pb2
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import hub_pb2 as _hub_pb2
 from paraph.v1 import record_pb2 as _record_pb2
@@ -220,6 +221,8 @@ Global___PendingEnrolment: _TypeAlias = PendingEnrolment  # noqa: Y015
 
 @_typing.final
 class StoredAttempt(_message.Message):
+    """Empty once its subject is erased or deleted: the request id stays used."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     SUBJECT_FIELD_NUMBER: _builtins.int
@@ -248,6 +251,47 @@ class StoredAttempt(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StoredAttempt: _TypeAlias = StoredAttempt  # noqa: Y015
+
+@_typing.final
+class RecentAttempt(_message.Message):
+    """Kept for an hour, for a receipt or for adding to the template."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    ENROLMENT_FIELD_NUMBER: _builtins.int
+    AT_MS_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    subject: _builtins.str
+    actor: _builtins.str
+    outcome: _common_pb2.Outcome.ValueType
+    enrolment: _builtins.bytes
+    """The enrolment or way that it was judged by."""
+    at_ms: _builtins.int
+    @_builtins.property
+    def token(self) -> _common_pb2.Token: ...
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        actor: _builtins.str = ...,
+        outcome: _common_pb2.Outcome.ValueType = ...,
+        token: _common_pb2.Token | None = ...,
+        enrolment: _builtins.bytes = ...,
+        at_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "enrolment", b"enrolment", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecentAttempt: _TypeAlias = RecentAttempt  # noqa: Y015
 
 @_typing.final
 class GuardState(_message.Message):
@@ -329,12 +373,15 @@ class SyncState(_message.Message):
     CONTACT_AT_MS_FIELD_NUMBER: _builtins.int
     LAST_SYNC_UNIX_MS_FIELD_NUMBER: _builtins.int
     LEASE_ENDED_FIELD_NUMBER: _builtins.int
+    REVOKED_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     audit_sequence: _builtins.int
     contact_at_ms: _builtins.int
     last_sync_unix_ms: _builtins.int
     lease_ended: _builtins.bool
+    revoked: _builtins.bool
+    """The hub has said so, and the templates are gone."""
     @_builtins.property
     def seen(self) -> _sync_pb2.Position: ...
     def __init__(
@@ -347,10 +394,11 @@ class SyncState(_message.Message):
         contact_at_ms: _builtins.int = ...,
         last_sync_unix_ms: _builtins.int = ...,
         lease_ended: _builtins.bool = ...,
+        revoked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["seen", b"seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "complete_through", b"complete_through", "contact_at_ms", b"contact_at_ms", "cursor", b"cursor", "last_sync_unix_ms", b"last_sync_unix_ms", "lease_ended", b"lease_ended", "seen", b"seen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "complete_through", b"complete_through", "contact_at_ms", b"contact_at_ms", "cursor", b"cursor", "last_sync_unix_ms", b"last_sync_unix_ms", "lease_ended", b"lease_ended", "revoked", b"revoked", "seen", b"seen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -117,10 +117,13 @@ class Policy(_message.Message):
     EVIDENCE_KEY_FIELD_NUMBER: _builtins.int
     LEASE_S_FIELD_NUMBER: _builtins.int
     REVOKED_FIELD_NUMBER: _builtins.int
+    REQUIRE_SPECIMEN_FIELD_NUMBER: _builtins.int
     evidence_key: _builtins.bytes
     """The raw X25519 public key that evidence is sealed to."""
     lease_s: _builtins.int
     """Running time without the hub after which synced templates are purged; 0 for never."""
+    require_specimen: _builtins.bool
+    """Every enrolment must be checked against the specimen card."""
     @_builtins.property
     def revoked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids whose certificates no longer count."""
@@ -131,10 +134,11 @@ class Policy(_message.Message):
         evidence_key: _builtins.bytes = ...,
         lease_s: _builtins.int = ...,
         revoked: _abc.Iterable[_builtins.str] | None = ...,
+        require_specimen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence_key", b"evidence_key", "lease_s", b"lease_s", "revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence_key", b"evidence_key", "lease_s", b"lease_s", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -158,6 +158,7 @@ class EnrollRequest(_message.Message):
     MAX_PROMPTS_FIELD_NUMBER: _builtins.int
     AWAIT_SPECIMEN_FIELD_NUMBER: _builtins.int
     LIVE_INK_FIELD_NUMBER: _builtins.int
+    ANOTHER_WAY_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     samples: _builtins.int
     """3 to 10; 5 by default."""
@@ -169,9 +170,11 @@ class EnrollRequest(_message.Message):
     """Managers only. The template stays pending and unusable until ConfirmEnrolment."""
     live_ink: _builtins.bool
     """Send Progress.ink."""
+    another_way: _builtins.bool
+    """Managers only. Add a second or third way of signing to the customer's template."""
     @_builtins.property
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Where the template may be used; none means everywhere, or as before when replacing."""
+        """Where the template may be used; none means as before, which at first is everywhere."""
 
     def __init__(
         self,
@@ -183,10 +186,11 @@ class EnrollRequest(_message.Message):
         max_prompts: _builtins.int = ...,
         await_specimen: _builtins.bool = ...,
         live_ink: _builtins.bool = ...,
+        another_way: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["await_specimen", b"await_specimen", "branches", b"branches", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "replace", b"replace", "samples", b"samples", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["another_way", b"another_way", "await_specimen", b"await_specimen", "branches", b"branches", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "replace", b"replace", "samples", b"samples", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -343,6 +347,7 @@ class VerifyRequest(_message.Message):
     DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
     LEVEL_FIELD_NUMBER: _builtins.int
     LIVE_INK_FIELD_NUMBER: _builtins.int
+    RETENTION_DAYS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     request_id: _builtins.str
     """Repeating a request returns its first result; reusing its id for another one fails.
@@ -357,6 +362,8 @@ class VerifyRequest(_message.Message):
     """Standard by default, and never below the terminal's floor."""
     live_ink: _builtins.bool
     """Send Progress.ink."""
+    retention_days: _builtins.int
+    """Keep the evidence this long, if that is longer than the hub's period. At most 36,600."""
     def __init__(
         self,
         *,
@@ -367,10 +374,11 @@ class VerifyRequest(_message.Message):
         document_sha256: _builtins.bytes = ...,
         level: _common_pb2.SecurityLevel.ValueType = ...,
         live_ink: _builtins.bool = ...,
+        retention_days: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["document_sha256", b"document_sha256", "level", b"level", "live_ink", b"live_ink", "request_id", b"request_id", "require_display", b"require_display", "subject", b"subject", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["document_sha256", b"document_sha256", "level", b"level", "live_ink", b"live_ink", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -568,6 +576,8 @@ class TemplateInfo(_message.Message):
     LOCKED_FOR_S_FIELD_NUMBER: _builtins.int
     HELD_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
+    WAYS_FIELD_NUMBER: _builtins.int
+    SUSPENSIONS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     state: Global___TemplateState.ValueType
     adapted_references: _builtins.int
@@ -582,6 +592,12 @@ class TemplateInfo(_message.Message):
     def held(self) -> _containers.RepeatedCompositeFieldContainer[Global___EnrolmentInfo]: ...
     @_builtins.property
     def pending(self) -> Global___EnrolmentInfo: ...
+    @_builtins.property
+    def ways(self) -> _containers.RepeatedCompositeFieldContainer[Global___EnrolmentInfo]:
+        """Other ways of signing that a manager has added."""
+
+    @_builtins.property
+    def suspensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___SuspensionInfo]: ...
     def __init__(
         self,
         *,
@@ -594,14 +610,48 @@ class TemplateInfo(_message.Message):
         locked_for_s: _builtins.int = ...,
         held: _abc.Iterable[Global___EnrolmentInfo] | None = ...,
         pending: Global___EnrolmentInfo | None = ...,
+        ways: _abc.Iterable[Global___EnrolmentInfo] | None = ...,
+        suspensions: _abc.Iterable[Global___SuspensionInfo] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["enrolment", b"enrolment", "pending", b"pending"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_references", b"adapted_references", "branches", b"branches", "enrolment", b"enrolment", "failures", b"failures", "held", b"held", "locked_for_s", b"locked_for_s", "pending", b"pending", "state", b"state", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_references", b"adapted_references", "branches", b"branches", "enrolment", b"enrolment", "failures", b"failures", "held", b"held", "locked_for_s", b"locked_for_s", "pending", b"pending", "state", b"state", "subject", b"subject", "suspensions", b"suspensions", "ways", b"ways"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TemplateInfo: _TypeAlias = TemplateInfo  # noqa: Y015
+
+@_typing.final
+class SuspensionInfo(_message.Message):
+    """A doubt about who the customer is, which a manager must settle."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    reason: _common_pb2.SuspensionReason.ValueType
+    author: _builtins.str
+    """The id of the terminal or hub where it arose."""
+    @_builtins.property
+    def at(self) -> _common_pb2.Moment: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        reason: _common_pb2.SuspensionReason.ValueType = ...,
+        at: _common_pb2.Moment | None = ...,
+        author: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "author", b"author", "id", b"id", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SuspensionInfo: _TypeAlias = SuspensionInfo  # noqa: Y015
 
 @_typing.final
 class EnrolmentInfo(_message.Message):
@@ -730,15 +780,19 @@ class DeleteTemplateRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SUBJECT_FIELD_NUMBER: _builtins.int
+    WAY_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
+    way: _builtins.str
+    """Only this one of TemplateInfo.ways."""
     def __init__(
         self,
         *,
         subject: _builtins.str = ...,
+        way: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject", b"subject", "way", b"way"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -768,10 +822,12 @@ class ImportTemplateRequest(_message.Message):
     REPLACE_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
+    ANOTHER_WAY_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     replace: _builtins.bool
     dry_run: _builtins.bool
     """Check everything and store nothing."""
+    another_way: _builtins.bool
     @_builtins.property
     def tokens(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]: ...
     @_builtins.property
@@ -784,10 +840,11 @@ class ImportTemplateRequest(_message.Message):
         replace: _builtins.bool = ...,
         dry_run: _builtins.bool = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
+        another_way: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["branches", b"branches", "dry_run", b"dry_run", "replace", b"replace", "subject", b"subject", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["another_way", b"another_way", "branches", b"branches", "dry_run", b"dry_run", "replace", b"replace", "subject", b"subject", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -839,8 +896,39 @@ class ExportTemplateResponse(_message.Message):
     TEMPLATE_FIELD_NUMBER: _builtins.int
     ENROLLED_FIELD_NUMBER: _builtins.int
     ADAPTED_FIELD_NUMBER: _builtins.int
+    WAYS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def template(self) -> Global___TemplateInfo: ...
+    @_builtins.property
+    def enrolled(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]: ...
+    @_builtins.property
+    def adapted(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]: ...
+    @_builtins.property
+    def ways(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExportedWay]:
+        """In the order of TemplateInfo.ways."""
+
+    def __init__(
+        self,
+        *,
+        template: Global___TemplateInfo | None = ...,
+        enrolled: _abc.Iterable[_common_pb2.Token] | None = ...,
+        adapted: _abc.Iterable[_common_pb2.Token] | None = ...,
+        ways: _abc.Iterable[Global___ExportedWay] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted", b"adapted", "enrolled", b"enrolled", "template", b"template", "ways", b"ways"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportTemplateResponse: _TypeAlias = ExportTemplateResponse  # noqa: Y015
+
+@_typing.final
+class ExportedWay(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENROLLED_FIELD_NUMBER: _builtins.int
+    ADAPTED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def enrolled(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]: ...
     @_builtins.property
@@ -848,17 +936,16 @@ class ExportTemplateResponse(_message.Message):
     def __init__(
         self,
         *,
-        template: Global___TemplateInfo | None = ...,
         enrolled: _abc.Iterable[_common_pb2.Token] | None = ...,
         adapted: _abc.Iterable[_common_pb2.Token] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted", b"adapted", "enrolled", b"enrolled", "template", b"template"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted", b"adapted", "enrolled", b"enrolled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ExportTemplateResponse: _TypeAlias = ExportTemplateResponse  # noqa: Y015
+Global___ExportedWay: _TypeAlias = ExportedWay  # noqa: Y015
 
 @_typing.final
 class AddReferenceRequest(_message.Message):

@@ -137,7 +137,7 @@ class TerminalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListAttempts(self, request, context):
-        """The last hour's verifications, up to 50, since the daemon started.
+        """The last hour's verifications, up to 50. A teller sees only their own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

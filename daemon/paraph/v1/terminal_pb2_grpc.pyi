@@ -39,7 +39,7 @@ class TerminalServiceStub:
     """Both stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _grpc.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]
     ListAttempts: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]
-    """The last hour's verifications, up to 50, since the daemon started."""
+    """The last hour's verifications, up to 50. A teller sees only their own."""
     GetReceipt: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]
     """A picture of one of those that was accepted. It holds no timing or pressure."""
     ConfirmEnrolment: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]
@@ -72,7 +72,7 @@ class TerminalServiceAsyncStub(TerminalServiceStub):
     """Both stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _aio.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]  # type: ignore[assignment]
     ListAttempts: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]  # type: ignore[assignment]
-    """The last hour's verifications, up to 50, since the daemon started."""
+    """The last hour's verifications, up to 50. A teller sees only their own."""
     GetReceipt: _aio.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]  # type: ignore[assignment]
     """A picture of one of those that was accepted. It holds no timing or pressure."""
     ConfirmEnrolment: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]  # type: ignore[assignment]
@@ -120,7 +120,7 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _terminal_pb2.ListAttemptsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_terminal_pb2.ListAttemptsResponse, _abc.Awaitable[_terminal_pb2.ListAttemptsResponse]]:
-        """The last hour's verifications, up to 50, since the daemon started."""
+        """The last hour's verifications, up to 50. A teller sees only their own."""
 
     @_abc_1.abstractmethod
     def GetReceipt(
