@@ -28,6 +28,8 @@ class Member(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     REVOKED_FIELD_NUMBER: _builtins.int
     CERTIFICATE_EXPIRY_UNIX_MS_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     CONNECTED_FIELD_NUMBER: _builtins.int
@@ -42,6 +44,8 @@ class Member(_message.Message):
     name: _builtins.str
     revoked: _builtins.bool
     certificate_expiry_unix_ms: _builtins.int
+    waiting: _builtins.bool
+    """The hub has lost track of whether it was revoked, and refuses it until a manager's Trust."""
     branch: _builtins.str
     """The rest is for terminals."""
     address: _builtins.str
@@ -53,6 +57,10 @@ class Member(_message.Message):
     unconfirmed_erasures: _builtins.int
     quarantined: _builtins.bool
     """Refused until a manager trusts or revokes it."""
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For staff: where the certificate works. None means everywhere."""
+
     @_builtins.property
     def status(self) -> _terminal_pb2.TerminalStatus:
         """As last reported."""
@@ -67,6 +75,8 @@ class Member(_message.Message):
         name: _builtins.str = ...,
         revoked: _builtins.bool = ...,
         certificate_expiry_unix_ms: _builtins.int = ...,
+        waiting: _builtins.bool = ...,
+        branches: _abc.Iterable[_builtins.str] | None = ...,
         branch: _builtins.str = ...,
         address: _builtins.str = ...,
         connected: _builtins.bool = ...,
@@ -79,7 +89,7 @@ class Member(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "branches", b"branches", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -194,20 +204,32 @@ class IssueRequest(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
     CERTIFICATE_REQUEST_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
+    ALL_BRANCHES_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     name: _builtins.str
     certificate_request: _builtins.str
     """PEM."""
+    all_branches: _builtins.bool
+    """For a teller who is to work everywhere."""
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where it works; at most 100. With none, a manager's or auditor's works everywhere, and a
+        teller's in the fleet's only branch: if there are more, it is refused.
+        """
+
     def __init__(
         self,
         *,
         role: _builtins.str = ...,
         name: _builtins.str = ...,
         certificate_request: _builtins.str = ...,
+        branches: _abc.Iterable[_builtins.str] | None = ...,
+        all_branches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_request", b"certificate_request", "name", b"name", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_branches", b"all_branches", "branches", b"branches", "certificate_request", b"certificate_request", "name", b"name", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -242,6 +264,7 @@ class RevokeRequest(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """Or a Member.id."""
     def __init__(
         self,
         *,
@@ -325,15 +348,20 @@ class TrustRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NAME_FIELD_NUMBER: _builtins.int
+    ALL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    """Or a Member.id."""
+    all: _builtins.bool
+    """Instead of a name: all that wait, except terminals that share a name or are quarantined."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
+        all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -343,12 +371,17 @@ Global___TrustRequest: _TypeAlias = TrustRequest  # noqa: Y015
 class TrustResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    TRUSTED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def trusted(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
     def __init__(
         self,
+        *,
+        trusted: _abc.Iterable[Global___Member] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["trusted", b"trusted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

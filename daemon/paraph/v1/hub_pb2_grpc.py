@@ -134,7 +134,8 @@ class HubServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Trust(self, request, context):
-        """Clear a terminal's alerts, and let it sync again after a fork, rollback or clone.
+        """Admit members that wait after a loss. For a terminal named, also clear its alerts and let it
+        sync again after a fork, rollback or clone.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,7 +41,9 @@ class HubServiceStub:
     ListExposed: _grpc.UnaryUnaryMultiCallable[_hub_pb2.ListExposedRequest, _hub_pb2.ListExposedResponse]
     """The subjects whose templates a terminal may ever have held."""
     Trust: _grpc.UnaryUnaryMultiCallable[_hub_pb2.TrustRequest, _hub_pb2.TrustResponse]
-    """Clear a terminal's alerts, and let it sync again after a fork, rollback or clone."""
+    """Admit members that wait after a loss. For a terminal named, also clear its alerts and let it
+    sync again after a fork, rollback or clone.
+    """
     GetSubject: _grpc.UnaryUnaryMultiCallable[_hub_pb2.GetSubjectRequest, _hub_pb2.GetSubjectResponse]
     ListHeld: _grpc.UnaryUnaryMultiCallable[_hub_pb2.ListHeldRequest, _hub_pb2.ListHeldResponse]
     """Subjects with an enrolment that waits for a manager."""
@@ -63,7 +65,9 @@ class HubServiceAsyncStub(HubServiceStub):
     ListExposed: _aio.UnaryUnaryMultiCallable[_hub_pb2.ListExposedRequest, _hub_pb2.ListExposedResponse]  # type: ignore[assignment]
     """The subjects whose templates a terminal may ever have held."""
     Trust: _aio.UnaryUnaryMultiCallable[_hub_pb2.TrustRequest, _hub_pb2.TrustResponse]  # type: ignore[assignment]
-    """Clear a terminal's alerts, and let it sync again after a fork, rollback or clone."""
+    """Admit members that wait after a loss. For a terminal named, also clear its alerts and let it
+    sync again after a fork, rollback or clone.
+    """
     GetSubject: _aio.UnaryUnaryMultiCallable[_hub_pb2.GetSubjectRequest, _hub_pb2.GetSubjectResponse]  # type: ignore[assignment]
     ListHeld: _aio.UnaryUnaryMultiCallable[_hub_pb2.ListHeldRequest, _hub_pb2.ListHeldResponse]  # type: ignore[assignment]
     """Subjects with an enrolment that waits for a manager."""
@@ -118,7 +122,9 @@ class HubServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _hub_pb2.TrustRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_hub_pb2.TrustResponse, _abc.Awaitable[_hub_pb2.TrustResponse]]:
-        """Clear a terminal's alerts, and let it sync again after a fork, rollback or clone."""
+        """Admit members that wait after a loss. For a terminal named, also clear its alerts and let it
+        sync again after a fork, rollback or clone.
+        """
 
     @_abc_1.abstractmethod
     def GetSubject(

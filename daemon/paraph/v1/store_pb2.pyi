@@ -446,6 +446,9 @@ class StoredMember(_message.Message):
     OFFERED_THROUGH_FIELD_NUMBER: _builtins.int
     EXPIRED_SEQUENCE_FIELD_NUMBER: _builtins.int
     TLS_CERTIFICATE_FIELD_NUMBER: _builtins.int
+    TRUSTED_IN_FIELD_NUMBER: _builtins.int
+    CERTIFIED_IN_FIELD_NUMBER: _builtins.int
+    CERTIFIED_NAME_FIELD_NUMBER: _builtins.int
     signing_key: _builtins.bytes
     complete_through: _builtins.int
     offered_through: _builtins.int
@@ -453,6 +456,12 @@ class StoredMember(_message.Message):
     expired_sequence: _builtins.int
     tls_certificate: _builtins.bytes
     """DER, for the key that renewals certify."""
+    trusted_in: _builtins.int
+    """The last generation in which a manager admitted it; -1 for never."""
+    certified_in: _builtins.int
+    """For staff: the generation that the certificate names, if it names one."""
+    certified_name: _builtins.str
+    """For staff: the name in the certificate, if an earlier holder of the name makes it differ."""
     @_builtins.property
     def member(self) -> _hub_pb2.Member: ...
     @_builtins.property
@@ -469,14 +478,46 @@ class StoredMember(_message.Message):
         offered_through: _builtins.int = ...,
         expired_sequence: _builtins.int = ...,
         tls_certificate: _builtins.bytes = ...,
+        trusted_in: _builtins.int = ...,
+        certified_in: _builtins.int | None = ...,
+        certified_name: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit_head", b"audit_head", "member", b"member"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_certified_in", b"_certified_in", "audit_head", b"audit_head", "certified_in", b"certified_in", "member", b"member"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_head", b"audit_head", "complete_through", b"complete_through", "expired_sequence", b"expired_sequence", "member", b"member", "offered_through", b"offered_through", "signing_key", b"signing_key", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_certified_in", b"_certified_in", "audit_head", b"audit_head", "certified_in", b"certified_in", "certified_name", b"certified_name", "complete_through", b"complete_through", "expired_sequence", b"expired_sequence", "member", b"member", "offered_through", b"offered_through", "signing_key", b"signing_key", "tls_certificate", b"tls_certificate", "trusted_in", b"trusted_in"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__certified_in: _TypeAlias = _typing.Literal["certified_in"]  # noqa: Y015
+    _WhichOneofArgType__certified_in: _TypeAlias = _typing.Literal["_certified_in", b"_certified_in"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__certified_in) -> _WhichOneofReturnType__certified_in | None: ...
+
+Global___StoredMember: _TypeAlias = StoredMember  # noqa: Y015
+
+@_typing.final
+class JournalState(_message.Message):
+    """How far the journal had got when the vault last changed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    LAST_SHA256_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
+    entries: _builtins.int
+    last_sha256: _builtins.bytes
+    generation: _builtins.int
+    def __init__(
+        self,
+        *,
+        entries: _builtins.int = ...,
+        last_sha256: _builtins.bytes = ...,
+        generation: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "generation", b"generation", "last_sha256", b"last_sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___StoredMember: _TypeAlias = StoredMember  # noqa: Y015
+Global___JournalState: _TypeAlias = JournalState  # noqa: Y015
 
 @_typing.final
 class StoredInvitation(_message.Message):
@@ -514,8 +555,11 @@ class JournalEntry(_message.Message):
     TOMBSTONE_FIELD_NUMBER: _builtins.int
     MEMBER_FIELD_NUMBER: _builtins.int
     RESTORES_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
     restores: _builtins.int
     """How many times history has been lost, which ranks rulings."""
+    generation: _builtins.int
+    """From here on, members admitted in an earlier generation wait for a manager."""
     @_builtins.property
     def tombstone(self) -> _record_pb2.SubjectRecord: ...
     @_builtins.property
@@ -526,12 +570,13 @@ class JournalEntry(_message.Message):
         tombstone: _record_pb2.SubjectRecord | None = ...,
         member: Global___StoredMember | None = ...,
         restores: _builtins.int = ...,
+        generation: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores", "generation"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -27,7 +27,7 @@ from paraph.v1 import record_pb2 as paraph_dot_v1_dot_record__pb2
 from paraph.v1 import terminal_pb2 as paraph_dot_v1_dot_terminal__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14paraph/v1/sync.proto\x12\tparaph.v1\x1a\x18paraph/v1/evidence.proto\x1a\x16paraph/v1/record.proto\x1a\x18paraph/v1/terminal.proto\"Z\n\nInvitation\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c\x12\x13\n\x0bprivate_key\x18\x04 \x01(\x0c\"R\n\x0bJoinRequest\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12.\n\x13\x63\x65rtificate_request\x18\x02 \x01(\x0b\x32\x11.paraph.v1.Signed\"z\n\x0cJoinResponse\x12\x17\n\x0ftls_certificate\x18\x01 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x02 \x01(\x0c\x12!\n\x06policy\x18\x03 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x11\n\thub_dials\x18\x04 \x01(\x08\"Z\n\x06Policy\x12\x14\n\x0c\x65vidence_key\x18\x01 \x01(\x0c\x12\x0f\n\x07lease_s\x18\x02 \x01(\x04\x12\x0f\n\x07revoked\x18\x03 \x03(\t\x12\x18\n\x10require_specimen\x18\x04 \x01(\x08\"]\n\rTerminalFrame\x12!\n\x05offer\x18\x01 \x01(\x0b\x32\x10.paraph.v1.OfferH\x00\x12!\n\x05reply\x18\x02 \x01(\x0b\x32\x10.paraph.v1.ReplyH\x00\x42\x06\n\x04kind\"\xc9\x01\n\x08HubFrame\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x12.paraph.v1.WelcomeH\x00\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x11.paraph.v1.AnswerH\x00\x12\x0f\n\x05nudge\x18\x03 \x01(\x08H\x00\x12\x1f\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x0f.paraph.v1.CallH\x00\x12\x10\n\x06\x63\x61ncel\x18\x05 \x01(\x04H\x00\x12%\n\x08\x66\x61rewell\x18\x06 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"!\n\x07Welcome\x12\x16\n\x0e\x61udit_sequence\x18\x01 \x01(\x04\",\n\x08Position\x12\x10\n\x08timeline\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63hange\x18\x02 \x01(\x04\"\xa2\x02\n\x05Offer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12)\n\x07records\x18\x04 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06wanted\x18\x05 \x01(\t\x12%\n\x05\x61udit\x18\x06 \x03(\x0b\x32\x16.paraph.v1.AuditRecord\x12(\n\naudit_head\x18\x07 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x15\n\rpolicy_digest\x18\x08 \x01(\x0c\x12)\n\x06status\x18\t \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\"\x8c\x02\n\x06\x41nswer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x11\n\treconcile\x18\x02 \x01(\x08\x12)\n\x07records\x18\x03 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\x04\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\x16\n\x0e\x61udit_sequence\x18\x06 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x07 \x01(\x04\x12!\n\x06policy\x18\x08 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x17\n\x0ftls_certificate\x18\t \x01(\x0c\x12\x15\n\rrecords_taken\x18\n \x01(\r\"O\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"T\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12#\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"7\n\x06\x45nding\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t2\x83\x01\n\rUplinkService\x12\x37\n\x04Join\x12\x16.paraph.v1.JoinRequest\x1a\x17.paraph.v1.JoinResponse\x12\x39\n\x04Link\x12\x18.paraph.v1.TerminalFrame\x1a\x13.paraph.v1.HubFrame(\x01\x30\x01\x32L\n\x0f\x44ownlinkService\x12\x39\n\x04Link\x12\x13.paraph.v1.HubFrame\x1a\x18.paraph.v1.TerminalFrame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14paraph/v1/sync.proto\x12\tparaph.v1\x1a\x18paraph/v1/evidence.proto\x1a\x16paraph/v1/record.proto\x1a\x18paraph/v1/terminal.proto\"Z\n\nInvitation\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c\x12\x13\n\x0bprivate_key\x18\x04 \x01(\x0c\"h\n\x0bJoinRequest\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12.\n\x13\x63\x65rtificate_request\x18\x02 \x01(\x0b\x32\x11.paraph.v1.Signed\x12\x14\n\x0cmembers_only\x18\x03 \x01(\x08\"z\n\x0cJoinResponse\x12\x17\n\x0ftls_certificate\x18\x01 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x02 \x01(\x0c\x12!\n\x06policy\x18\x03 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x11\n\thub_dials\x18\x04 \x01(\x08\"\x94\x01\n\x06Policy\x12\x14\n\x0c\x65vidence_key\x18\x01 \x01(\x0c\x12\x0f\n\x07lease_s\x18\x02 \x01(\x04\x12\x0f\n\x07revoked\x18\x03 \x03(\t\x12\r\n\x05\x66leet\x18\x05 \x01(\t\x12\x12\n\ngeneration\x18\x06 \x01(\x03\x12\x15\n\rearlier_staff\x18\x07 \x03(\t\x12\x18\n\x10require_specimen\x18\x04 \x01(\x08\"]\n\rTerminalFrame\x12!\n\x05offer\x18\x01 \x01(\x0b\x32\x10.paraph.v1.OfferH\x00\x12!\n\x05reply\x18\x02 \x01(\x0b\x32\x10.paraph.v1.ReplyH\x00\x42\x06\n\x04kind\"\xc9\x01\n\x08HubFrame\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x12.paraph.v1.WelcomeH\x00\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x11.paraph.v1.AnswerH\x00\x12\x0f\n\x05nudge\x18\x03 \x01(\x08H\x00\x12\x1f\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x0f.paraph.v1.CallH\x00\x12\x10\n\x06\x63\x61ncel\x18\x05 \x01(\x04H\x00\x12%\n\x08\x66\x61rewell\x18\x06 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"!\n\x07Welcome\x12\x16\n\x0e\x61udit_sequence\x18\x01 \x01(\x04\",\n\x08Position\x12\x10\n\x08timeline\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63hange\x18\x02 \x01(\x04\"\xa2\x02\n\x05Offer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12)\n\x07records\x18\x04 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06wanted\x18\x05 \x01(\t\x12%\n\x05\x61udit\x18\x06 \x03(\x0b\x32\x16.paraph.v1.AuditRecord\x12(\n\naudit_head\x18\x07 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x15\n\rpolicy_digest\x18\x08 \x01(\x0c\x12)\n\x06status\x18\t \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\"\x9d\x02\n\x06\x41nswer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x11\n\treconcile\x18\x02 \x01(\x08\x12)\n\x07records\x18\x03 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\x04\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\x16\n\x0e\x61udit_sequence\x18\x06 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x07 \x01(\x04\x12!\n\x06policy\x18\x08 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x17\n\x0ftls_certificate\x18\t \x01(\x0c\x12\x15\n\rrecords_taken\x18\n \x01(\r\x12\x0f\n\x07\x64\x65stroy\x18\x0b \x03(\x04\"O\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"T\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12#\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"7\n\x06\x45nding\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t2\x83\x01\n\rUplinkService\x12\x37\n\x04Join\x12\x16.paraph.v1.JoinRequest\x1a\x17.paraph.v1.JoinResponse\x12\x39\n\x04Link\x12\x18.paraph.v1.TerminalFrame\x1a\x13.paraph.v1.HubFrame(\x01\x30\x01\x32L\n\x0f\x44ownlinkService\x12\x39\n\x04Link\x12\x13.paraph.v1.HubFrame\x1a\x18.paraph.v1.TerminalFrame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,31 +37,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INVITATION']._serialized_start=111
   _globals['_INVITATION']._serialized_end=201
   _globals['_JOINREQUEST']._serialized_start=203
-  _globals['_JOINREQUEST']._serialized_end=285
-  _globals['_JOINRESPONSE']._serialized_start=287
-  _globals['_JOINRESPONSE']._serialized_end=409
-  _globals['_POLICY']._serialized_start=411
-  _globals['_POLICY']._serialized_end=501
-  _globals['_TERMINALFRAME']._serialized_start=503
-  _globals['_TERMINALFRAME']._serialized_end=596
-  _globals['_HUBFRAME']._serialized_start=599
-  _globals['_HUBFRAME']._serialized_end=800
-  _globals['_WELCOME']._serialized_start=802
-  _globals['_WELCOME']._serialized_end=835
-  _globals['_POSITION']._serialized_start=837
-  _globals['_POSITION']._serialized_end=881
-  _globals['_OFFER']._serialized_start=884
-  _globals['_OFFER']._serialized_end=1174
-  _globals['_ANSWER']._serialized_start=1177
-  _globals['_ANSWER']._serialized_end=1445
-  _globals['_CALL']._serialized_start=1447
-  _globals['_CALL']._serialized_end=1526
-  _globals['_REPLY']._serialized_start=1528
-  _globals['_REPLY']._serialized_end=1612
-  _globals['_ENDING']._serialized_start=1614
-  _globals['_ENDING']._serialized_end=1669
-  _globals['_UPLINKSERVICE']._serialized_start=1672
-  _globals['_UPLINKSERVICE']._serialized_end=1803
-  _globals['_DOWNLINKSERVICE']._serialized_start=1805
-  _globals['_DOWNLINKSERVICE']._serialized_end=1881
+  _globals['_JOINREQUEST']._serialized_end=307
+  _globals['_JOINRESPONSE']._serialized_start=309
+  _globals['_JOINRESPONSE']._serialized_end=431
+  _globals['_POLICY']._serialized_start=434
+  _globals['_POLICY']._serialized_end=582
+  _globals['_TERMINALFRAME']._serialized_start=584
+  _globals['_TERMINALFRAME']._serialized_end=677
+  _globals['_HUBFRAME']._serialized_start=680
+  _globals['_HUBFRAME']._serialized_end=881
+  _globals['_WELCOME']._serialized_start=883
+  _globals['_WELCOME']._serialized_end=916
+  _globals['_POSITION']._serialized_start=918
+  _globals['_POSITION']._serialized_end=962
+  _globals['_OFFER']._serialized_start=965
+  _globals['_OFFER']._serialized_end=1255
+  _globals['_ANSWER']._serialized_start=1258
+  _globals['_ANSWER']._serialized_end=1543
+  _globals['_CALL']._serialized_start=1545
+  _globals['_CALL']._serialized_end=1624
+  _globals['_REPLY']._serialized_start=1626
+  _globals['_REPLY']._serialized_end=1710
+  _globals['_ENDING']._serialized_start=1712
+  _globals['_ENDING']._serialized_end=1767
+  _globals['_UPLINKSERVICE']._serialized_start=1770
+  _globals['_UPLINKSERVICE']._serialized_end=1901
+  _globals['_DOWNLINKSERVICE']._serialized_start=1903
+  _globals['_DOWNLINKSERVICE']._serialized_end=1979
 # @@protoc_insertion_point(module_scope)

@@ -59,8 +59,11 @@ class JoinRequest(_message.Message):
 
     SIGNING_KEY_FIELD_NUMBER: _builtins.int
     CERTIFICATE_REQUEST_FIELD_NUMBER: _builtins.int
+    MEMBERS_ONLY_FIELD_NUMBER: _builtins.int
     signing_key: _builtins.bytes
     """The terminal's raw Ed25519 public key. Its id is the first 16 bytes of its SHA-256, in hex."""
+    members_only: _builtins.bool
+    """The terminal has joined a hub whose id it never learnt. Only that hub may admit it."""
     @_builtins.property
     def certificate_request(self) -> _evidence_pb2.Signed:
         """A DER request for a P-256 key, signed by the signing key; context "paraph join v1\\0"."""
@@ -70,10 +73,11 @@ class JoinRequest(_message.Message):
         *,
         signing_key: _builtins.bytes = ...,
         certificate_request: _evidence_pb2.Signed | None = ...,
+        members_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["certificate_request", b"certificate_request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_request", b"certificate_request", "signing_key", b"signing_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate_request", b"certificate_request", "members_only", b"members_only", "signing_key", b"signing_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -117,16 +121,27 @@ class Policy(_message.Message):
     EVIDENCE_KEY_FIELD_NUMBER: _builtins.int
     LEASE_S_FIELD_NUMBER: _builtins.int
     REVOKED_FIELD_NUMBER: _builtins.int
+    FLEET_FIELD_NUMBER: _builtins.int
+    GENERATION_FIELD_NUMBER: _builtins.int
+    EARLIER_STAFF_FIELD_NUMBER: _builtins.int
     REQUIRE_SPECIMEN_FIELD_NUMBER: _builtins.int
     evidence_key: _builtins.bytes
     """The raw X25519 public key that evidence is sealed to."""
     lease_s: _builtins.int
     """Running time without the hub after which synced templates are purged; 0 for never."""
+    fleet: _builtins.str
+    """The hub's id. Its certificates carry it, with the generation in which they were issued."""
+    generation: _builtins.int
+    """It rises whenever the hub loses track of who was revoked."""
     require_specimen: _builtins.bool
     """Every enrolment must be checked against the specimen card."""
     @_builtins.property
     def revoked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids whose certificates no longer count."""
+
+    @_builtins.property
+    def earlier_staff(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ids of the staff who count although their certificates name another generation, or no fleet."""
 
     def __init__(
         self,
@@ -134,11 +149,14 @@ class Policy(_message.Message):
         evidence_key: _builtins.bytes = ...,
         lease_s: _builtins.int = ...,
         revoked: _abc.Iterable[_builtins.str] | None = ...,
+        fleet: _builtins.str = ...,
+        generation: _builtins.int = ...,
+        earlier_staff: _abc.Iterable[_builtins.str] | None = ...,
         require_specimen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence_key", b"evidence_key", "lease_s", b"lease_s", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_staff", b"earlier_staff", "evidence_key", b"evidence_key", "fleet", b"fleet", "generation", b"generation", "lease_s", b"lease_s", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -335,6 +353,7 @@ class Answer(_message.Message):
     POLICY_FIELD_NUMBER: _builtins.int
     TLS_CERTIFICATE_FIELD_NUMBER: _builtins.int
     RECORDS_TAKEN_FIELD_NUMBER: _builtins.int
+    DESTROY_FIELD_NUMBER: _builtins.int
     reconcile: _builtins.bool
     """The offer's position is lost, and the offer was ignored: offer every record again, and start
     the cursor from 0.
@@ -361,6 +380,12 @@ class Answer(_message.Message):
     def policy(self) -> Global___Policy:
         """Present when it differs from the terminal's."""
 
+    @_builtins.property
+    def destroy(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """This terminal's audit entries whose evidence a manager has destroyed. At most 500. It deletes
+        its copies, and confirms with an audit entry.
+        """
+
     def __init__(
         self,
         *,
@@ -374,10 +399,11 @@ class Answer(_message.Message):
         policy: Global___Policy | None = ...,
         tls_certificate: _builtins.bytes = ...,
         records_taken: _builtins.int = ...,
+        destroy: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "seen", b"seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "cursor", b"cursor", "expired_sequence", b"expired_sequence", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "seen", b"seen", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "seen", b"seen", "tls_certificate", b"tls_certificate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
