@@ -20,6 +20,7 @@ class Config(Table, frozen=True, kw_only=True):
     certificate_days: Days = 365
     lease_days: Days | None = None
     evidence_retention_days: Days = 3653
+    require_specimen: bool = False
     journal: str = "journal"
     metrics_file: str | None = None
 

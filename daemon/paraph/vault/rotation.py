@@ -30,6 +30,7 @@ class Column(NamedTuple):
 ENCRYPTED = (
     Column("subjects", "data", "subjects", "key", lambda key: key),
     Column("attempts", "data", "attempts", "key, subject_key", lambda key, of: key + of),
+    Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
     Column("audit", "entry", "audit", "author, sequence, key", place_of),
     Column("audit", "evidence", "evidence", "author, sequence, key", place_of),
     Column("state", "data", "state", "name", str.encode),

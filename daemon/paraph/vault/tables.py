@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from google.protobuf.message import Message
 
+from paraph.subjects.ids import canonical_id
 from paraph.vault.cipher import Cipher, M, keyed_name
 from paraph.vault.database import Database
 from paraph.vault.errors import Damaged
@@ -26,6 +27,7 @@ class Tables:
     _found: set[tuple[str, str]] = field(default_factory=set)
 
     def key(self, kind: str, name: str) -> bytes:
+        name = canonical_id(name) if kind == "subject" else name
         return keyed_name(self.index_key, kind, name.encode())
 
     def found_damage(
