@@ -21,6 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from paraph.hub.office import Office
 from paraph.rpc.roles import Caller, Role
+from paraph.service.supervisor import Supervisor
 from paraph.subjects.record import Record
 from paraph.terminal import terminal as in_process
 from paraph.v1 import terminal_pb2 as api
@@ -152,12 +153,14 @@ async def crowd(folder: Path, count: int) -> Row:
 
         hub.stop().start()
         start = time.perf_counter()
+        supervisor = Supervisor()
         for terminal in terminals:
-            terminal.uplink.start()
+            supervisor.start(terminal.place.id, terminal.uplink.keep_dialling)
         behind = terminals
         while behind := [t for t in behind if t.vault.subjects.count("usable") < count]:
             await asyncio.sleep(0.5)
         took, memory = time.perf_counter() - start, resident_mib(hub)
+        await supervisor.stop()
         for terminal in terminals:
             await terminal.close()
     return (

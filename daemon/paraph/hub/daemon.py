@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from paraph.hub.hub import Hub
 from paraph.hub.metrics import readings
 from paraph.rpc.roles import Caller, Role
 from paraph.rpc.server import Server
-from paraph.upkeep.metrics import export_metrics
-from paraph.upkeep.supervision import feed_watchdog
+from paraph.service.supervisor import Supervisor
+from paraph.service.systemd import feed_watchdog
+from paraph.upkeep.metrics import MetricsFile
 from paraph.v1.hub_pb2 import GetFleetRequest
 from paraph.vault.clock import Clock
 
@@ -28,44 +29,50 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
     """The caller holds the folder's lock."""
     async with AsyncExitStack() as cleanup:
         hub, loop = Hub(folder, clock), asyncio.get_running_loop()
-        office = hub.office
+        office, vault, supervisor = hub.office, hub.vault, Supervisor()
         cleanup.push_async_callback(hub.close)
-        cleanup.push_async_callback(_keep_house, hub)
+        cleanup.push_async_callback(_keep_house_at_exit, hub)
         server = Server(hub.routes, hub.links.relay)
         cleanup.push_async_callback(server.stop)
-        cleanup.push_async_callback(hub.links.stop)
+        cleanup.push_async_callback(supervisor.stop)
+        cleanup.callback(hub.links.close)
 
         def follow_members() -> None:
             hub.links.follow_members()
             server.revoke(office.policy.revoked)
 
         def on_commit() -> None:
-            loop.call_soon_threadsafe(hub.links.nudge, hub.vault.subjects.last_change())
+            change = None
+            with suppress(ParaphError):  # the commit stands
+                change = vault.subjects.last_change()
+            loop.call_soon_threadsafe(hub.links.nudge, change)
 
         hub.membership.on_change = follow_members
         hub.vault.db.on_commit = on_commit
         follow_members()
-        await server.listen(office.config.listen, office.credentials)
-        await server.listen_locally(folder, Role.MANAGER, office.config.manager_group)
         fleet = partial(hub.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
-        for chore in (
-            _keep_house_always(hub),
-            feed_watchdog(hub.vault),
-            export_metrics(hub.vault, office.config.metrics_file, lambda: readings(fleet())),
-        ):
-            cleanup.callback(asyncio.create_task(chore).cancel)
-        hub.rotation.resume()
+        metrics = await asyncio.to_thread(
+            MetricsFile, vault, office.config.metrics_file, lambda: readings(fleet())
+        )
+        await server.listen(office.config.listen, office.credentials)
+        read_store = partial(vault.db.value, "PRAGMA user_version")
+        supervisor.start("dialling terminals", partial(hub.links.keep_dialling, supervisor))
+        supervisor.start("housekeeping", partial(_keep_house, hub))
+        supervisor.start("rotating keys", hub.rotation.finish_interrupted)
+        supervisor.start("writing metrics", metrics.keep_current)
+        supervisor.start("feeding the watchdog", partial(feed_watchdog, supervisor, read_store))
+        await server.listen_locally(folder, Role.MANAGER, office.config.manager_group)
         yield hub
 
 
-async def _keep_house_always(hub: Hub) -> None:
+async def _keep_house(hub: Hub) -> None:
     retention_s = hub.office.config.evidence_retention_days * DAY_MS / 1000
     while True:
         await asyncio.sleep(min(_HOUSEKEEPING_S, retention_s))
-        await _keep_house(hub)
+        await asyncio.to_thread(hub.keep_house)
 
 
-async def _keep_house(hub: Hub) -> None:
+async def _keep_house_at_exit(hub: Hub) -> None:
     try:
         await asyncio.to_thread(hub.keep_house)
     except ParaphError as error:

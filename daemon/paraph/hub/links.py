@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from functools import partial
 
 from paraph.errors import ParaphError, Unreachable
 from paraph.hub.office import Office
@@ -12,6 +13,7 @@ from paraph.rpc.roles import Caller, Role
 from paraph.rpc.routes import NoSuchMethod, SendBytes
 from paraph.rpc.statuses import refusal_for
 from paraph.rpc.wire import Wire
+from paraph.service.supervisor import Supervisor
 from paraph.sync.dialling import delays_s, dialled
 from paraph.sync.hub_end import HubEnd
 from paraph.v1.hub_pb2 import Member
@@ -30,7 +32,7 @@ class Links:
         self._ends: dict[str, HubEnd] = {}
         self._ids_by_name: dict[str, str] = {}
         self._heard: dict[str, Member] = {}  # newer than what is stored: a heartbeat writes nothing
-        self._diallers: dict[str, asyncio.Task[None]] = {}
+        self._members_changed = asyncio.Event()
         self._nudged_at_change = 0
 
     def describe(self, member: Member) -> Member:
@@ -50,22 +52,26 @@ class Links:
                 end.nudge()
 
     def follow_members(self) -> None:
-        """Dial those that listen, and cut off those that are revoked."""
-        for stored in self._office.members.terminals():
-            member = stored.member
-            dialler = self._diallers.get(member.id)
-            if member.revoked and (end := self._ends.get(member.id)):
-                end.close(Unrecognised("this terminal has been revoked"))
-            elif member.address and not member.revoked and (not dialler or dialler.done()):
-                self._diallers[member.id] = asyncio.create_task(self._keep_dialling(member.id))
+        """Cut off those that are revoked, and look again for those that listen."""
+        for member_id in self._ends.keys() & self._office.policy.revoked:
+            self._ends[member_id].close(Unrecognised("this terminal has been revoked"))
+        self._members_changed.set()
         self.nudge()
 
-    async def stop(self) -> None:
+    async def keep_dialling(self, supervisor: Supervisor) -> None:
+        """Give each terminal that listens a dialler of its own."""
+        while True:
+            self._members_changed.clear()
+            for stored in await asyncio.to_thread(self._office.members.terminals):
+                member = stored.member
+                if member.address and not member.revoked:
+                    dial = partial(self._dial_repeatedly, member.id)
+                    supervisor.start(f"dialling {member.name} ({member.id})", dial)
+            await self._members_changed.wait()
+
+    def close(self) -> None:
         for end in self._ends.values():
             end.close(Unreachable("the hub is stopping"))
-        for task in self._diallers.values():
-            task.cancel()
-        await asyncio.gather(*self._diallers.values(), return_exceptions=True)
 
     async def link(self, wire: Wire[TerminalFrame], caller: Caller) -> None:
         earlier = self._ends.get(caller.id)
@@ -111,11 +117,11 @@ class Links:
                     self.describe(stored.member).connected = False
                     self._office.members.put(stored)
 
-    async def _keep_dialling(self, member_id: str) -> None:
+    async def _dial_repeatedly(self, member_id: str) -> None:
         delays, problem = delays_s(), ""
-        while (stored := self._office.members.get(member_id)) and stored.member.address:
+        while stored := await asyncio.to_thread(self._office.members.get, member_id):
             member, heard = stored.member, self._heard.get(member_id)
-            if member.revoked:
+            if member.revoked or not member.address:
                 return
             try:
                 if member_id not in self._ends:

@@ -156,7 +156,7 @@ class Link:
         self._on_failure = on_failure
         self._listener: SimpleQueue[Arrival] | None = None
         self._closing = self._detached = False
-        self._reader = threading.Thread(target=self._read, name="pad reader", daemon=True)
+        self._reader = threading.Thread(target=self._read_or_fail, name="pad reader", daemon=True)
         try:
             with _translated("claim"):
                 if self._device.is_kernel_driver_active(self._number):
@@ -233,6 +233,12 @@ class Link:
             return self._device.ctrl_transfer(
                 request_type, request, value, self._number, data, _CONTROL_TIMEOUT_MS
             )
+
+    def _read_or_fail(self) -> None:
+        try:
+            self._read()
+        except Exception as error:  # the pad's keeper connects afresh, with a new reader
+            self._fail(PadFault(f"cannot read from the pad ({type(error).__name__})"))
 
     def _read(self) -> None:
         address, failures = self._in.bEndpointAddress, 0

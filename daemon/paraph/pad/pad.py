@@ -18,6 +18,7 @@ from paraph.pad.profiles import Profile
 from paraph.pad.prompt import Labels, Outcome, Prompt
 from paraph.pad.screen.frames import Screen
 from paraph.pad.surface import Surface
+from paraph.service.supervisor import Supervisor
 from paraph.signature.token import Token
 
 __all__ = ["Capture", "Labels", "Outcome", "Pad", "PadStatus", "Prompt"]
@@ -46,6 +47,7 @@ class Pad:
         backend: Any = None,
         labels: Labels = Labels(),  # noqa: B008 (it is frozen)
         serial: str | None = None,
+        supervisor: Supervisor | None = None,
     ) -> None:
         self._profile, self._labels, self._serial = profile, labels, serial
         if profile.screen and labels != Labels():
@@ -58,10 +60,11 @@ class Pad:
         self._search_at_s = 0.0
         self._idle_at_s = math.inf
         self._finished: deque[Outcome | None] = deque(maxlen=1)  # for the keeper to show
-        self._closed = False
+        self._closed = threading.Event()
         self._wake, self._looked = threading.Event(), threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="pad keeper", daemon=True)
-        self._keeper.start()
+        self._keeper = (supervisor or Supervisor()).start_thread(
+            "pad keeper", self._keep, self._closed
+        )
         self._looked.wait(_FIRST_LOOK_S)
 
     def status(self) -> PadStatus:
@@ -120,7 +123,7 @@ class Pad:
         self._wake.set()
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.set()
         self._wake.set()
         self._keeper.join()
         with self._usb:
@@ -129,10 +132,14 @@ class Pad:
             self._drop(NoPad("the pad is closed"))
 
     def _keep(self) -> None:
-        while not self._closed:
+        while not self._closed.is_set():
             self._wake.clear()
             with self._usb:
-                next_s = self._tend()
+                try:
+                    next_s = self._tend()
+                except Exception:  # the screen may still show ink, so connect afresh
+                    self._drop(NoPad("an internal error; see the daemon's log"))
+                    raise
             self._looked.set()
             self._wake.wait(None if next_s == math.inf else max(0, next_s - time.monotonic()))
 
@@ -159,7 +166,7 @@ class Pad:
             self._driver.retrying(self._driver.show, self._screen.resting(outcome))
 
     def _connected(self) -> Driver:
-        if self._closed:
+        if self._closed.is_set():
             raise NoPad("the pad is closed")
         if self._driver and self._driver.link.failure:
             self._drop(self._driver.link.failure)

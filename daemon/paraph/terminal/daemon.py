@@ -5,18 +5,20 @@ import logging
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from paraph.pad.pad import Pad
 from paraph.rpc.roles import Role
 from paraph.rpc.server import Server
-from paraph.sync.membership import member_credentials
+from paraph.service.supervisor import Supervisor
+from paraph.service.systemd import feed_watchdog
+from paraph.terminal.listener import Listener
 from paraph.terminal.metrics import readings
 from paraph.terminal.signing_service import SigningService
 from paraph.terminal.station import Station
 from paraph.terminal.terminal import SERVICES, Terminal
-from paraph.upkeep.metrics import export_metrics
-from paraph.upkeep.supervision import feed_watchdog
+from paraph.upkeep.metrics import MetricsFile
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.terminal_pb2 import PadStatus
 from paraph.vault.clock import Clock
@@ -31,29 +33,38 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
     async with AsyncExitStack() as cleanup:
         terminal = Terminal(folder, clock)
         cleanup.push_async_callback(terminal.close)
-        config = terminal.place.config
-        station = _open_station(terminal)
-        cleanup.callback(_note, terminal, "stop")
+        place, vault, uplink = terminal.place, terminal.vault, terminal.uplink
+        config, supervisor = place.config, Supervisor()
+        station = _open_station(terminal, supervisor)
+        cleanup.push_async_callback(asyncio.to_thread, _note, terminal, "stop")
         cleanup.push_async_callback(asyncio.to_thread, station.close)
-        _note(terminal, "start")
+        await asyncio.to_thread(_note, terminal, "start")
 
         server = Server(terminal.routes)
         cleanup.push_async_callback(server.stop)
-        cleanup.push_async_callback(terminal.uplink.stop)
+        cleanup.push_async_callback(uplink.stop)
+        cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(station.cancel)
-        await _connect_uplink(terminal, station, server)
+        listener = Listener(config.listen, server, uplink, supervisor)
+        signing = SigningService(place, station, terminal.recent)
+        terminal.routes.mount(SERVICES["TerminalService"], signing, listener, *terminal.servants)
+        _connect_uplink(terminal, station, listener)
         terminal.rotation.give_way = station.free
         terminal.retirement.pad_is_busy = lambda: station.busy
         terminal.retirement.on_done = _stop_soon
-        for chore in (
-            terminal.uplink.watch_lease(),
-            feed_watchdog(terminal.vault, station.stuck),
-            export_metrics(
-                terminal.vault, config.metrics_file, lambda: readings(terminal.status())
-            ),
-        ):
-            cleanup.callback(asyncio.create_task(chore).cancel)
-        terminal.rotation.resume()
+        await listener.open()
+
+        read_store = partial(vault.db.value, "PRAGMA user_version")
+        metrics = await asyncio.to_thread(
+            MetricsFile, vault, config.metrics_file, lambda: readings(terminal.status())
+        )
+        supervisor.start("dialling the hub", uplink.keep_dialling)
+        supervisor.start("checking the lease", uplink.watch_lease)
+        supervisor.start("rotating keys", terminal.rotation.finish_interrupted)
+        supervisor.start("writing metrics", metrics.keep_current)
+        supervisor.start(
+            "feeding the watchdog", partial(feed_watchdog, supervisor, read_store, station.stuck)
+        )
         await server.listen_locally(folder, Role.TELLER, config.teller_group)
         await server.listen_locally(folder, Role.MANAGER, config.manager_group)
         yield terminal
@@ -64,7 +75,7 @@ def _stop_soon() -> None:
     asyncio.get_running_loop().call_later(0.5, signal.raise_signal, signal.SIGTERM)
 
 
-def _open_station(terminal: Terminal) -> Station:
+def _open_station(terminal: Terminal, supervisor: Supervisor) -> Station:
     place, config = terminal.place, terminal.place.config
     virtual = None
     if config.virtual:  # a real terminal never even loads this code
@@ -74,29 +85,22 @@ def _open_station(terminal: Terminal) -> Station:
         virtual = virtual_pad(place.profile)
         terminal.routes.mount(SERVICES["VirtualPadService"], VirtualPadService(virtual))
     backend = virtual.backend if virtual else None
-    pad = Pad(place.profile, backend=backend, labels=config.labels, serial=config.pad_serial)
+    pad = Pad(
+        place.profile,
+        backend=backend,
+        labels=config.labels,
+        serial=config.pad_serial,
+        supervisor=supervisor,
+    )
     station = Station(pad, config.signing_timeout_s)
     if virtual:
         station.on_release = virtual.discard  # or one request's file could sign the next
     terminal.pad_status = lambda: PadStatus(busy=station.busy, **pad.status()._asdict())
-    signing = SigningService(place, station, terminal.recent)
-    terminal.routes.mount(SERVICES["TerminalService"], signing, *terminal.servants)
     return station
 
 
-async def _connect_uplink(terminal: Terminal, station: Station, server: Server) -> None:
+def _connect_uplink(terminal: Terminal, station: Station, listener: Listener) -> None:
     place, uplink, loop = terminal.place, terminal.uplink, asyncio.get_running_loop()
-    membership = place.replica.membership()
-    address = place.config.listen
-
-    async def follow_membership() -> None:
-        nonlocal membership, address
-        membership = place.replica.membership()
-        server.revoke(membership.policy.revoked)
-        if address and membership.tls_certificate:
-            once, address = address, None
-            await server.listen(once, lambda: member_credentials(membership))
-        uplink.start()
 
     def wake() -> None:
         with suppress(RuntimeError):  # the loop has closed
@@ -107,8 +111,7 @@ async def _connect_uplink(terminal: Terminal, station: Station, server: Server) 
     station.on_free = uplink.wake.set
     place.needs_hub = wake
     uplink.pad_is_free = station.free
-    uplink.on_membership = follow_membership
-    await follow_membership()
+    uplink.on_membership = listener.follow_membership
 
 
 def _note(terminal: Terminal, action: str) -> None:

@@ -29,7 +29,7 @@ class Retirement:
         self, request: RetireTerminalRequest, caller: Caller
     ) -> RetireTerminalResponse:
         if not request.force:
-            if not self._place.joined():
+            if not await asyncio.to_thread(self._place.joined):
                 raise NotReady(
                     "this terminal has no hub, so its templates and evidence would be lost; save "
                     "them with `paraph backup FILE --save-key KEY`, then retire with --force"
@@ -44,12 +44,15 @@ class Retirement:
             if not request.force:
                 await self._note("retire-abandoned", caller)
                 raise
-        # On the loop itself, so that no request starts meanwhile and no cancel stops it halfway.
-        response = self._destroy(request.force)
+        response = await asyncio.shield(self._finish(request.force))  # no cancel stops it halfway
         if response is None:
             await self._note("retire-abandoned", caller)
             raise NotReady("the terminal was used while it was being retired; try again")
-        self.on_done()
+        return response
+
+    async def _finish(self, force: bool) -> RetireTerminalResponse | None:
+        if response := await asyncio.to_thread(self._destroy, force):
+            self.on_done()
         return response
 
     async def _drain(self, caller: Caller) -> None:

@@ -37,7 +37,7 @@ class Uplink:
         self.wake = asyncio.Event()
         self.pad_is_free: Callable[[], Awaitable[None]] = _nothing
         self.on_membership: Callable[[], Awaitable[None]] = _nothing
-        self._dialler: asyncio.Task[None] | None = None
+        self._dialling = asyncio.Lock()
         self._link: asyncio.Task[None] | None = None
         self._dial_now = asyncio.Event()
         self._waiting: list[asyncio.Future[None]] = []  # callers of `sync`
@@ -45,6 +45,7 @@ class Uplink:
         self._problem = ""
 
     def link_status(self) -> api.LinkStatus | None:
+        """It reads the store, so call it in a thread."""
         membership = self.replica.membership()
         if not membership.tls_certificate:
             return None
@@ -54,45 +55,46 @@ class Uplink:
         status.certificate_expiry_unix_ms = expiry_unix_ms(membership.tls_certificate)
         return status
 
-    def start(self) -> None:
-        if self._dialler is None and self._place.joined():
-            self._dialler = asyncio.create_task(self._keep_dialling())
-
     async def stop(self) -> None:
-        tasks = [task for task in (self._dialler, self._link) if task]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if link := self._link:
+            link.cancel()
+            await asyncio.wait([link])
 
     async def watch_lease(self) -> None:
         while True:
-            lease_s = self.replica.membership().policy.lease_s
+            lease_s = (await asyncio.to_thread(self.replica.membership)).policy.lease_s
             await asyncio.sleep(min(lease_s / 4 or 5, _LEASE_CHECK_S))
             if lease_s:
-                try:
-                    await asyncio.to_thread(self.replica.watch_lease, linked=self._connected)
-                except ParaphError as error:
-                    _log.error("cannot check the lease: %s", error)
+                await asyncio.to_thread(self.replica.watch_lease, linked=self._connected)
+
+    async def keep_dialling(self) -> None:
+        async with self._dialling:
+            await self._dial_repeatedly()
 
     async def join_hub(self, request: api.JoinHubRequest, _: Caller) -> api.JoinHubResponse:
-        await join(self._place, request.code)
-        await self.on_membership()
-        self._dial_now.set()
-        return api.JoinHubResponse(hub=self.link_status())
+        try:
+            await join(self._place, request.code)
+        finally:  # the join may stand although the caller has gone
+            self._dial_now.set()
+        return api.JoinHubResponse(hub=await asyncio.to_thread(self.link_status))
 
     async def sync(self, request: api.SyncRequest, _: Caller) -> api.SyncResponse:
-        if not self._place.joined():
+        if not await asyncio.to_thread(self._place.joined):
             raise NotReady("this terminal has no hub; join one with `paraph join CODE`")
         agreed = asyncio.get_running_loop().create_future()
         self._waiting.append(agreed)
+        # It gets its turn only if the daemon's own is absent, as when a command opens the vault.
+        dialler = asyncio.create_task(self.keep_dialling())
         try:
-            self.start()
             self._dial_now.set()
             self.wake.set()
-            await agreed
+            await asyncio.wait([agreed, dialler], return_when=asyncio.FIRST_COMPLETED)
+            (agreed if agreed.done() else dialler).result()
+            return api.SyncResponse(hub=await asyncio.to_thread(self.link_status))
         finally:
             self._waiting.remove(agreed)
-        return api.SyncResponse(hub=self.link_status())
+            dialler.cancel()
+            await asyncio.gather(dialler, return_exceptions=True)
 
     async def link(self, wire: Wire[HubFrame], _: Caller) -> None:
         """The hub has dialled."""
@@ -118,13 +120,13 @@ class Uplink:
 
         return ends
 
-    async def _keep_dialling(self) -> None:
+    async def _dial_repeatedly(self) -> None:
         delays = delays_s()
         while True:
             self._dial_now.clear()
-            membership, asked = self.replica.membership(), list(self._waiting)
+            membership, asked = await asyncio.to_thread(self.replica.membership), [*self._waiting]
             hub_dials = membership.hub_dials and self._place.config.listen
-            if self._link or (hub_dials and not asked):
+            if self._link or not membership.tls_certificate or (hub_dials and not asked):
                 await wait_for(self._dial_now, 5)
                 continue
             self._agreed = False

@@ -1,1 +1,1 @@
-"""Looking after a running terminal or hub: supervision, logs, metrics, checks and keys."""
+"""Looking after a running terminal or hub: logs, metrics, checks and keys."""

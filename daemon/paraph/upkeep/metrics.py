@@ -1,7 +1,6 @@
 """Prometheus metrics as a file for node_exporter's textfile collector, so that no port opens."""
 
 import asyncio
-import logging
 import os
 import shutil
 from collections import Counter
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from paraph import __version__
-from paraph.errors import ParaphError
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.rotation import unfinished
 from paraph.vault.vault import Vault
@@ -23,8 +21,6 @@ _PAGE = 500
 # Present from the start, or a rate would miss the first of each.
 _VERDICTS = ("accepted", "inconclusive", "rejected", "retry", "replay")
 
-_log = logging.getLogger(__name__)
-
 
 class Reading(NamedTuple):
     name: str
@@ -36,23 +32,19 @@ class Reading(NamedTuple):
 Readings = Callable[[], Iterable[Reading]]
 
 
-async def export_metrics(vault: Vault, configured: str | None, readings: Readings) -> None:
-    """By default into the unit's runtime folder, which is in memory."""
-    if configured:
-        path = vault.folder / configured
-    elif runtime := os.environ.get("RUNTIME_DIRECTORY"):
-        path = Path(runtime.partition(":")[0], "paraph.prom")
-    else:
-        return
-    collector, problem = _Collector(vault, readings), ""
-    while True:
-        try:
-            await asyncio.to_thread(collector.write, path)
-            problem = ""
-        except (ParaphError, OSError) as error:
-            if str(error) != problem:
-                _log.warning("cannot write the metrics: %s", problem := str(error))
-        await asyncio.sleep(_REFRESH_S)
+class MetricsFile:
+    """By default in the unit's runtime folder, which is in memory."""
+
+    def __init__(self, vault: Vault, configured: str | None, readings: Readings) -> None:
+        self._path = vault.folder / configured if configured else None
+        if not configured and (runtime := os.environ.get("RUNTIME_DIRECTORY")):
+            self._path = Path(runtime.partition(":")[0], "paraph.prom")
+        self._collector = _Collector(vault, readings)
+
+    async def keep_current(self) -> None:
+        while self._path:
+            await asyncio.to_thread(self._collector.write, self._path)
+            await asyncio.sleep(_REFRESH_S)
 
 
 class _Collector:

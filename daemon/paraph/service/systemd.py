@@ -7,8 +7,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from paraph.vault.errors import StoreFault
-from paraph.vault.vault import Vault
+from paraph.errors import ParaphError
+from paraph.service.supervisor import Supervisor
 
 _log = logging.getLogger(__name__)
 
@@ -26,19 +26,25 @@ def notify(state: str) -> None:
         _log.warning("cannot tell systemd %s: %s", state, error)
 
 
-async def feed_watchdog(vault: Vault, stuck: Callable[[], bool] = lambda: False) -> None:
-    """Each feed takes the path of a request: event loop, worker thread, vault.
+async def feed_watchdog(
+    supervisor: Supervisor,
+    read_store: Callable[[], object],
+    stuck: Callable[[], bool] = lambda: False,
+) -> None:
+    """Each feed takes the path of a request: event loop, worker thread, store.
 
-    A restart cures only a hang, so an absent pad or hub, or a failing disk, does not stop it.
+    A restart does not cure an absent pad or hub, or a failing disk, so they do not stop it.
     """
     limit_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
     if not limit_s or int(os.environ.get("WATCHDOG_PID", os.getpid())) != os.getpid():
         return
     while True:
-        with suppress(StoreFault):
-            await asyncio.to_thread(vault.db.value, "PRAGMA user_version")
+        with suppress(ParaphError):
+            await asyncio.to_thread(read_store)
         if stuck():
             _log.error("a signing has outlived its time limit, so the watchdog goes unfed")
+        elif broken := supervisor.broken():
+            _log.error("%s keeps failing, so the watchdog goes unfed", broken[0])
         else:
             notify("WATCHDOG=1")
         await asyncio.sleep(limit_s / 4)

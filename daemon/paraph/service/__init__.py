@@ -1,0 +1,1 @@
+"""Running as a service: background tasks, and what systemd is told."""
