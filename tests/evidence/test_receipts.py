@@ -88,5 +88,6 @@ def test_an_erasure_takes_attempts_and_receipts_with_it(terminal, tmp_path):
         terminal.sync()
     with refused("NOT_FOUND"):
         receipt(terminal, "erased")
-    terminal.verify("ana", genuine(9), request_id="erased")
+    with refused("ALREADY_EXISTS", "request-id-reused"):
+        terminal.verify("ana", genuine(9), request_id="erased")
     assert {each.subject for each in attempts(terminal)} == {"ana"}

@@ -77,7 +77,7 @@ class World:
 
     def delete(self, branch, subject, record):
         self.promises.retired |= ids(record, "enrolment")
-        branch.edit(subject, lambda record: edits.with_no_enrolment(record, branch.id))
+        branch.edit(subject, lambda record: edits.with_template_deleted(record, branch.id))
 
     def adapt(self, branch, subject, record):
         if record.active:

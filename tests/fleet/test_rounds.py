@@ -75,7 +75,7 @@ def test_an_offline_enrolment_is_held_rather_than_taking_over(centre, north, sou
     assert [known.id for known in centre.record("a").held] == [second]
     assert north.record("a").held == []
 
-    north.edit("a", lambda record: edits.with_no_enrolment(record, north.id))
+    north.edit("a", lambda record: edits.with_template_deleted(record, north.id))
     sync(north, south)
     assert south.record("a").active is None, "deleting a template must not promote a held one"
     centre.call("Resolve", subject="a", enrolment=second.hex(), approve=True)

@@ -114,7 +114,9 @@ class Branch:
 
     def adapt(self, subject):
         at = self.vault.clock.moment()
-        return self.edit(subject, lambda r: edits.with_adaptation(r, self.id, INK, ORIGIN_PAD, at))
+        return self.edit(
+            subject, lambda r: edits.with_adaptation(r, self.id, r.active, INK, ORIGIN_PAD, at)
+        )
 
     def fail(self, subject):
         return self.edit(subject, lambda record: edits.with_failure(record, self.id))

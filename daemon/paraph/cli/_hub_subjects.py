@@ -33,7 +33,7 @@ def _show(args: argparse.Namespace) -> int:
 
 
 def _held(args: argparse.Namespace) -> int:
-    """List the enrolments that clashed with another, and wait for a manager."""
+    """List the enrolments and suspensions that wait for a manager."""
     with open_hub(args) as hub:
         found = [
             info for page in pages(hub.ListHeld, api.ListHeldRequest()) for info in page.templates
@@ -49,7 +49,7 @@ def _approve(args: argparse.Namespace) -> int:
 
 
 def _discard(args: argparse.Namespace) -> int:
-    """Throw a held enrolment away."""
+    """Throw a held enrolment away, or lift a suspension."""
     return _resolve(args, approve=False)
 
 
@@ -59,7 +59,7 @@ def _scope(args: argparse.Namespace) -> int:
         info = hub.SetScope(
             api.SetScopeRequest(subject=args.subject, branches=args.branches)
         ).template
-    report(args, info, describe(info))
+    report(args, info, describe(info) if info.subject else ["set, for the next enrolment"])
     return DONE
 
 
@@ -68,7 +68,7 @@ def _erase(args: argparse.Namespace) -> int:
     with open_hub(args) as hub:
         if args.status:
             erasure = hub.GetErasure(api.GetErasureRequest(subject=args.subject)).report
-            response = api.EraseResponse(was_known=True, report=erasure)
+            response = api.EraseResponse(was_known=not erasure.never_known, report=erasure)
         else:
             response = hub.Erase(api.EraseRequest(subject=args.subject))
     data = {"was_known": response.was_known, **plain(response.report)}

@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--samples", type=int, default=5, choices=range(3, 11), metavar="3..10")
     parser.add_argument("--replace", action="store_true", help="managers: replace the template")
     parser.add_argument(
+        "--another-way",
+        action="store_true",
+        help="managers: add a second or third way of signing to the template",
+    )
+    parser.add_argument(
         "--branch", action="append", default=[], help="limit the template to a branch; repeatable"
     )
     parser.add_argument(
@@ -46,6 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     result = _override(args) if args.override and not args.specimen else _enrol(args)
     done = f"enrolled, with {result.template.enrolment.references} references"
+    if args.another_way:
+        done = f"added: the customer now has {len(result.template.ways) + 1} ways of signing"
     report(args, result, [done if result.enrolled else f"not enrolled: {result.refusal}"])
     return DONE if result.enrolled else REFUSED
 
@@ -65,6 +72,7 @@ def _enrol(args: argparse.Namespace) -> api.EnrollResult:
         branches=args.branch,
         max_prompts=len(tokens),
         await_specimen=bool(args.specimen),
+        another_way=args.another_way,
     )
     with connect(args, Counter) as counter:
         if tokens:

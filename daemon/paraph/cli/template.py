@@ -10,13 +10,20 @@ from paraph.cli._client import connect_or_open, pages
 from paraph.cli._output import add_actions, add_json, moment, plain, report, table
 from paraph.folder import TERMINAL_CONFIG
 from paraph.v1 import terminal_pb2 as api
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, SUSPENSION_REASON_TWIN_IDS
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
+
+_SUSPENSIONS = {
+    SUSPENSION_REASON_SPECIMEN: "an enrolment has not matched the specimen card",
+    SUSPENSION_REASON_TWIN_IDS: "two customers had ids that look the same",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers = add_actions(parser, _list, _show, _delete, _export, _add, _revert)
     for name in ("show", "delete", "export", "revert"):
         parsers[name].add_argument("subject")
+    parsers["delete"].add_argument("--way", default="", help="only this added way of signing")
     parsers["add"].add_argument("request_id")
     parsers["export"].add_argument("folder", type=Path, help="a new folder")
     for each in parsers.values():
@@ -63,7 +70,7 @@ def _show(args: argparse.Namespace) -> int:
 
 def _delete(args: argparse.Namespace) -> int:
     """Delete a template, here and on every terminal that syncs it."""
-    args.stub.DeleteTemplate(api.DeleteTemplateRequest(subject=args.subject))
+    args.stub.DeleteTemplate(api.DeleteTemplateRequest(subject=args.subject, way=args.way))
     report(args, {"deleted": True}, ["deleted"])
     return DONE
 
@@ -76,10 +83,12 @@ def _export(args: argparse.Namespace) -> int:
     response = args.stub.ExportTemplate(api.ExportTemplateRequest(subject=args.subject))
     args.folder.mkdir(0o700)
     paths = []
-    for kind, tokens in (("enrolled", response.enrolled), ("adapted", response.adapted)):
-        for number, token in enumerate(tokens, 1):
-            paths.append(str(args.folder / f"{kind}-{number}.csv"))
-            write_token(decode_token(token), paths[-1])
+    for place, way in enumerate([response, *response.ways], 1):
+        prefix = f"way-{place}-" if place > 1 else ""
+        for kind, tokens in (("enrolled", way.enrolled), ("adapted", way.adapted)):
+            for number, token in enumerate(tokens, 1):
+                paths.append(str(args.folder / f"{prefix}{kind}-{number}.csv"))
+                write_token(decode_token(token), paths[-1])
     report(args, paths, paths)
     return DONE
 
@@ -110,11 +119,15 @@ def _rows(info: api.TemplateInfo) -> Iterator[tuple[str, object]]:
     yield "state", plain(info)["state"]
     if info.HasField("enrolment"):
         yield "enrolment", enrolment(info.enrolment)
+        yield from (("way", enrolment(way)) for way in info.ways)
         yield "adapted", info.adapted_references
     yield "branches", ", ".join(info.branches) or "all"
     locked = f", locked for {info.locked_for_s} s" if info.locked_for_s else ""
     yield "failures", f"{info.failures}{locked}"
     if info.HasField("pending"):
         yield "pending", enrolment(info.pending)
+    for each in info.suspensions:
+        why = _SUSPENSIONS.get(each.reason, "a manager must look")
+        yield "suspension", f"{each.id}: {why}, {moment(each.at)}, at {each.author}"
     for held in info.held:
         yield "held", f"{enrolment(held)}, at terminal {held.author}"

@@ -28,6 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_level(parser)
     parser.add_argument("--request-id", default="", help="repeating it returns the first result")
     parser.add_argument(
+        "--retention-days",
+        type=int,
+        default=0,
+        metavar="N",
+        help="keep the evidence this long, if that is longer than the hub's period",
+    )
+    parser.add_argument(
         "--receipt", type=Path, metavar="PICTURE", help="if accepted, save the ink as .png or .svg"
     )
     add_json(parser)
@@ -36,7 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     tokens = read_tokens([args.file] if args.file else [])
     receipt = _receipt_request(args) if args.receipt else None
+    if not 0 <= args.retention_days < 2**32:
+        raise InputError("--retention-days must be a number of days")
     request = VerifyRequest(
+        retention_days=args.retention_days,
         subject=args.subject,
         request_id=args.request_id,
         text=args.text,

@@ -11,7 +11,7 @@ from paraph.hub.office import Office
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
 from paraph.subjects import edits
-from paraph.subjects.ids import check_id
+from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import Record
 from paraph.sync.authority import EVERYWHERE
 from paraph.sync.shelf import Shelved, UnknownSubject, unknown
@@ -36,7 +36,7 @@ class SubjectService:
         response, after = api.ListHeldResponse(), paging.position(request.page_token)
         for row in self._office.vault.subjects.page(after, paging.DEFAULT_PAGE, only="held"):
             response.next_page_token = str(row.position)
-            if row.stored and (shelved := Shelved.parse(row.stored)).record.held:
+            if row.stored and (shelved := Shelved.parse(row.stored)).record.needs_manager:
                 response.templates.append(self._office.shelf.describe(shelved))
         return response
 
@@ -45,47 +45,49 @@ class SubjectService:
         with office.vault.transaction():
             before = self._load(request.subject)
             record = before.record
-            held = next((k for k in record.held if k.id.hex() == request.enrolment), None)
+            choices = record.held + ([] if request.approve else record.of_kind("suspension"))
+            held = next((known for known in choices if known.id.hex() == request.enrolment), None)
             if held is None:
                 raise NotFound("no such enrolment is held for this subject; see `paraph hub held`")
             if request.approve:
-                if record.has_customer:
-                    record = edits.with_enrolment_retired(record, hub, record.ruling.enrolment)
+                if record.has_customer and record.ruling.enrolment != held.id:
+                    record = edits.with_retired(record, hub, record.ruling.enrolment)
+                record = edits.with_suspensions_lifted(record, hub)
                 record = edits.with_failures_forgiven(record, hub)
-                branches = held.fact.enrolment.branches or before.record.branches
-                record = office.records.ruled(record, held.id, branches)
+                record = office.records.ruled(record, held.id, record.scope_for(held.samples))
             else:
-                record = office.records.stamped(edits.with_enrolment_retired(record, hub, held.id))
+                record = office.records.stamped(edits.with_retired(record, hub, held.id))
             action = "approve" if request.approve else "discard"
-            office.audit(action, caller, request.subject, request.enrolment)
+            office.audit(action, caller, canonical_id(request.subject), request.enrolment)
             return api.ResolveResponse(template=self._store(before, record))
 
     def set_scope(self, request: api.SetScopeRequest, caller: Caller) -> api.SetScopeResponse:
         office = self._office
         with office.vault.transaction():
             before = self._load(request.subject)
-            if not before.record.has_customer:
+            if not before.record.ruling.revision:  # a deleted template keeps its scope
                 raise unknown(before.record)
             known = {stored.member.branch for stored in office.members.terminals()}
             if strangers := sorted(set(request.branches) - known):
                 raise NotFound(f"no terminal is in the branch {strangers[0][:64]!r}")
             enrolment = before.record.ruling.enrolment
             record = office.records.ruled(before.record, enrolment, request.branches)
-            office.audit("scope", caller, request.subject, " ".join(record.branches) or EVERYWHERE)
+            scope = " ".join(record.branches) or EVERYWHERE
+            office.audit("scope", caller, canonical_id(request.subject), scope)
             return api.SetScopeResponse(template=self._store(before, record))
 
     async def erase(self, request: api.EraseRequest, caller: Caller) -> api.EraseResponse:
-        was_known = await asyncio.to_thread(self._leave_tombstone, request.subject, caller)
+        await asyncio.to_thread(self._leave_tombstone, check_subject(request.subject), caller)
         give_up_at = time.monotonic() + _CONFIRMATION_WAIT_S
         while True:  # long enough for those that are connected to confirm
             report = await asyncio.to_thread(self._report, request.subject)
             expected = any(map(self._links.is_connected, report.unconfirmed))
             if not expected or time.monotonic() > give_up_at:
-                return api.EraseResponse(was_known=was_known, report=report)
+                return api.EraseResponse(was_known=not report.never_known, report=report)
             await asyncio.sleep(0.05)
 
     def get_erasure(self, request: api.GetErasureRequest, _: Caller) -> api.GetErasureResponse:
-        return api.GetErasureResponse(report=self._report(check_id(request.subject)))
+        return api.GetErasureResponse(report=self._report(check_subject(request.subject)))
 
     def list_exposed(self, request: api.ListExposedRequest, _: Caller) -> api.ListExposedResponse:
         terminal = self._office.members.get(request.terminal_id)
@@ -100,7 +102,7 @@ class SubjectService:
         for row in rows:
             response.next_page_token = str(row.position)
             if row.stored and self._was_exposed(Record.parse(row.stored.record), terminal):
-                response.subjects.append(row.stored.record.subject)
+                response.subjects.append(canonical_id(row.stored.record.subject))
         return response
 
     def _was_exposed(self, record: Record, terminal: StoredMember) -> bool:
@@ -113,16 +115,18 @@ class SubjectService:
         erased_at = record.era and self._office.vault.subjects.erased_at_change(record.subject)
         return bool(erased_at and erased_at > terminal.complete_through)
 
-    def _leave_tombstone(self, subject: str, caller: Caller) -> bool:
+    def _leave_tombstone(self, subject: str, caller: Caller) -> None:
         office = self._office
         with office.vault.transaction():
             before = self._load(subject)
-            erasure = Erasure(nonce=os.urandom(8), at=office.vault.clock.moment())
+            known = before.record.was_known
+            erasure = Erasure(
+                nonce=os.urandom(8), at=office.vault.clock.moment(), of_unknown=not known
+            )
             tombstone = office.records.stating(before.record, erasure=erasure)
             office.records.store(before, tombstone)
-            office.audit("erase", caller, subject)
+            office.audit("erase", caller, subject, "" if known else "no customer had this id")
             office.journal.append(JournalEntry(tombstone=tombstone.message()))
-        return bool(before.record.facts)
 
     def _report(self, subject: str) -> api.ErasureReport:
         office, clock = self._office, self._office.vault.clock
@@ -131,6 +135,7 @@ class SubjectService:
             raise NotReady("this subject has not been erased")
         entries, records, last_received_ms = office.vault.audit.holdings(subject)
         report = api.ErasureReport(evidence_records=records, audit_entries=entries)
+        report.never_known = not self._load(subject).record.was_known
         if last_received_ms is not None:
             kept_ms = round(office.config.evidence_retention_days * DAY_MS)
             left_ms = last_received_ms + kept_ms - clock.running_ms()
@@ -146,7 +151,7 @@ class SubjectService:
 
     def _load(self, subject: str) -> Shelved:
         try:
-            return self._office.shelf.get(check_id(subject))
+            return self._office.shelf.get(check_subject(subject))
         except Damaged:
             self._office.mend()
             return self._office.shelf.get(subject)

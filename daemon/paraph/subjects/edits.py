@@ -1,8 +1,18 @@
 """What can be done to a record, each as the facts that say so."""
 
-from paraph.subjects.record import Record
-from paraph.v1.common_pb2 import Moment, Origin
-from paraph.v1.record_pb2 import Adaptation, Enrolment, Failures, Pardon, Retirement, Reversal
+from paraph.subjects.record import Known, Record
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, Moment, Origin
+from paraph.v1.record_pb2 import (
+    Adaptation,
+    Enrolment,
+    Failures,
+    Pardon,
+    ReplayMark,
+    Retirement,
+    Reversal,
+    Suspension,
+    Way,
+)
 
 
 def with_failure(record: Record, terminal: str) -> Record:
@@ -18,29 +28,63 @@ def with_failures_forgiven(record: Record, author: str) -> Record:
     return record
 
 
-def with_enrolment_retired(record: Record, author: str, enrolment: bytes) -> Record:
-    return record.stating(author, retirement=Retirement(enrolment=enrolment))
+def with_retired(record: Record, author: str, fact_id: bytes) -> Record:
+    """Without that enrolment, way or suspension."""
+    return record.stating(author, retirement=Retirement(enrolment=fact_id))
 
 
-def with_no_enrolment(record: Record, author: str) -> Record:
-    for known in record.of_kind("enrolment"):
-        record = with_enrolment_retired(record, author, known.id)
-    return with_failures_forgiven(record, author)
+def with_suspensions_lifted(record: Record, author: str) -> Record:
+    for known in record.of_kind("suspension"):
+        record = with_retired(record, author, known.id)
+    return record
+
+
+def with_card_awaited(record: Record, author: str, pending: Enrolment) -> Record:
+    """Suspended until `pending` matches its card, in place of that author's earlier wait."""
+    suspension = Suspension(
+        reason=SUSPENSION_REASON_SPECIMEN,
+        at=pending.at,
+        spared=record.active.id if record.active else b"",
+        pending=pending.nonce,
+    )
+    for known in record.of_kind("suspension"):
+        if (known.fact.author, known.fact.suspension.reason) == (author, suspension.reason):
+            record = with_retired(record, author, known.id)
+    return record.stating(author, suspension=suspension)
+
+
+def with_template_deleted(record: Record, author: str) -> Record:
+    """The replay marks go too. The scope stays, for the next enrolment."""
+    if record.active:
+        asked = unruled_scope(record)
+        retirement = Retirement(
+            enrolment=record.active.id,
+            marks_through=record.last_mark_order,
+            branches=asked.branches,
+            known_revision=asked.known_revision,
+        )
+        record = record.stating(author, retirement=retirement)
+    return _with_no_enrolment(record, author)
 
 
 def with_enrolment(record: Record, author: str, enrolment: Enrolment) -> Record:
     """In place of any that this holder has."""
-    return with_no_enrolment(record, author).stating(author, enrolment=enrolment)
+    return _with_no_enrolment(record, author).stating(author, enrolment=enrolment)
+
+
+def with_way(record: Record, author: str, samples: Enrolment) -> Record:
+    assert record.active
+    return record.stating(author, way=Way(enrolment=record.active.id, samples=samples))
 
 
 def with_adaptation(
-    record: Record, author: str, tokens: bytes, origin: Origin.ValueType, at: Moment
+    record: Record, author: str, way: Known, tokens: bytes, origin: Origin.ValueType, at: Moment
 ) -> Record:
-    assert record.active
-    last = max((known.fact.adaptation.order for known in record.adaptations), default=0)
+    last = max((known.fact.adaptation.order for known in record.adaptations_of(way)), default=0)
     adaptation = Adaptation(
-        enrolment=record.active.id,
-        round=record.round_of(record.active.id),
+        enrolment=way.id,
+        parent=way.enrolment_id if way.kind == "way" else b"",
+        round=record.round_of(way.enrolment_id),
         order=last + 1,
         at=at,
         origin=origin,
@@ -53,3 +97,30 @@ def with_adaptations_reversed(record: Record, author: str) -> Record:
     assert record.active
     reversal = Reversal(enrolment=record.active.id, round=record.round_of(record.active.id) + 1)
     return record.stating(author, reversal=reversal)
+
+
+def with_mark(record: Record, author: str, fingerprint: bytes) -> Record:
+    if fingerprint in record.marks:
+        return record
+    order = min(record.last_mark_order + 1, 2**32 - 1)
+    return record.stating(author, mark=ReplayMark(order=order, fingerprint=fingerprint))
+
+
+def unruled_scope(record: Record) -> Enrolment:
+    """The branches last asked for here that the hub has yet to rule on, for a successor to keep."""
+    asked: list[Enrolment | Retirement] = [
+        known.fact.retirement
+        for known in record.of_kind("retirement")
+        if known.fact.retirement.branches
+        and known.fact.retirement.known_revision == record.ruling.revision
+    ]
+    if record.active and not record.active.stamp:
+        asked = [record.active.fact.enrolment]
+    narrowest = min(asked, key=lambda each: len(each.branches), default=Enrolment())
+    return Enrolment(branches=narrowest.branches, known_revision=narrowest.known_revision)
+
+
+def _with_no_enrolment(record: Record, author: str) -> Record:
+    for known in record.of_kind("enrolment"):
+        record = with_retired(record, author, known.id)
+    return with_failures_forgiven(with_suspensions_lifted(record, author), author)

@@ -10,9 +10,10 @@ from paraph.subjects.ids import check_branches, check_id
 from paraph.subjects.record import Known, Record
 from paraph.sync.replica import VOIDED
 from paraph.sync.shelf import BATCH_BYTES, BATCH_ITEMS, Shelf, Shelved, one_batch
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
-from paraph.v1.record_pb2 import Ruling, SubjectRecord
+from paraph.v1.record_pb2 import Ruling, SubjectRecord, Suspension
 from paraph.v1.store_pb2 import HubState
 from paraph.v1.sync_pb2 import Answer, Offer
 from paraph.vault.errors import Damaged
@@ -23,16 +24,19 @@ MAX_RECORD_BYTES = 4 << 20
 MAX_FACTS = 10_000  # two for each terminal where the subject ever failed
 # The hub lets a record grow less far, so that a terminal can always add to it and offer it.
 FULL_RECORD_BYTES, FULL_RECORD_FACTS = 3 << 20, 9_000
-MAX_NEW_INK = 20  # enrolments and adaptations in one offered record
+MAX_NEW_INK = 40  # enrolments, ways and adaptations in one offered record
+MAX_MARK_BYTES = 1024
 EVERYWHERE = "*"
 
 _HUB_ONLY = ("erasure", "ruling")
+_TOKENS = ("enrolment", "way", "adaptation")
 
 
 class RecordAuthority:
     """Call it inside a transaction."""
 
-    def __init__(self, vault: Vault, state: HubState) -> None:
+    def __init__(self, vault: Vault, state: HubState, *, require_specimen: bool = False) -> None:
+        self._require_specimen = require_specimen
         self._vault, self._state, self._shelf = vault, state, Shelf(vault)
 
     def exchange(self, terminal: Member, offer: Offer, answer: Answer) -> list[str]:
@@ -46,22 +50,23 @@ class RecordAuthority:
         size = 0
         for message in offer.records:
             offered = self._checked(terminal, message)
-            view = view_for(terminal, self._admit(terminal, offered, alerts))
+            admitted = self._admit(terminal, offered, message.failed_ago_ms, alerts)
+            view = view_for(terminal, admitted.record)
             answer.records_taken += 1
             if view != offered:
-                views[view.subject] = view.message()
+                views[view.subject] = self._shelf.for_wire(admitted, view)
                 size += views[view.subject].ByteSize()
             if size >= BATCH_BYTES:
                 break
         if offer.wanted:
-            views[offer.wanted] = view_for(terminal, self._shelf.get(offer.wanted).record).message()
+            views[offer.wanted] = self._shown(terminal, self._shelf.get(offer.wanted))
 
         answer.cursor = offer.cursor
         for change, stored in one_batch(self._vault.subjects.changes(offer.cursor, BATCH_ITEMS)):
             if stored is None:
                 raise Damaged("a subject's record on the hub is damaged")
             answer.cursor = change
-            views[stored.record.subject] = view_for(terminal, Record.parse(stored.record)).message()
+            views[stored.record.subject] = self._shown(terminal, Shelved.parse(stored))
         if answer.cursor == offer.cursor:  # the last change may have gone with a damaged record
             answer.cursor = self._vault.subjects.last_change()
         answer.more = answer.cursor < self._vault.subjects.last_change()
@@ -72,7 +77,7 @@ class RecordAuthority:
         return self.stamped(record.stating(self._vault.signer.id, **kind))
 
     def stamped(self, record: Record) -> Record:
-        return record.merged(self._stamped(known) for known in record.facts if not known.stamp)
+        return record.stamped(self._state.stamp_key)
 
     def ruled(self, record: Record, enrolment: bytes, branches: Iterable[str]) -> Record:
         scope = check_branches(branches)
@@ -85,11 +90,14 @@ class RecordAuthority:
         )
         return self.stating(record, ruling=ruling)
 
-    def store(self, before: Shelved, record: Record) -> Shelved:
-        shelved = self._shelf.put(before, record)
+    def store(self, before: Shelved, record: Record, *, failed_ago_ms: int = 0) -> Shelved:
+        shelved = self._shelf.put(before, record, failed_ago_ms=failed_ago_ms)
         if record.era != before.record.era:
             self._vault.subjects.mark_erased(record.subject)
         return shelved
+
+    def _shown(self, terminal: Member, shelved: Shelved) -> SubjectRecord:
+        return self._shelf.for_wire(shelved, view_for(terminal, shelved.record))
 
     def _checked(self, terminal: Member, message: SubjectRecord) -> Record:
         check_id(message.subject)
@@ -98,10 +106,7 @@ class RecordAuthority:
                 f"a record is at most {MAX_RECORD_BYTES >> 20} MiB and {MAX_FACTS:,} facts"
             )
         offered = Record.parse(message)
-        if (
-            sum(not k.stamp and k.kind in ("enrolment", "adaptation") for k in offered.facts)
-            > MAX_NEW_INK
-        ):
+        if sum(not known.stamp and known.kind in _TOKENS for known in offered.facts) > MAX_NEW_INK:
             raise InputError(f"a record holds at most {MAX_NEW_INK} new enrolments and adaptations")
         for known in offered.facts:
             if known.stamp:
@@ -113,7 +118,9 @@ class RecordAuthority:
                 _check_content(known)
         return offered
 
-    def _admit(self, terminal: Member, offered: Record, alerts: list[str]) -> Record:
+    def _admit(
+        self, terminal: Member, offered: Record, failed_ago_ms: int, alerts: list[str]
+    ) -> Shelved:
         def alert(action: str, text: str) -> None:
             entry = self._note(action, terminal, offered)
             alerts.append(f"{text}: see the hub's audit entry {entry}")
@@ -130,25 +137,49 @@ class RecordAuthority:
             if len(allowed) < len(news):
                 self._note("out-of-scope-change", terminal, record)
             news = allowed
-        scope = record.branches  # a replacement made offline may not know that it was limited
         grown = record.merged(map(self._stamped, news))
         if news and _exceeds(grown.message(), FULL_RECORD_BYTES, FULL_RECORD_FACTS):
             # To refuse the offer would let one subject stop this terminal's sync for good.
             if any(known.kind != "failures" for known in news):
                 alert("record-full", "its change to a full record was dropped")
             grown = record.merged(self._stamped(k) for k in news if k.kind == "failures")
-        record = grown
+        record = self._with_rulings(terminal, grown, {known.id for known in news})
+        return self.store(before, record, failed_ago_ms=failed_ago_ms)
 
-        arrived = {known.id for known in news}
-        for known in record.of_kind("enrolment"):
-            if known.id in arrived and record.has_customer:
+    def _with_rulings(self, terminal: Member, record: Record, arrived: set[bytes]) -> Record:
+        """The first enrolment that nothing puts in doubt is the customer's; any other is held."""
+        enrolments = record.of_kind("enrolment")
+        new = [known for known in enrolments if known.id in arrived]
+        ruled = next((known for known in enrolments if known.id == record.ruling.enrolment), None)
+        # Lifting a suspension must not bring back, unseen, the enrolment that it stopped.
+        doubted = ruled is not None and (
+            record.suspends(ruled)
+            or (not ruled.samples.card_checked and any(k.samples.card_checked for k in new))
+        )
+        if doubted:
+            record = self.ruled(record, b"", record.ruling.branches)
+            self._note("enrolment-held", terminal, record)
+        for known in new:
+            scope = record.scope_for(known.samples)
+            if (
+                doubted
+                or record.has_customer
+                or record.suspends(known)
+                or (self._require_specimen and not known.samples.card_checked)
+                or (record.ruling.branches and terminal.branch not in scope)
+            ):
                 self._note("enrolment-held", terminal, record)
-            elif known.id in arrived:
-                record = self.ruled(record, known.id, known.fact.enrolment.branches or scope)
-        return self.store(before, record).record
+            else:
+                record = self.ruled(record, known.id, scope)
+        if doubted and not record.of_kind("suspension"):  # or a teller could enrol a third
+            suspension = Suspension(
+                reason=SUSPENSION_REASON_SPECIMEN, at=self._vault.clock.moment()
+            )
+            record = self.stating(record, suspension=suspension)
+        return record
 
     def _stamped(self, known: Known) -> Known:
-        return known._replace(stamp=hmac.digest(self._state.stamp_key, known.body, "sha256")[:16])
+        return known.stamped(self._state.stamp_key)
 
     def _note(self, action: str, terminal: Member, record: Record) -> int:
         entry = AuditEntry(action=action, actor=f"terminal:{terminal.name}", subject=record.subject)
@@ -162,28 +193,37 @@ def in_scope(terminal: Member, record: Record) -> bool:
 def view_for(terminal: Member, record: Record) -> Record:
     """Every terminal learns that a subject exists, so that none enrols it again. Few get ink."""
     shown = {known.id for known in record.held if known.fact.author == terminal.id}
-    if in_scope(terminal, record):
+    if allowed := in_scope(terminal, record):
         shown.add(record.ruling.enrolment)
-    return record.with_ink_of(shown)
+    return record.keeping_ink(
+        lambda known: allowed if known.kind == "mark" else known.enrolment_id in shown
+    )
 
 
 def _harmless(known: Known, record: Record) -> bool:
     """Whether a terminal outside the subject's scope may state this."""
     if known.kind == "retirement":
-        return known.fact.retirement.enrolment != record.ruling.enrolment
-    return known.kind in ("enrolment", "failures")
+        retirement = known.fact.retirement
+        guarded = {record.ruling.enrolment}
+        guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension")}
+        return retirement.enrolment not in guarded and not retirement.marks_through
+    return known.kind in ("enrolment", "failures", "mark")
 
 
 def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
-    return message.ByteSize() > size or len(message.facts) > facts
+    return message.ByteSize() > size or len(message.facts) + len(message.respelt_facts) > facts
 
 
 def _check_content(known: Known) -> None:
     if not known.kind:
         raise InputError("a fact is of a kind that this hub does not know; upgrade the hub first")
-    if known.kind == "enrolment":
-        check_branches(known.fact.enrolment.branches)
-        _check_tokens(known.fact.enrolment.tokens, known.fact.enrolment.count)
+    if known.kind in ("enrolment", "way"):
+        check_branches(known.samples.branches)
+        _check_tokens(known.samples.tokens, known.samples.count)
+    elif known.kind == "retirement":
+        check_branches(known.fact.retirement.branches)
+    elif known.kind == "mark" and len(known.fact.mark.fingerprint) > MAX_MARK_BYTES:
+        raise InputError(f"a replay mark is at most {MAX_MARK_BYTES:,} bytes")
     elif known.kind == "adaptation":
         _check_tokens(known.fact.adaptation.tokens, 1)
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from paraph.errors import InputError
+from paraph.errors import InputError, NotReady
 from paraph.rpc.certificates import holder_of
 from paraph.subjects.ids import check_id
 from paraph.subjects.record import Record
@@ -18,6 +18,14 @@ from paraph.vault.vault import Vault
 VOIDED = "enrolment-voided"
 
 _STATE = "sync"
+
+
+class Revoked(NotReady):
+    def __init__(self) -> None:
+        super().__init__(
+            "this terminal has been revoked, and has given up its templates; export its evidence, "
+            "then set up a new folder and join again"
+        )
 
 
 class Round(NamedTuple):
@@ -66,7 +74,7 @@ class Replica:
             changes, changes_read = [], 0
             for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
                 if stored:
-                    offer.records.append(stored.record)
+                    offer.records.append(self._shelf.for_wire(Shelved.parse(stored)))
                     changes.append(changes_read)
             size = 0
             for row in vault.audit.of(vault.signer.id, audit_after, BATCH_ITEMS):
@@ -83,6 +91,8 @@ class Replica:
         vault = self._vault
         with vault.transaction():
             before = vault.state.get(_STATE, SyncState)
+            if before.revoked:
+                raise Revoked
             state = SyncState()
             state.CopyFrom(before)
             state.seen.CopyFrom(answer.seen)
@@ -124,6 +134,24 @@ class Replica:
             self._save(self._vault.state.get(_STATE, SyncState))
             self._vault.audit.append(AuditEntry(action="join", detail=membership.address))
 
+    def is_revoked(self) -> bool:
+        return self._vault.state.get(_STATE, SyncState).revoked
+
+    def revoked(self) -> None:
+        """It will hear of no more erasures, so it gives up every customer. Evidence stays."""
+        vault = self._vault
+        with vault.transaction():
+            state = vault.state.get(_STATE, SyncState)
+            if not state.revoked:
+                state.revoked = True
+                detail = f"{vault.subjects.count('usable')} templates purged"
+                vault.subjects.clear()
+                vault.attempts.clear()
+                vault.recent.clear()
+                vault.db.scrub_after_commit()
+                vault.audit.append(AuditEntry(action="revoked", detail=detail))
+                self._save(state)
+
     def _note_contact(self) -> None:
         self._contact_at_ms = self._vault.clock.running_ms()
 
@@ -133,7 +161,7 @@ class Replica:
         vault.subjects.forget_changes(untaken[0] - 1 if untaken else sent.changes_read)
         for message in answer.records:
             check_id(message.subject)
-            self._adopt(Record.parse(message))
+            self._adopt(Record.parse(message), message.failed_ago_ms)
         if state.cursor == sent.offer.cursor:  # else the lease ended while the round was under way
             state.cursor = answer.cursor
         state.lease_ended = False
@@ -145,7 +173,7 @@ class Replica:
         if answer.HasField("policy") or answer.tls_certificate:
             self._update_membership(answer)
 
-    def _adopt(self, record: Record) -> None:
+    def _adopt(self, record: Record, failed_ago_ms: int) -> None:
         """The hub's word stands, except for changes made here that it has yet to see."""
         before = self._shelf.get_unless_damaged(record.subject)
         if before and before.record.facts:
@@ -154,7 +182,7 @@ class Replica:
             unseen = any(not known.stamp for known in before.record.of_kind("enrolment"))
             if unseen and record.era != before.record.era:
                 self._vault.audit.append(AuditEntry(action=VOIDED, subject=record.subject))
-        self._shelf.put(before, record, changed=False)
+        self._shelf.put(before, record, changed=False, failed_ago_ms=failed_ago_ms)
 
     def _update_membership(self, answer: Answer) -> None:
         membership = self.membership()
@@ -188,6 +216,8 @@ class Replica:
 
 
 def without_synced_ink(record: Record) -> Record:
-    """An enrolment that the hub has yet to see exists nowhere else, so it stays."""
-    unseen = {known.id for known in record.of_kind("enrolment") if not known.stamp}
-    return record.with_ink_of(unseen)
+    """What the hub has yet to see exists nowhere else, so it stays, but for adaptations."""
+    unseen = {known.id for known in record.facts if not known.stamp}
+    return record.keeping_ink(
+        lambda known: (known.enrolment_id if known.kind == "adaptation" else known.id) in unseen
+    )

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from paraph.errors import NotFound
-from paraph.portable.lockout import subject_wait_ms
+from paraph.portable.lockout import LONGEST_WAIT_MS, subject_wait_ms
+from paraph.subjects.ids import canonical_id
 from paraph.subjects.record import Known, Record
 from paraph.v1 import terminal_pb2 as api
-from paraph.v1.record_pb2 import Enrolment
+from paraph.v1.common_pb2 import SUSPENSION_REASON_TWIN_IDS
+from paraph.v1.record_pb2 import Enrolment, SubjectRecord
 from paraph.v1.store_pb2 import PendingEnrolment, StoredSubject
 from paraph.vault.errors import Damaged
 from paraph.vault.subjects import Row
@@ -52,27 +54,57 @@ class Shelf:
         except Damaged:
             return None
 
-    def put(self, before: Shelved | None, record: Record, *, changed: bool = True) -> Shelved:
-        """Store `record` in place of `before`. `changed` queues it for the other end."""
+    def put(
+        self,
+        before: Shelved | None,
+        record: Record,
+        *,
+        changed: bool = True,
+        failed_ago_ms: int = 0,
+    ) -> Shelved:
+        """Store `record` in place of `before`. `changed` queues it for the other end.
+
+        `failed_ago_ms` is the age of any failures that are new here.
+        """
         if before and record == before.record:
             return before
         old, failed_at_ms, adapted_at_ms, pending = before or Shelved(Record(record.subject))
         now_ms = self._vault.clock.running_ms()
         if _failures_ever(record) > _failures_ever(old) or record.failures > old.failures:
-            failed_at_ms = now_ms
+            latest_ms = now_ms - min(failed_ago_ms, LONGEST_WAIT_MS)
+            failed_at_ms = max(latest_ms, failed_at_ms) if old.failures else latest_ms
         if _ids(record.adaptations) - _ids(old.adaptations):
             adapted_at_ms = now_ms
         elif not record.adaptations:
             adapted_at_ms = None
         had_something = before is None or bool(old.facts or pending)
         erased = record.era != old.era and had_something
-        shelved = Shelved(record, failed_at_ms, adapted_at_ms, None if erased else pending)
+        gone = _ids(old.facts) - _ids(record.facts)
+        lifted = [k.fact.suspension.pending for k in old.of_kind("suspension") if k.id in gone]
+        settled = pending is not None and pending.enrolment.nonce in lifted
+        shelved = Shelved(
+            record, failed_at_ms, adapted_at_ms, None if erased or settled else pending
+        )
         self._write(shelved, changed)
-        if erased or _ids(old.of_kind("enrolment")) - _ids(record.facts):
-            if erased or not record.active:
-                self._vault.attempts.forget(record.subject)
+        departed = erased or (_is_enrolled(old) and not _is_enrolled(record))
+        if departed:
+            self._vault.attempts.forget(record.subject)
+        if departed or (old.active and not record.active):
+            self._vault.recent.forget(record.subject)
+        if departed or settled or gone & _ids([*old.of_kind("enrolment"), *old.of_kind("way")]):
             self._vault.db.scrub_after_commit()
         return shelved
+
+    def for_wire(self, shelved: Shelved, view: Record | None = None) -> SubjectRecord:
+        """With the age of its failures, so that a newcomer does not start an old wait afresh."""
+        message = (view or shelved.record).message()
+        message.failed_ago_ms = self.failed_ago_ms(shelved)
+        return message
+
+    def failed_ago_ms(self, shelved: Shelved) -> int:
+        if not shelved.record.failures:
+            return 0
+        return max(0, self._vault.clock.running_ms() - shelved.failed_at_ms)
 
     def put_pending(self, before: Shelved, pending: PendingEnrolment | None) -> Shelved:
         if before.pending:
@@ -89,7 +121,7 @@ class Shelf:
             adapted_at_ms=shelved.adapted_at_ms,
             pending=shelved.pending,
         )
-        usable, held = record.active is not None, bool(record.held)
+        usable, held = record.active is not None, record.needs_manager
         self._vault.subjects.put(stored, usable=usable, held=held, changed=changed)
 
     def locked_for_ms(self, shelved: Shelved) -> int:
@@ -101,16 +133,16 @@ class Shelf:
         record = shelved.record
         if record.active:
             state = api.TEMPLATE_STATE_ACTIVE
-        elif record.held:
+        elif record.held or awaits_choice_of_twin(record):
             state = api.TEMPLATE_STATE_HELD
         elif record.has_customer:
             state = api.TEMPLATE_STATE_ELSEWHERE
-        elif shelved.pending:
+        elif shelved.pending or record.of_kind("suspension"):
             state = api.TEMPLATE_STATE_PENDING
         else:
             raise unknown(record)
         return api.TemplateInfo(
-            subject=record.subject,
+            subject=canonical_id(record.subject),
             state=state,
             enrolment=_enrolment_info(record.active) if record.active else None,
             adapted_references=len(record.adaptations),
@@ -119,10 +151,22 @@ class Shelf:
             locked_for_s=whole_seconds(self.locked_for_ms(shelved)),
             held=map(_enrolment_info, record.held),
             pending=pending_info(shelved.pending) if shelved.pending else None,
+            ways=map(_enrolment_info, record.ways[1:]),
+            suspensions=map(_suspension_info, record.of_kind("suspension")),
         )
 
 
+def awaits_choice_of_twin(record: Record) -> bool:
+    reasons = {known.fact.suspension.reason for known in record.of_kind("suspension")}
+    return SUSPENSION_REASON_TWIN_IDS in reasons
+
+
 def unknown(record: Record) -> UnknownSubject:
+    if record.era and not record.was_known:
+        return UnknownSubject(
+            "this subject is not enrolled: the hub knew no customer by this id when a manager "
+            "tried to erase it; check the id, or enrol the customer"
+        )
     if record.era and not record.of_kind("retirement"):
         return ErasedSubject("this subject was erased; enrol the customer afresh")
     return UnknownSubject("this subject is not enrolled; check the id, or enrol the customer")
@@ -146,7 +190,14 @@ def pending_info(pending: PendingEnrolment) -> api.EnrolmentInfo:
 
 
 def _enrolment_info(known: Known) -> api.EnrolmentInfo:
-    return _info(known.fact.enrolment, known.id, known.fact.author)
+    return _info(known.samples, known.id, known.fact.author)
+
+
+def _suspension_info(known: Known) -> api.SuspensionInfo:
+    suspension = known.fact.suspension
+    return api.SuspensionInfo(
+        id=known.id.hex(), reason=suspension.reason, at=suspension.at, author=known.fact.author
+    )
 
 
 def _info(enrolment: Enrolment, identity: bytes, author: str) -> api.EnrolmentInfo:
@@ -157,6 +208,10 @@ def _info(enrolment: Enrolment, identity: bytes, author: str) -> api.EnrolmentIn
         at=enrolment.at,
         author=author,
     )
+
+
+def _is_enrolled(record: Record) -> bool:
+    return record.has_customer or bool(record.of_kind("enrolment"))
 
 
 def _failures_ever(record: Record) -> int:

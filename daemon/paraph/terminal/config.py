@@ -22,6 +22,7 @@ class Config(Table, frozen=True, kw_only=True):
     model: str | None = None
     security_floor: Literal["low", "standard", "high"] = "standard"
     adapt: bool = True
+    require_specimen: bool = False
     failures_an_hour: Annotated[int, msgspec.Meta(ge=1, le=3_600_000)] = 60
 
     teller_group: str | None = None

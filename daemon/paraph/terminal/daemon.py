@@ -46,7 +46,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(station.cancel)
         listener = Listener(config.listen, server, uplink, supervisor)
-        signing = SigningService(place, station, terminal.recent)
+        signing = SigningService(place, station)
         terminal.routes.mount(SERVICES["TerminalService"], signing, listener, *terminal.servants)
         _connect_uplink(terminal, station, listener)
         terminal.rotation.give_way = station.free

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from paraph.errors import InputError, NotAllowed
 from paraph.pad.errors import PadError
@@ -10,22 +11,23 @@ from paraph.rpc.certificates import holder_of
 from paraph.rpc.roles import Caller, Role
 from paraph.rpc.statuses import kebab
 from paraph.signature import quality
+from paraph.signature.fusion import MAX_WAYS
 from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.template import MAX_ENROLLED
 from paraph.subjects import edits
-from paraph.subjects.ids import check_branches
+from paraph.subjects.ids import check_branches, check_new_subject, check_subject
 from paraph.subjects.record import Record
-from paraph.sync.shelf import Shelved
-from paraph.terminal.errors import AlreadyEnrolled, AwaitingSpecimen, TemplateChanged
+from paraph.sync.shelf import Shelved, awaits_choice_of_twin
+from paraph.terminal.errors import AlreadyEnrolled, TemplateChanged, TemplateUnavailable
 from paraph.terminal.references import Sample
 from paraph.terminal.station import Session
-from paraph.terminal.workplace import Workplace, unavailable
+from paraph.terminal.workplace import Workplace, is_in_doubt, unavailable
 from paraph.v1 import common_pb2
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
 from paraph.v1.record_pb2 import Enrolment as EnrolmentFact
 from paraph.v1.store_pb2 import PendingEnrolment
 from paraph.v1.terminal_pb2 import EnrollResult
-from paraph.vault.tokens import decode_token, encode_token, pack_tokens
+from paraph.vault.tokens import decode_token, encode_token, pack_tokens, unpack_tokens
 
 DEFAULT_SAMPLES = 5
 MAX_POOR_CAPTURES = 5
@@ -45,16 +47,26 @@ class Enrolment:
         replace: bool,
         branches: Sequence[str],
         await_specimen: bool = False,
+        another_way: bool = False,
     ) -> None:
-        if (replace or await_specimen) and caller.role is not Role.MANAGER:
-            raise NotAllowed("only a manager can replace a template, or check it against a card")
-        self._await_specimen = await_specimen
+        if (replace or await_specimen or another_way) and caller.role is not Role.MANAGER:
+            raise NotAllowed(
+                "only a manager can replace a template, add to it, or check it against a card"
+            )
+        if another_way and (replace or await_specimen or branches):
+            raise InputError("another way of signing takes no replacement, card or branches")
+        if place.requires_specimen() and not (await_specimen or another_way):
+            raise NotAllowed(
+                "this bank requires the specimen card; a manager can enrol with --specimen"
+            )
+        self._await_specimen, self._another_way = await_specimen, another_way
         if not quality.MIN_SAMPLES <= samples <= MAX_ENROLLED:
             raise InputError(
                 f"enrolment takes {quality.MIN_SAMPLES} to {MAX_ENROLLED} signatures, not {samples}"
             )
-        self._place, self._caller, self._subject = place, caller, subject
-        self._replace, self._branches = replace, _checked_scope(place, branches)
+        self._place, self._caller = place, caller
+        self._subject = (check_subject if replace or another_way else check_new_subject)(subject)
+        self._replace, self._branches = replace, check_branches(branches)
         self._gathered = quality.Enrolment(samples, place.model)
         self._began_with = _identity(self._current())
 
@@ -101,15 +113,44 @@ class Enrolment:
         """The record to enrol into, if that is allowed."""
         load = self._place.load_to_overwrite if self._replace else self._place.load
         shelved = load(self._subject)
-        if shelved:
-            record = shelved.record
-            if not self._replace and (record.has_customer or record.of_kind("enrolment")):
-                raise AlreadyEnrolled
-            if record.has_customer and not record.active:
-                raise unavailable(record)
-            if shelved.pending and not (self._replace or self._await_specimen):
-                raise AwaitingSpecimen
+        record = shelved.record if shelved else Record(self._subject)
+        if self._another_way:
+            self._place.usable(record)
+            if len(record.ways) >= MAX_WAYS:
+                raise InputError(
+                    f"a template has at most {MAX_WAYS} ways of signing; delete one with "
+                    "`paraph template delete SUBJECT --way ID`"
+                )
+            return shelved
+        may_settle = self._replace or (self._await_specimen and not awaits_choice_of_twin(record))
+        if is_in_doubt(record) and not may_settle:
+            raise unavailable(record)
+        if not self._replace and (record.has_customer or record.of_kind("enrolment")):
+            raise AlreadyEnrolled
+        if record.has_customer and not record.active:
+            raise unavailable(record)
+        self._check_scope(record)
         return shelved
+
+    def _asked_scope(self, record: Record) -> EnrolmentFact:
+        if self._branches:
+            return EnrolmentFact(branches=self._branches, known_revision=record.ruling.revision)
+        return edits.unruled_scope(record)
+
+    def _check_scope(self, record: Record) -> None:
+        """A terminal knows no branch but its own, so that is the only typing it can check."""
+        was, scope = record.scope_for(edits.unruled_scope(record)), self._branches
+        if was and not set(scope) <= set(was) and self._caller.role is not Role.MANAGER:
+            raise NotAllowed("only a manager can add to this customer's branches")
+        if (scope or was) and self._place.joined():
+            own = holder_of(self._place.replica.membership().tls_certificate).branch
+            if scope and own not in scope:
+                raise InputError(f"the branches must include this terminal's own branch, {own}")
+            if not scope and own not in was:
+                raise TemplateUnavailable(
+                    "this customer is limited to other branches; a manager can name new ones "
+                    "with --branch"
+                )
 
     def _conclude(
         self, action: str, origin: common_pb2.Origin.ValueType, last_note: str = ""
@@ -131,18 +172,24 @@ class Enrolment:
             if not refusal:
                 record = before.record if before else Record(self._subject)
                 if record.active:
-                    entry.detail = f"replaces {record.active.id.hex()}"
+                    change = "adds a way of signing to" if self._another_way else "replaces"
+                    entry.detail = f"{change} {record.active.id.hex()}"
+                asked = self._asked_scope(record)
                 fact = EnrolmentFact(
                     nonce=os.urandom(8),
                     at=place.vault.clock.moment(),
                     origin=origin,
                     count=len(tokens),
                     tokens=packed,
-                    branches=self._branches or record.branches,
+                    branches=asked.branches,
+                    known_revision=asked.known_revision,
                 )
-                if self._await_specimen:
+                if self._another_way:
+                    shelved = place.shelf.put(before, edits.with_way(record, place.id, fact))
+                elif self._await_specimen:
                     pending = PendingEnrolment(enrolment=fact, replaces=self._began_with[1])
-                    shelved = place.shelf.put_pending(before or Shelved(record), pending)
+                    awaited = edits.with_card_awaited(record, place.id, fact)
+                    shelved = place.shelf.put_pending(place.shelf.put(before, awaited), pending)
                     result.pending_tokens.extend(messages)
                 else:
                     shelved = take_effect(place, before, record, fact)
@@ -158,17 +205,12 @@ class Enrolment:
 def take_effect(
     place: Workplace, before: Shelved | None, record: Record, enrolment: EnrolmentFact
 ) -> Shelved:
+    for way in record.ways:  # or a copy of a replaced reference would pass for a new signature
+        with suppress(InputError):  # a template that cannot be read is a reason to replace it
+            for token in unpack_tokens(way.samples.tokens):
+                record = edits.with_mark(record, place.id, fingerprint(decode_token(token)))
     shelved = place.shelf.put(before, edits.with_enrolment(record, place.id, enrolment))
     return place.shelf.put_pending(shelved, None) if shelved.pending else shelved
-
-
-def _checked_scope(place: Workplace, branches: Sequence[str]) -> list[str]:
-    """A terminal knows no branch but its own, so that is the only typing it can check."""
-    if branches and place.joined():
-        own = holder_of(place.replica.membership().tls_certificate).branch
-        if own not in branches:
-            raise InputError(f"the branches must include this terminal's own branch, {own}")
-    return check_branches(branches)
 
 
 def _identity(shelved: Shelved | None) -> tuple[bytes, bytes]:

@@ -1,8 +1,10 @@
 """Counting an attempt before it is judged, so that pulling the plug buys no free guess."""
 
+from collections import Counter
+
 from paraph.portable.lockout import terminal_clear_at_ms, terminal_wait_ms
 from paraph.subjects import edits
-from paraph.sync.shelf import Shelf
+from paraph.sync.shelf import Shelf, Shelved
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import GuardState
 from paraph.vault.errors import Damaged
@@ -10,17 +12,30 @@ from paraph.vault.roll import Roll
 from paraph.vault.vault import Vault
 
 _HOUR_MS = 3_600_000
+_AUDITED_CALLS = (1, 10, 100, 1000)  # of those that one lock turns away
 
 
 class Guard:
     def __init__(self, vault: Vault, failures_an_hour: int) -> None:
         self._vault, self._shelf, self._failures_an_hour = vault, Shelf(vault), failures_an_hour
         self._roll = Roll(vault.tables)
+        self._locked_calls: Counter[tuple[bytes, int]] = Counter()
 
     def locked_for_ms(self) -> int:
         """For the terminal as a whole."""
         now_ms = self._vault.clock.running_ms()
         return terminal_wait_ms(self._state().clear_at_ms, now_ms, self._failures_an_hour)
+
+    def audit_locked_call(self, shelved: Shelved, entry: AuditEntry) -> None:
+        """Only a few for each lock, or a caller in a loop could fill the disk."""
+        if self._shelf.locked_for_ms(shelved):
+            lock = self._vault.tables.key("subject", entry.subject), shelved.failed_at_ms
+        else:
+            lock = b"", self._state().clear_at_ms
+        self._locked_calls[lock] += 1
+        if (calls := self._locked_calls[lock]) in _AUDITED_CALLS:
+            entry.detail = f"{calls} calls during this lock" if calls > 1 else ""
+            self._vault.audit.append(entry)
 
     def begin(self, attempt: AuditEntry) -> None:
         """From here on the attempt is a failure, until `end` says otherwise."""
@@ -28,6 +43,7 @@ class Guard:
         with self._vault.transaction():
             self._save(GuardState(pending=attempt, clear_at_ms=self._state().clear_at_ms))
             self._vault.audit.save_running_time()
+            self._vault.recent.expire()
 
     def end(self, *, failed: bool) -> None:
         """Part of the transaction that records what became of the attempt."""

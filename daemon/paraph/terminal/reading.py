@@ -1,28 +1,39 @@
 """The matcher's work on one attempt. It stores and reveals nothing, so it can start before OK."""
 
-from paraph.signature.matcher import MatchResult, match
+from paraph.signature.fusion import MAX_WAYS
+from paraph.signature.matcher import MatchResult, match_nearest
+from paraph.signature.model import Model
 from paraph.signature.replay import fingerprint, is_replay
-from paraph.signature.template import Template
 from paraph.signature.token import Token
-from paraph.terminal.references import Sample
+from paraph.subjects.record import Record
+from paraph.terminal.references import References, Sample
 
 
 class Reading:
-    def __init__(self, template: Template, known: list[bytes], level: str, failures: int) -> None:
-        self._template, self._known, self._level, self._failures = template, known, level, failures
+    """Prepared before the prompt, and given each token as soon as it may be the last."""
+
+    def __init__(self, record: Record, model: Model, level: str, local_marks: list[bytes]) -> None:
+        self.ways = record.ways[:MAX_WAYS]
+        self.references = [References.of(record, way) for way in self.ways]
+        prepared = [each.prepare(model) for each in self.references]
+        self._templates = [template for template, _ in prepared]
+        self._marks = {*record.marks, *local_marks, *(m for _, marks in prepared for m in marks)}
+        self._level, self._failures = level, record.failures
 
     def take(self, token: Token, lost_reports: int) -> None:
         """In place of any earlier token."""
         self.sample = Sample.of(token, lost_reports)
         self.fingerprint = b"" if self.sample.problem else fingerprint(self.sample.token)
-        fresh = self.fingerprint and not is_replay(self.fingerprint, self._known)
+        fresh = self.fingerprint and not is_replay(self.fingerprint, [*self._marks])
         self._judged = self._match(self._failures) if fresh else None
 
-    def judged(self, failures: int) -> MatchResult | None:
-        """None for a poor capture or a replay. A sync may have changed `failures` meanwhile."""
-        if self._judged and failures != self._failures:
-            return self._match(failures)
-        return self._judged
+    def judged(self, now: Record) -> MatchResult | None:
+        """None for a poor capture or a replay. A sync may have changed the record meanwhile."""
+        new_marks = [mark for mark in now.marks if mark not in self._marks]
+        if self._judged is None or (new_marks and is_replay(self.fingerprint, new_marks)):
+            return None
+        return self._judged if now.failures == self._failures else self._match(now.failures)
 
     def _match(self, failures: int) -> MatchResult:
-        return match(self._template, self.sample.token, level=self._level, failures=failures)
+        token = self.sample.token
+        return match_nearest(self._templates, token, level=self._level, failures=failures)

@@ -8,7 +8,7 @@ from paraph.signature.quality import capture_problem
 from paraph.signature.replay import fingerprint
 from paraph.signature.template import Template, build_template
 from paraph.signature.token import Token
-from paraph.subjects.record import Record
+from paraph.subjects.record import Known, Record
 from paraph.v1 import common_pb2
 from paraph.vault.tokens import MAX_STORED_POINTS, decode_token, encode_token, unpack_tokens
 
@@ -16,16 +16,15 @@ MAX_LOST_SHARE = 0.05  # of a capture's points
 
 
 class References(NamedTuple):
-    """Packed, as they are stored."""
+    """The signatures of one way of signing, packed as they are stored."""
 
     enrolled: bytes
     adapted: list[bytes]
 
     @classmethod
-    def of(cls, record: Record) -> "References":
-        assert record.active
-        adapted = [known.fact.adaptation.tokens for known in record.adaptations[-MAX_ADAPTED:]]
-        return cls(record.active.fact.enrolment.tokens, adapted)
+    def of(cls, record: Record, way: Known) -> "References":
+        adapted = record.adaptations_of(way)[-MAX_ADAPTED:]
+        return cls(way.samples.tokens, [known.fact.adaptation.tokens for known in adapted])
 
     def messages(self) -> tuple[list[common_pb2.Token], list[common_pb2.Token]]:
         adapted = [token for packed in self.adapted for token in unpack_tokens(packed)]

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from paraph.errors import ParaphError
 from paraph.folder import TERMINAL_CONFIG
+from paraph.subjects.record import Record
 from paraph.sync.membership import MEMBERSHIP
+from paraph.sync.replica import Replica
 from paraph.sync.shelf import Shelf, Shelved
 from paraph.terminal.config import Config, load_config
 from paraph.terminal.guard import Guard
@@ -55,7 +57,14 @@ def restore(
             guard.settle_interrupted()
         with suppress(StoreFault):
             done.later_audit_kept = _carry_history(present, vault)
-        if not roll_back:
+        if Replica(present, config.keep_uploaded).is_revoked():
+            Replica(vault, config.keep_uploaded).revoked()
+        with suppress(StoreFault), vault.transaction():
+            _carry_attempts(present, vault)
+        if roll_back:
+            with vault.transaction():
+                _carry_marks(present, vault)
+        else:
             with vault.transaction():
                 counts = _carry_subjects(present, vault)
                 Guard(vault, config.failures_an_hour).catch_up(guard)
@@ -79,6 +88,21 @@ def _carry_history(present: Vault, vault: Vault) -> bool:
     return follows
 
 
+def _carry_attempts(present: Vault, vault: Vault) -> None:
+    """Even in a roll-back, since a request id that has been used must give no second verdict."""
+    for key, attempt in present.attempts.every():
+        vault.attempts.put_by_key(key, attempt)
+
+
+def _carry_marks(present: Vault, vault: Vault) -> None:
+    """A signature that has been accepted stays a replay."""
+    shelf = Shelf(vault)
+    for stored in filter(None, present.subjects.every()):
+        before = shelf.get_unless_damaged(stored.record.subject)
+        if before and before.record.active:
+            shelf.put(before, before.record.merged(Record.parse(stored.record).of_kind("mark")))
+
+
 def _carry_subjects(present: Vault, vault: Vault) -> tuple[int, int]:
     """A record is a set of facts, so a later deletion or failure simply joins the backup's."""
     shelf, carried, unreadable = Shelf(vault), 0, 0
@@ -90,7 +114,7 @@ def _carry_subjects(present: Vault, vault: Vault) -> tuple[int, int]:
         record = later.record
         if before := shelf.get_unless_damaged(record.subject):
             record = before.record.merged(record.facts)
-        after = shelf.put(before, record)
+        after = shelf.put(before, record, failed_ago_ms=shelf.failed_ago_ms(later))
         if after.pending != later.pending:
             after = shelf.put_pending(after, later.pending)
         carried += after != before

@@ -1,12 +1,13 @@
 """The RPCs that use the pad, and those that look back at what was signed on it."""
 
 import asyncio
+from itertools import islice
 
 from paraph.errors import InputError, NotReady
 from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Send
 from paraph.terminal.enrolment import DEFAULT_SAMPLES, Enrolment
-from paraph.terminal.recent import RecentAttempts
+from paraph.terminal.recent import find_recent, may_see
 from paraph.terminal.station import Station
 from paraph.terminal.verification import Verification
 from paraph.terminal.workplace import Workplace
@@ -15,6 +16,7 @@ from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.tokens import decode_token
 
+_LISTED = 50
 _PICTURES = {
     api.PICTURE_FORMAT_PNG: ("png", "image/png"),
     api.PICTURE_FORMAT_SVG: ("svg", "image/svg+xml"),
@@ -22,8 +24,8 @@ _PICTURES = {
 
 
 class SigningService:
-    def __init__(self, place: Workplace, station: Station, recent: RecentAttempts) -> None:
-        self._place, self._station, self._recent = place, station, recent
+    def __init__(self, place: Workplace, station: Station) -> None:
+        self._place, self._station = place, station
 
     async def enroll(self, request: api.EnrollRequest, caller: Caller, send: Send) -> None:
         enrolment = await asyncio.to_thread(
@@ -35,6 +37,7 @@ class SigningService:
             replace=request.replace,
             branches=request.branches,
             await_specimen=request.await_specimen,
+            another_way=request.another_way,
         )
         result = await self._station.run(
             lambda session: enrolment.from_pad(session, request.max_prompts),
@@ -44,7 +47,7 @@ class SigningService:
         await send(api.EnrollResponse(result=result))
 
     async def verify(self, request: api.VerifyRequest, caller: Caller, send: Send) -> None:
-        verification = Verification(self._place, self._recent, request, caller)
+        verification = Verification(self._place, request, caller)
         result = None
         if self._station.busy:  # a repeat needs no pad
             result = await asyncio.to_thread(verification.earlier_result)
@@ -57,11 +60,12 @@ class SigningService:
 
     def list_attempts(self, _: api.ListAttemptsRequest, caller: Caller) -> api.ListAttemptsResponse:
         response = api.ListAttemptsResponse()
-        for recent in self._recent.newest_first():
+        visible = (r for r in self._place.vault.recent.newest_first() if may_see(caller, r))
+        for recent in islice(visible, _LISTED):
             response.attempts.add(
                 request_id=recent.request_id,
                 subject=recent.subject,
-                outcome=recent.result.outcome,
+                outcome=recent.outcome,
                 age_s=(self._place.vault.clock.running_ms() - recent.at_ms) // 1000,
             )
         return response
@@ -72,8 +76,8 @@ class SigningService:
         wanted = request.format or api.PICTURE_FORMAT_PNG
         if wanted not in _PICTURES:
             raise InputError("a receipt's format must be PNG or SVG")
-        recent = self._recent.get(request.request_id)
-        if recent.result.outcome != OUTCOME_ACCEPTED or recent.token is None:
+        recent = find_recent(self._place, request.request_id, caller)
+        if recent.outcome != OUTCOME_ACCEPTED:
             raise NotReady("only an accepted signature can go on a receipt")
         name, media_type = _PICTURES[wanted]
         picture = serialise(decode_token(recent.token), name)

@@ -2,6 +2,7 @@
 
 from paraph.errors import InputError, NotFound
 from paraph.rpc.roles import Caller
+from paraph.subjects.ids import canonical_id
 from paraph.sync.shelf import pending_info
 from paraph.terminal.enrolment import take_effect
 from paraph.terminal.errors import TemplateChanged
@@ -41,11 +42,12 @@ def confirm(place: Workplace, request: ConfirmEnrolmentRequest, caller: Caller) 
         if outcome == "mismatch":
             shelved = place.shelf.put_pending(shelved, pending)
         else:
+            pending.enrolment.card_checked = True
             shelved = take_effect(place, shelved, record, pending.enrolment)
         entry = AuditEntry(
             action="specimen",
             actor=caller.actor,
-            subject=request.subject,
+            subject=canonical_id(request.subject),
             outcome=outcome,
             detail=_detail(pending.check, reason if outcome == "overridden" else ""),
         )

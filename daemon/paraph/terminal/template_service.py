@@ -3,27 +3,29 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from paraph.errors import InputError, NotReady
+from paraph.errors import InputError, NotFound, NotReady
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
+from paraph.signature.replay import fingerprint
 from paraph.subjects import edits
+from paraph.subjects.ids import canonical_id
 from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelved, UnknownSubject
 from paraph.terminal.enrolment import Enrolment
 from paraph.terminal.errors import TemplateChanged
-from paraph.terminal.recent import RecentAttempts
+from paraph.terminal.recent import find_recent
 from paraph.terminal.references import References
 from paraph.terminal.specimen import confirm
-from paraph.terminal.workplace import Workplace, unavailable
+from paraph.terminal.workplace import Workplace, is_in_doubt, unavailable
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import OUTCOME_INCONCLUSIVE
 from paraph.v1.evidence_pb2 import AuditEntry
-from paraph.vault.tokens import pack_tokens, unpack_tokens
+from paraph.vault.tokens import decode_token, pack_tokens, unpack_tokens
 
 
 class TemplateService:
-    def __init__(self, place: Workplace, recent: RecentAttempts) -> None:
-        self._place, self._recent = place, recent
+    def __init__(self, place: Workplace) -> None:
+        self._place = place
 
     def get_template(self, request: api.GetTemplateRequest, _: Caller) -> api.GetTemplateResponse:
         shelved = self._place.load(request.subject)
@@ -52,14 +54,24 @@ class TemplateService:
         self, request: api.DeleteTemplateRequest, caller: Caller
     ) -> api.DeleteTemplateResponse:
         place = self._place
+
+        def without_way(record: Record) -> Record:
+            way = next((way for way in record.ways[1:] if way.id.hex() == request.way), None)
+            if way is None:
+                raise NotFound("this template has no such added way; see `paraph template show`")
+            return edits.with_retired(record, place.id, way.id)
+
+        if request.way:
+            self._change(request.subject, "delete-way", caller, without_way)
+            return api.DeleteTemplateResponse()
         with place.vault.transaction():
             before = place.load_to_overwrite(request.subject)
             record = before.record if before else Record(request.subject)
             if before and before.pending:
                 before = place.shelf.put_pending(before, None)
-            elif before and not record.active:
+            elif before and not (record.active or is_in_doubt(record)):
                 raise unavailable(record)
-            place.shelf.put(before, edits.with_no_enrolment(record, place.id))
+            place.shelf.put(before, edits.with_template_deleted(record, place.id))
             self._audit("delete", caller, request.subject)
         return api.DeleteTemplateResponse()
 
@@ -73,6 +85,7 @@ class TemplateService:
             len(request.tokens),
             replace=request.replace,
             branches=request.branches,
+            another_way=request.another_way,
         )
         result = enrolment.from_tokens(request.tokens, dry_run=request.dry_run)
         return api.ImportTemplateResponse(result=result)
@@ -81,25 +94,34 @@ class TemplateService:
         self, request: api.ExportTemplateRequest, caller: Caller
     ) -> api.ExportTemplateResponse:
         shelved = self._change(request.subject, "export", caller, lambda record: record)
-        enrolled, adapted = References.of(shelved.record).messages()
-        info = self._place.shelf.describe(shelved)
-        return api.ExportTemplateResponse(template=info, enrolled=enrolled, adapted=adapted)
+        record = shelved.record
+        (enrolled, adapted), *others = (References.of(record, w).messages() for w in record.ways)
+        return api.ExportTemplateResponse(
+            template=self._place.shelf.describe(shelved),
+            enrolled=enrolled,
+            adapted=adapted,
+            ways=[api.ExportedWay(enrolled=first, adapted=later) for first, later in others],
+        )
 
     def add_reference(
         self, request: api.AddReferenceRequest, caller: Caller
     ) -> api.AddReferenceResponse:
-        place, recent = self._place, self._recent.get(request.request_id)
+        place = self._place
+        recent = find_recent(place, request.request_id, caller)
         token = recent.token
-        if recent.result.outcome != OUTCOME_INCONCLUSIVE or token is None:
+        if recent.outcome != OUTCOME_INCONCLUSIVE:
             raise NotReady("only an inconclusive signature can be added to a template")
 
         def add(record: Record) -> Record:
-            if place.usable(record).id != recent.enrolment:
+            place.usable(record)
+            way = next((way for way in record.ways if way.id == recent.enrolment), None)
+            if way is None:
                 raise TemplateChanged
-            if any(unpack_tokens(packed) == [token] for packed in References.of(record).adapted):
+            if any(unpack_tokens(each) == [token] for each in References.of(record, way).adapted):
                 return record
-            at = place.vault.clock.moment()
-            record = edits.with_adaptation(record, place.id, pack_tokens([token]), place.origin, at)
+            packed, at = pack_tokens([token]), place.vault.clock.moment()
+            record = edits.with_adaptation(record, place.id, way, packed, place.origin, at)
+            record = edits.with_mark(record, place.id, fingerprint(decode_token(token)))
             return edits.with_failures_forgiven(record, place.id)  # the manager has checked ID
 
         shelved = self._change(recent.subject, "add-reference", caller, add, request.request_id)
@@ -145,6 +167,6 @@ class TemplateService:
 
     def _audit(self, action: str, caller: Caller, subject: str, request_id: str = "") -> None:
         entry = AuditEntry(
-            action=action, actor=caller.actor, subject=subject, request_id=request_id
+            action=action, actor=caller.actor, subject=canonical_id(subject), request_id=request_id
         )
         self._place.vault.audit.append(entry)

@@ -10,7 +10,6 @@ from paraph.sync import audit_service
 from paraph.sync.shelf import whole_seconds
 from paraph.terminal.config import load_config
 from paraph.terminal.diagnosis import diagnose_running
-from paraph.terminal.recent import RecentAttempts
 from paraph.terminal.retirement import Retirement
 from paraph.terminal.template_service import TemplateService
 from paraph.terminal.uplink import Uplink
@@ -32,13 +31,12 @@ class Terminal:
         config = load_config(folder)
         self.vault = Vault(folder, "terminal", clock)
         self.place = Workplace(folder, config, self.vault)
-        self.recent = RecentAttempts(self.vault)
         self.routes = Routes()
         self.uplink = Uplink(self.place, self.routes, self.status)
         self.pad_status: Callable[[], api.PadStatus] = lambda: api.PadStatus(
             model=self.place.profile.model, detail="the daemon is not running"
         )
-        self.servants = [self, self.uplink, TemplateService(self.place, self.recent)]
+        self.servants = [self, self.uplink, TemplateService(self.place)]
         self.routes.mount(SERVICES["TerminalService"], *self.servants)
         self.routes.mount(sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], self.uplink)
         self.routes.mount(audit_service.SERVICE, audit_service.AuditService(self.vault, "terminal"))

@@ -11,22 +11,21 @@ from paraph.rpc.statuses import kebab
 from paraph.signature.adaptation import MIN_INTERVAL_S
 from paraph.signature.matcher import MatchResult
 from paraph.subjects import edits
-from paraph.subjects.ids import check_id
+from paraph.subjects.ids import check_id, check_subject
 from paraph.subjects.record import Record
 from paraph.sync.shelf import Shelved, whole_seconds
 from paraph.terminal.errors import AwaitingSpecimen, RequestIdReused, TemplateChanged
 from paraph.terminal.reading import Reading
-from paraph.terminal.recent import RecentAttempts
-from paraph.terminal.references import References, Sample
 from paraph.terminal.station import Session
 from paraph.terminal.workplace import Workplace
 from paraph.v1.common_pb2 import SECURITY_LEVEL_STANDARD, Outcome, SecurityLevel
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement, Judgement
-from paraph.v1.store_pb2 import StoredAttempt
+from paraph.v1.store_pb2 import RecentAttempt, StoredAttempt
 from paraph.v1.terminal_pb2 import VerifyRequest, VerifyResult
 from paraph.vault.tokens import pack_tokens
 
 MAX_TEXT_LENGTH = 2000
+MAX_RETENTION_DAYS = 36_600
 
 ADVICE = {
     "accepted": "the signature matches",
@@ -39,11 +38,10 @@ _FOR_CUSTOMER = {"accepted": pad.Outcome.ACCEPTED, "retry": pad.Outcome.TRY_AGAI
 
 
 class Verification:
-    def __init__(
-        self, place: Workplace, recent: RecentAttempts, request: VerifyRequest, caller: Caller
-    ) -> None:
+    def __init__(self, place: Workplace, request: VerifyRequest, caller: Caller) -> None:
+        self._subject = check_subject(request.subject)
         _check(request)
-        self._place, self._recent, self._request, self._caller = place, recent, request, caller
+        self._place, self._request, self._caller = place, request, caller
         self._id = request.request_id or str(uuid.uuid4())
         asked = request.level or SECURITY_LEVEL_STANDARD
         floor = SecurityLevel.Value(f"SECURITY_LEVEL_{place.config.security_floor.upper()}")
@@ -54,61 +52,47 @@ class Verification:
             require_display=request.require_display,
             document_sha256=request.document_sha256,
             level=asked,
+            retention_days=request.retention_days,
         )
         self._digest = sha256(meaning.SerializeToString()).digest()
 
     def earlier_result(self) -> VerifyResult | None:
         attempt = self._place.vault.attempts.get(self._id)
         if attempt and attempt.request_digest != self._digest:
+            if not attempt.subject:  # its customer has gone, which says more if this is the same
+                self._place.usable(self._place.load(self._subject).record)
             raise RequestIdReused
         return attempt.result if attempt and attempt.HasField("result") else None
 
     def run(self, session: Session) -> VerifyResult:
-        place, request = self._place, self._request
+        place = self._place
         if earlier := self.earlier_result():
             return earlier
         place.guard.settle_interrupted()
         with place.vault.transaction():
-            shelved, writes = place.load(request.subject), place.vault.subjects.writes
+            shelved, writes = place.load(self._subject), place.vault.subjects.writes
         if shelved.pending and not shelved.record.active:
             raise AwaitingSpecimen
         place.usable(shelved.record)
         if locked := self._locked(shelved):
-            place.vault.audit.append(self._entry("locked"))
+            place.guard.audit_locked_call(shelved, self._entry("locked"))
             return locked
-        references = References.of(shelved.record)
-        template, known = references.prepare(place.model)
-        known += place.vault.attempts.recent_fingerprints(request.subject)
         level = SecurityLevel.Name(self._level).rpartition("_")[2].lower()
-        reading = Reading(template, known, level, shelved.record.failures)
+        local_marks = place.vault.attempts.recent_fingerprints(self._subject)
+        reading = Reading(shelved.record, place.model, level, local_marks)
 
         capture = self._capture(session, reading)
-        sample = reading.sample
-        content = EvidenceContent(
-            text=request.text,
-            lost_reports=capture.lost_reports,
-            token=sample.message,
-            enrolled=references.enrolled,
-            adapted=references.adapted,
-        )
         with place.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
-            now = shelved if place.vault.subjects.writes == writes else place.load(request.subject)
-            unchanged = _same_references(shelved.record, now.record)
-            result = self._locked(now) if unchanged else None
-            if result or not unchanged:
-                self._abandon("locked" if unchanged else "template-changed")
+            now = shelved if place.vault.subjects.writes == writes else place.load(self._subject)
+            if not _same_references(shelved.record, now.record):
+                self._abandon("template-changed")
+            elif locked := self._locked(now):
+                self._abandon("locked")
+                return locked
             else:
-                judged = reading.judged(now.record.failures)
-                outcome = judged.verdict if judged else "retry" if sample.problem else "replay"
-                result = self._result(outcome, sample.problem or ADVICE[outcome])
-                result.text_displayed = capture.text_displayed
-                self._record(now, sample, reading.fingerprint, judged, result, content)
-                session.outcome = _FOR_CUSTOMER.get(outcome, pad.Outcome.SEE_TELLER)
-        if result is None:
-            raise TemplateChanged
-        self._recent.add(self._id, request.subject, result, sample.message, now.record)
-        return result
+                return self._judge(now, reading, capture, session)
+        raise TemplateChanged
 
     def _capture(self, session: Session, reading: Reading) -> pad.Capture:
         counted = False
@@ -144,30 +128,41 @@ class Verification:
         result.retry_after_s = wait_s
         return result
 
-    def _record(
-        self,
-        before: Shelved,
-        sample: Sample,
-        mark: bytes,
-        judged: MatchResult | None,
-        result: VerifyResult,
-        content: EvidenceContent,
-    ) -> None:
-        place, record = self._place, before.record
-        entry = self._entry(Outcome.Name(result.outcome).rpartition("_")[2].lower())
-        if entry.outcome in _FAILURES:
+    def _judge(
+        self, before: Shelved, reading: Reading, capture: pad.Capture, session: Session
+    ) -> VerifyResult:
+        """Store the verdict, with all that follows from it."""
+        place, record, sample = self._place, before.record, reading.sample
+        judged = reading.judged(record)
+        outcome = judged.verdict if judged else "retry" if sample.problem else "replay"
+        nearest = judged.way if judged else 0
+        way, references = reading.ways[nearest], reading.references[nearest]
+        result = self._result(outcome, sample.problem or ADVICE[outcome])
+        result.text_displayed = capture.text_displayed
+        entry = self._entry(outcome)
+        entry.retention_days = self._request.retention_days
+        content = EvidenceContent(
+            text=self._request.text,
+            lost_reports=capture.lost_reports,
+            token=sample.message,
+            enrolled=references.enrolled,
+            adapted=references.adapted,
+        )
+        if outcome in _FAILURES:
             record = edits.with_failure(record, place.id)
-        elif entry.outcome == "accepted":
+        elif outcome == "accepted":
             record = edits.with_failures_forgiven(record, place.id)
+            record = edits.with_mark(record, place.id, reading.fingerprint)
         if judged:
             content.judgement.CopyFrom(self._judgement(judged, before.record.failures))
+            content.judgement.ways = len(reading.ways)
             entry.detail = f"model {judged.model_version}"
             if judged.confident and sample.message and self._may_adapt(before):
                 packed, at = pack_tokens([sample.message]), place.vault.clock.moment()
-                record = edits.with_adaptation(record, place.id, packed, place.origin, at)
+                record = edits.with_adaptation(record, place.id, way, packed, place.origin, at)
                 entry.detail += "; added to the template"
         place.shelf.put(before, record)
-        place.guard.end(failed=entry.outcome in _FAILURES)
+        place.guard.end(failed=outcome in _FAILURES)
         statement = EvidenceStatement(
             document_sha256=self._request.document_sha256,
             text_displayed=result.text_displayed,
@@ -175,12 +170,23 @@ class Verification:
         )
         result.audit_sequence = place.witness(entry, statement, content)
         attempt = StoredAttempt(
-            subject=record.subject,
+            subject=self._subject,
             request_digest=self._digest,
             result=None if sample.problem else result,  # after a poor capture the request goes on
-            fingerprint=mark,
+            fingerprint=reading.fingerprint,
         )
         place.vault.attempts.put(self._id, attempt)
+        recent = RecentAttempt(
+            request_id=self._id,
+            subject=self._subject,
+            actor=self._caller.actor,
+            outcome=result.outcome,
+            token=sample.message if outcome in ("accepted", "inconclusive") else None,
+            enrolment=way.id,
+        )
+        place.vault.recent.put(recent)
+        session.outcome = _FOR_CUSTOMER.get(outcome, pad.Outcome.SEE_TELLER)
+        return result
 
     def _may_adapt(self, shelved: Shelved) -> bool:
         last_ms, now_ms = shelved.adapted_at_ms, self._place.vault.clock.running_ms()
@@ -214,7 +220,7 @@ class Verification:
         return AuditEntry(
             action="verify",
             actor=self._caller.actor,
-            subject=self._request.subject,
+            subject=self._subject,
             request_id=self._id,
             outcome=outcome,
         )
@@ -222,18 +228,19 @@ class Verification:
 
 def _same_references(before: Record, now: Record) -> bool:
     """A new adaptation does not matter, but a reversal does: it distrusts what was just used."""
-    if not (before.active and now.active and before.active.id == now.active.id):
+    if not (now.active and {way.id for way in before.ways} <= {way.id for way in now.ways}):
         return False
     return before.round_of(now.active.id) == now.round_of(now.active.id)
 
 
 def _check(request: VerifyRequest) -> None:
-    check_id(request.subject)
     if request.request_id:
         check_id(request.request_id, "the request id")
     if len(request.text) > MAX_TEXT_LENGTH:
         raise InputError(f"the text must have at most {MAX_TEXT_LENGTH:,} characters")
     if len(request.document_sha256) not in (0, 32):
         raise InputError("document_sha256 must be the 32 bytes of a SHA-256 digest")
+    if request.retention_days > MAX_RETENTION_DAYS:
+        raise InputError(f"evidence is kept for at most {MAX_RETENTION_DAYS:,} days")
     if request.level not in SecurityLevel.values():
         raise InputError("the security level must be low, standard or high")

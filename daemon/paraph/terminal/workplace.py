@@ -6,12 +6,12 @@ from pathlib import Path
 from paraph.errors import InputError
 from paraph.pad.profiles import load_profile
 from paraph.signature.model import Model, default_model, load_model
-from paraph.subjects.ids import check_id
+from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Known, Record
-from paraph.sync.replica import Replica
-from paraph.sync.shelf import Shelf, Shelved, unknown
+from paraph.sync.replica import Replica, Revoked
+from paraph.sync.shelf import Shelf, Shelved, awaits_choice_of_twin, unknown
 from paraph.terminal.config import SITE_PROFILES, Config
-from paraph.terminal.errors import TemplateUnavailable
+from paraph.terminal.errors import AwaitingSpecimen, TemplateUnavailable
 from paraph.terminal.guard import Guard
 from paraph.v1.common_pb2 import ORIGIN_PAD, ORIGIN_VIRTUAL
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
@@ -35,9 +35,17 @@ class Workplace:
     def joined(self) -> bool:
         return bool(self.replica.membership().tls_certificate)
 
+    def require_membership(self) -> None:
+        if self.replica.is_revoked():
+            raise Revoked
+
+    def requires_specimen(self) -> bool:
+        return self.config.require_specimen or self.replica.membership().policy.require_specimen
+
     def load(self, subject: str) -> Shelved:
+        self.require_membership()
         try:
-            return self.shelf.get(check_id(subject))
+            return self.shelf.get(check_subject(subject))
         except FileDamaged:
             raise
         except Damaged:
@@ -52,14 +60,14 @@ class Workplace:
         """None if it is damaged, and there is no hub to mend it."""
         if self.joined():
             return self.load(subject)
-        return self.shelf.get_unless_damaged(check_id(subject))
+        return self.shelf.get_unless_damaged(check_subject(subject))
 
     def usable(self, record: Record) -> Known:
         """The enrolment to verify against."""
         if record.active is None:
             raise unavailable(record)
         origins = {known.fact.adaptation.origin for known in record.adaptations}
-        origins.add(record.active.fact.enrolment.origin)
+        origins |= {way.samples.origin for way in record.ways}
         if ORIGIN_VIRTUAL in origins and not self.config.virtual:
             raise TemplateUnavailable(
                 "this template was made or adapted on a virtual pad, which proves nothing; "
@@ -90,8 +98,20 @@ class Workplace:
         return vault.audit.append(entry, evidence)
 
 
+def is_in_doubt(record: Record) -> bool:
+    """Nobody counts as the customer until a manager has settled a suspension."""
+    return bool(record.of_kind("suspension")) and not (record.active or record.has_customer)
+
+
 def unavailable(record: Record) -> Exception:
     """Why a record has no active enrolment."""
+    if awaits_choice_of_twin(record):
+        return TemplateUnavailable(
+            "two customers were enrolled under ids that look like this one; check the customer's "
+            "other ID. A manager can choose (`paraph hub held`), or enrol with --replace"
+        )
+    if is_in_doubt(record):
+        return AwaitingSpecimen()
     if record.held:
         return TemplateUnavailable(
             "this enrolment clashed with another and waits for a manager (`paraph hub held`); "

@@ -192,12 +192,15 @@ class Judgement(_message.Message):
     ACCEPT_BELOW_FIELD_NUMBER: _builtins.int
     REJECT_ABOVE_FIELD_NUMBER: _builtins.int
     ASPECTS_FIELD_NUMBER: _builtins.int
+    WAYS_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     level: _common_pb2.SecurityLevel.ValueType
     earlier_failures: _builtins.int
     distance: _builtins.float
     accept_below: _builtins.float
     reject_above: _builtins.float
+    ways: _builtins.int
+    """How many ways of signing were tried; 0 means 1. The references are those of the nearest."""
     @_builtins.property
     def aspects(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """How much shape, rhythm, speed, pressure and size each disagreed. Pressure is left out unless
@@ -214,10 +217,11 @@ class Judgement(_message.Message):
         accept_below: _builtins.float = ...,
         reject_above: _builtins.float = ...,
         aspects: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        ways: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_below", b"accept_below", "aspects", b"aspects", "distance", b"distance", "earlier_failures", b"earlier_failures", "level", b"level", "model_version", b"model_version", "reject_above", b"reject_above"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_below", b"accept_below", "aspects", b"aspects", "distance", b"distance", "earlier_failures", b"earlier_failures", "level", b"level", "model_version", b"model_version", "reject_above", b"reject_above", "ways", b"ways"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -241,6 +245,7 @@ class AuditEntry(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     EVIDENCE_SHA256_FIELD_NUMBER: _builtins.int
     RETENTION_DAYS_FIELD_NUMBER: _builtins.int
+    RECORDS_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """The id of the terminal or hub whose chain this is."""
     sequence: _builtins.int
@@ -259,6 +264,10 @@ class AuditEntry(_message.Message):
     """How long the request asked for its evidence to be kept; 0 for the hub's own period."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___RecordList]:
+        """The evidence that this entry says was exported, deleted or archived."""
+
     def __init__(
         self,
         *,
@@ -274,14 +283,40 @@ class AuditEntry(_message.Message):
         detail: _builtins.str = ...,
         evidence_sha256: _builtins.bytes = ...,
         retention_days: _builtins.int = ...,
+        records: _abc.Iterable[Global___RecordList] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "outcome", b"outcome", "previous", b"previous", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AuditEntry: _TypeAlias = AuditEntry  # noqa: Y015
+
+@_typing.final
+class RecordList(_message.Message):
+    """Evidence records, by the audit entries that name them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    SEQUENCES_FIELD_NUMBER: _builtins.int
+    author: _builtins.str
+    @_builtins.property
+    def sequences(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        author: _builtins.str = ...,
+        sequences: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "sequences", b"sequences"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecordList: _TypeAlias = RecordList  # noqa: Y015
 
 @_typing.final
 class AuditRecord(_message.Message):

@@ -1114,6 +1114,7 @@ class TerminalStatus(_message.Message):
     KEY_CUSTODY_FIELD_NUMBER: _builtins.int
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     HUB_FIELD_NUMBER: _builtins.int
+    DISK_WARNING_FIELD_NUMBER: _builtins.int
     terminal_id: _builtins.str
     version: _builtins.str
     model_version: _builtins.str
@@ -1126,6 +1127,8 @@ class TerminalStatus(_message.Message):
     """How the master key is held."""
     public_key: _builtins.str
     """The Ed25519 key that signs evidence, as PEM."""
+    disk_warning: _builtins.str
+    """Empty unless the disk is nearly full, or signing has stopped for want of room."""
     @_builtins.property
     def pad(self) -> Global___PadStatus: ...
     @_builtins.property
@@ -1145,10 +1148,11 @@ class TerminalStatus(_message.Message):
         key_custody: _builtins.str = ...,
         public_key: _builtins.str = ...,
         hub: Global___LinkStatus | None = ...,
+        disk_warning: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["hub", b"hub", "pad", b"pad"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_trusted", b"clock_trusted", "hub", b"hub", "key_custody", b"key_custody", "locked_for_s", b"locked_for_s", "model_version", b"model_version", "pad", b"pad", "public_key", b"public_key", "templates", b"templates", "terminal_id", b"terminal_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_trusted", b"clock_trusted", "disk_warning", b"disk_warning", "hub", b"hub", "key_custody", b"key_custody", "locked_for_s", b"locked_for_s", "model_version", b"model_version", "pad", b"pad", "public_key", b"public_key", "templates", b"templates", "terminal_id", b"terminal_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

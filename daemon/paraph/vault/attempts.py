@@ -1,5 +1,7 @@
 """Past requests: their results, for a repeat, and their fingerprints, to know a replay."""
 
+from collections.abc import Iterator
+
 from paraph.v1.store_pb2 import StoredAttempt
 from paraph.vault.errors import Damaged
 from paraph.vault.tables import Tables
@@ -21,7 +23,9 @@ class Attempts:
         return attempt
 
     def put(self, request_id: str, attempt: StoredAttempt) -> None:
-        key = self._tables.key("request", request_id)
+        self.put_by_key(self._tables.key("request", request_id), attempt)
+
+    def put_by_key(self, key: bytes, attempt: StoredAttempt) -> None:
         subject_key = self._tables.key("subject", attempt.subject)
         data = self._tables.cipher.pack(attempt, "attempts", key + subject_key)
         newest = self._db.value(
@@ -30,6 +34,13 @@ class Attempts:
             *(key, subject_key, bool(attempt.fingerprint), data),
         )
         self._db.rows("DELETE FROM attempts WHERE id <= ?", newest - KEPT)
+
+    def every(self) -> Iterator[tuple[bytes, StoredAttempt]]:
+        """With their keys, oldest first. A damaged one reads as a used id."""
+        for (key,) in self._db.rows("SELECT key FROM attempts ORDER BY id"):
+            sql = "SELECT key, subject_key, data FROM attempts WHERE key = ?"
+            for row in self._db.rows(sql, key):
+                yield key, self._open(*row) or StoredAttempt()
 
     def recent_fingerprints(self, subject: str) -> list[bytes]:
         """A damaged one is left out, as it would be anyway once it had aged."""
@@ -42,8 +53,13 @@ class Attempts:
         return [attempt.fingerprint for attempt in attempts if attempt]
 
     def forget(self, subject: str) -> None:
-        sql = "DELETE FROM attempts WHERE subject_key = ?"
-        self._db.rows(sql, self._tables.key("subject", subject))
+        """Only the request ids stay, so that none gives a second verdict."""
+        sql = "SELECT key FROM attempts WHERE subject_key = ?"
+        for (key,) in self._db.rows(sql, self._tables.key("subject", subject)):
+            self.put_by_key(key, StoredAttempt())
+
+    def clear(self) -> None:
+        self._db.rows("DELETE FROM attempts")
 
     def _open(
         self, key: bytes, subject_key: bytes, data: bytes, subject: str = ""

@@ -34,6 +34,11 @@ class Roll:
         page.rows[_entry(key)] = _digest(plain)
         self._put(_page(key), page)
 
+    def strike(self, key: bytes) -> None:
+        page = self._page_to_write(_page(key))
+        page.rows.pop(_entry(key), None)
+        self._put(_page(key), page)
+
     def keep_only(self, keys: list[bytes]) -> int:
         """Strike off every other row. Returns how many there were."""
         kept = {*map(_entry, keys)}

@@ -110,6 +110,12 @@ class Subjects:
         self._db.rows("DELETE FROM changes WHERE key NOT IN (SELECT key FROM subjects)")
         return max(dropped, self._roll.keep_only(whole))
 
+    def clear(self) -> None:
+        self.writes += 1
+        self._db.rows("DELETE FROM subjects")
+        self._db.rows("DELETE FROM changes")
+        self._roll.keep_only([])
+
     def mark_erased(self, subject: str) -> None:
         self._db.rows(
             "UPDATE subjects SET erased_at_change = ? WHERE key = ?",

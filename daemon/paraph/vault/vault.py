@@ -19,6 +19,7 @@ from paraph.vault.database import FORMAT_VERSION, Database
 from paraph.vault.errors import Damaged, WrongKey
 from paraph.vault.master_key import KEY_BYTES, MasterKey, ensure_master_key, load_master_key
 from paraph.vault.migrations import migrate
+from paraph.vault.recent import RecentAttempts
 from paraph.vault.signing import Signer
 from paraph.vault.subjects import Subjects
 from paraph.vault.tables import State, Tables
@@ -52,6 +53,7 @@ class Vault:
             self.state = State(self.tables)
             self.subjects = Subjects(self.tables)
             self.attempts = Attempts(self.tables)
+            self.recent = RecentAttempts(self.tables, self.clock)
             self.audit = Audit(self.tables, self.signer, self.clock)
             self.clock.resume(self.audit.chain().running_ms)
             migrate(self)
