@@ -156,9 +156,12 @@ class World:
             self.hear_answer(branch) if self.random.random() < 0.5 else self.partition(branch)
         on_hub = self.held_by([self.centre])
         self.centre.vault.close()
+        if lost := self.random.random() < 0.7:
+            (self.centre.folder / "vault.db").unlink()
         restore(self.centre.folder, self.random.choice(self.backups))
         self.centre.open()
-        self.promises.only_on_lost_hub |= on_hub - self.held_by([self.centre, *self.branches])
+        if lost:
+            self.promises.only_on_lost_hub |= on_hub - self.held_by([self.centre, *self.branches])
 
     def held_by(self, holders):
         return {

@@ -268,7 +268,7 @@ def test_backup_and_restore_by_command(fleet):
     assert "already running" in hub.cli("hub", "restore", fleet.folder / "backup").err
     assert hub.stop().cli("hub", "restore", hub.log).status == 2
     hub.run("hub", "restore", fleet.folder / "backup")
-    assert hub.cli("hub", "show", "ada").status == 2
+    assert hub.json("hub", "show", "ada")["state"] == "active"
     hub.start()
     north.sync()
     assert hub.json("hub", "show", "ada")["state"] == "active"

@@ -16,10 +16,11 @@ import pytest
 import paraph.v1
 from paraph.hub.office import Office
 from paraph.rpc import certificates
-from paraph.rpc.roles import RULES, Role
+from paraph.rpc.roles import RULES, STAFF, Role
 from paraph.rpc.sockets import MAX_MESSAGE_BYTES
 from paraph.rpc.tls import Credentials
 from paraph.v1 import terminal_pb2 as api
+from paraph.v1.store_pb2 import StoredMember
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 from support.daemon import eventually, free_address, genuine, refused
 
@@ -37,7 +38,7 @@ METHODS = {
 READ = {"GetTemplate", "ListTemplates", "ListAttempts", "GetStatus", "GetSubject"}
 COUNTER = {"Enroll", "Verify", "GetReceipt", "Sync", "Play", "GetScreen", "MovePen"}
 OVERSIGHT = {"ListAudit", "VerifyAudit", "GetFleet", "ListExposed", "ListHeld", "GetErasure"}
-OVERSIGHT |= {"Diagnose", "Identify", "FindDuplicates"}
+OVERSIGHT |= {"Diagnose", "Identify", "FindDuplicates", "ListHolds"}
 MACHINES = {
     "/paraph.v1.UplinkService/Join": "invitee",
     "/paraph.v1.UplinkService/Link": "terminal",
@@ -58,10 +59,14 @@ def site(shared_fleet):
     hub = shared_fleet.hub().init()
     office, shared_fleet.credentials = Office(hub.folder), {}
     for role in (*Role, certificates.SIGNER, "janitor"):
-        key = certificates.new_key()
-        certificate = office.authority.issue(
-            certificates.Holder(role, role, role), key.public_key(), None
+        key, holder_id = certificates.new_key(), office.fleet_id if role == "hub" else role
+        certificate = office.certify(
+            certificates.Holder(role, role, holder_id), key.public_key(), None
         )
+        if role in (*STAFF, Role.TERMINAL):
+            office.members.put(
+                StoredMember(member={"id": role, "role": role, "name": role, "branch": "north"})
+            )
         own = Credentials(office.state.authority, certificates.key_bytes(key), certificate)
         shared_fleet.credentials[role] = own.pem()
     office.vault.close()

@@ -298,14 +298,15 @@ def test_a_terminal_put_back_to_before_an_erasure_has_yet_to_confirm_it(tmp_path
 
 def put_back(centre, backup):
     centre.vault.close()
-    missing_journal = restore(centre.folder, backup)
+    (centre.folder / "vault.db").unlink()
+    loss = restore(centre.folder, backup).loss
     centre.open()
-    return missing_journal
+    return loss
 
 
 def test_restoring_one_backup_twice_lets_no_enrolment_take_over(tmp_path, centre, north, south):
     back_up(centre.folder, "hub.toml", tmp_path / "backup")
-    assert put_back(centre, tmp_path / "backup") is None
+    assert put_back(centre, tmp_path / "backup") == ""
     customers = {f"c{number}": north.enrol(f"c{number}") for number in range(20)}
     north.sync()
     for subject in customers:
@@ -320,7 +321,8 @@ def test_an_enrolment_voided_by_a_recovered_erasure_raises_an_alert(tmp_path, ce
     centre.call("Erase", subject="a")
     north.sync()
     (centre.folder / "journal").unlink()
-    assert put_back(centre, tmp_path / "backup") == centre.folder / "journal"
+    assert "no journal" in put_back(centre, tmp_path / "backup")
+    centre.call("Trust", all=True)
     south.enrol("a")
     sync(south, north, south)
     assert south.record("a").active is None
@@ -343,6 +345,9 @@ def test_a_restore_without_the_journal_learns_erasures_from_terminals(
     restore(tmp_path / "new hub", tmp_path / "backup", centre.folder / "master.key")
     centre.folder = tmp_path / "new hub"
     centre.open()
+    with pytest.raises(NotAllowed):
+        late.sync()
+    centre.call("Trust", all=True)
     sync(south, north, late, south, north)
     for holder in (centre, north, south, late):
         assert holder.record("erased").active is None

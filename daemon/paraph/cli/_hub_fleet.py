@@ -1,6 +1,7 @@
 """The `hub` actions about terminals and staff."""
 
 import argparse
+import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -13,6 +14,13 @@ from paraph.folder import HUB_CONFIG, write_durably
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.hub_pb2_grpc import HubServiceStub
 
+_EVERYWHERE = "every branch"
+
+AFTER_A_LOSS = (
+    "Revocations and erasures may have been lost. Make them again, with `paraph hub revoke` and "
+    "`paraph hub erase`, then admit the rest with `paraph hub trust NAME` or `--all`."
+)
+
 
 def open_hub(args: argparse.Namespace) -> AbstractContextManager[HubServiceStub]:
     return connect_or_open(args, HubServiceStub, HUB_CONFIG)
@@ -20,8 +28,12 @@ def open_hub(args: argparse.Namespace) -> AbstractContextManager[HubServiceStub]
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     parsers["issue"].add_argument("role", choices=("teller", "manager", "auditor"))
-    for name in ("invite", "issue", "revoke", "trust"):
+    for name in ("invite", "issue"):
         parsers[name].add_argument("name")
+    parsers["revoke"].add_argument("name", help="or an id, if two terminals share the name")
+    whom = parsers["trust"].add_mutually_exclusive_group(required=True)
+    whom.add_argument("name", nargs="?")
+    whom.add_argument("--all", action="store_true", help="everyone who waits after a lost journal")
     add = parsers["invite"].add_argument
     add("--branch", default="", help="default: the terminal's name")
     add("--address", default="", metavar="HOST:PORT", help="have the hub dial this terminal")
@@ -31,6 +43,15 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     add(
         "--csr", type=Path, metavar="PEM", help="certify the holder's own key, rather than make one"
     )
+    where = parsers["issue"].add_mutually_exclusive_group()
+    where.add_argument(
+        "--branch",
+        action="append",
+        default=[],
+        help="where it works; repeatable (default: a teller's in the fleet's only branch, "
+        "anyone else's everywhere)",
+    )
+    where.add_argument("--all-branches", action="store_true", help="a teller who works everywhere")
     parsers["revoke"].add_argument(
         "--status", action="store_true", help="only list again what a revoked terminal held"
     )
@@ -49,9 +70,10 @@ def _status(args: argparse.Namespace) -> int:
         lines += [f"alert, {member.name}: {alert}" for alert in member.alerts]
         if member.unconfirmed_erasures:
             lines.append(f"{member.name} has yet to confirm {member.unconfirmed_erasures} erasures")
-    for member in fleet.staff:
-        state = "revoked" if member.revoked else f"until {when(member.certificate_expiry_unix_ms)}"
-        lines.append(f"{member.role} {member.name}: {state}")
+    lines += map(_staff_line, fleet.staff)
+    if waiting := [member for member in (*fleet.terminals, *fleet.staff) if member.waiting]:
+        lines += [f"waiting: {member.role} {member.name}, id {member.id}" for member in waiting]
+        lines.append(AFTER_A_LOSS)
     if fleet.held:
         lines.append(f"{fleet.held} subjects have an enrolment held; see `paraph hub held`")
     report(args, fleet, lines)
@@ -90,48 +112,86 @@ def _issue(args: argparse.Namespace) -> int:
     key = certificates.new_key()
     csr = args.csr.read_bytes() if args.csr else certificates.certificate_request(key, Encoding.PEM)
     with open_hub(args) as hub:
-        pem = csr.decode(errors="replace")
-        issued = hub.Issue(api.IssueRequest(role=args.role, name=name, certificate_request=pem))
+        request = api.IssueRequest(
+            role=args.role,
+            name=name,
+            certificate_request=csr.decode(errors="replace"),
+            branches=args.branch,
+            all_branches=args.all_branches,
+        )
+        issued = hub.Issue(request)
     if not args.csr:
         write_durably(key_path, certificates.key_bytes(key, Encoding.PEM), exported=True)
     write_durably(certificate_path, issued.certificate.encode(), 0o644, exported=True)
     write_durably(args.out / "ca.pem", issued.authority.encode(), 0o644, exported=True)
     print(f"Wrote {certificate_path}{'' if args.csr else ', its key'} and ca.pem.")
+    branches = certificates.caller_of(issued.certificate.encode()).branch
+    print(f"It works at {branches or _EVERYWHERE}.")
     return DONE
 
 
 def _revoke(args: argparse.Namespace) -> int:
     """Cut off a terminal or a person, and list whose templates the terminal held."""
     with open_hub(args) as hub:
-        if args.status:
-            terminals = hub.GetFleet(api.GetFleetRequest()).terminals
-            revoked = [m for m in terminals if m.name == args.name and m.revoked]
-            if not revoked:
-                raise NotFound("no terminal of that name has been revoked")
-        else:
-            revoked = list(hub.Revoke(api.RevokeRequest(name=args.name)).revoked)
-        requests = [
-            api.ListExposedRequest(terminal_id=m.id) for m in revoked if m.role == "terminal"
+        revoked = [] if args.status else hub.Revoke(api.RevokeRequest(name=args.name)).revoked
+        # Only the fleet's list has the latest word from each terminal.
+        terminals = [
+            member
+            for member in hub.GetFleet(api.GetFleetRequest()).terminals
+            if args.name in (member.name, member.id) and member.revoked
         ]
+        if args.status and not terminals:
+            raise NotFound("no terminal of that name has been revoked")
+        requests = [api.ListExposedRequest(terminal_id=member.id) for member in terminals]
         found = [page for request in requests for page in pages(hub.ListExposed, request)]
     subjects = sorted({subject for page in found for subject in page.subjects})
     held = f"; it may have held the templates of {len(subjects):,} subjects" if requests else ""
-    data = {"revoked": [*map(plain, revoked)], "subjects": subjects}
+    members = [*terminals, *(member for member in revoked if member.role != "terminal")]
+    missing = [*map(_missing_work, terminals)]
+    data = {"revoked": [*map(plain, members)], "subjects": subjects, "missing": missing}
     report(args, data, [f"revoked {args.name}{held}", *subjects])
+    for line in missing:  # apart from the list, which may be going to a file
+        print(f"paraph: {line}", file=sys.stderr)
     return DONE
+
+
+def _missing_work(terminal: api.Member) -> str:
+    last = terminal.last_sync_unix_ms
+    since = f"since its last sync, at {when(last)}," if last else "(the hub knows of no sync)"
+    text = (
+        f"whatever {terminal.name} did {since} is missing from the hub: enrolments, deletions, "
+        "failed attempts, evidence and audit entries"
+    )
+    backlog = terminal.status.hub
+    if backlog.unsent_records or backlog.unsent_audit_entries:
+        text += (
+            f"; it last reported {backlog.unsent_records:,} records and "
+            f"{backlog.unsent_audit_entries:,} audit entries unsent"
+        )
+    return text
 
 
 def _trust(args: argparse.Namespace) -> int:
-    """Clear a terminal's alerts, and let it sync again after a fork, rollback or clone."""
+    """Admit a terminal or person after a lost journal, fork, rollback or clone; clear alerts."""
     with open_hub(args) as hub:
-        hub.Trust(api.TrustRequest(name=args.name))
-    print("trusted")
+        trusted = hub.Trust(api.TrustRequest(name=args.name, all=args.all)).trusted
+        fleet = hub.GetFleet(api.GetFleetRequest())
+    print(f"trusted {', '.join(m.name for m in trusted) or 'nobody'}" if args.all else "trusted")
+    if waiting := sum(member.waiting for member in (*fleet.terminals, *fleet.staff)):
+        print(f"{waiting:,} still wait; see `paraph hub status`")
     return DONE
+
+
+def _staff_line(member: api.Member) -> str:
+    if member.revoked:
+        return f"{member.role} {member.name}: revoked"
+    until, where = when(member.certificate_expiry_unix_ms), ", ".join(member.branches)
+    return f"{member.role} {member.name}: until {until}, at {where or _EVERYWHERE}"
 
 
 def _terminal_row(member: api.Member) -> tuple[object, ...]:
     status = member.status
-    link = "connected" if member.connected else "offline"
+    link = "WAITING" if member.waiting else "connected" if member.connected else "offline"
     unsent = status.hub.unsent_records + status.hub.unsent_audit_entries
     return (
         member.name,

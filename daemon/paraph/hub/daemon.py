@@ -32,14 +32,14 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
         office, vault, supervisor = hub.office, hub.vault, Supervisor()
         cleanup.push_async_callback(hub.close)
         cleanup.push_async_callback(_keep_house_at_exit, hub)
-        server = Server(hub.routes, hub.links.relay)
+        server = Server(hub.routes, office.admit, hub.links.relay)
         cleanup.push_async_callback(server.stop)
         cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(hub.links.close)
 
         def follow_members() -> None:
             hub.links.follow_members()
-            server.revoke(office.policy.revoked)
+            server.check_open_calls()
 
         def on_commit() -> None:
             change = None

@@ -25,6 +25,9 @@ def diagnose_running(vault: Vault, fleet: GetFleetResponse, *, deep: bool) -> It
     yield from _check_vault(vault, deep)
     terminals = [each for each in fleet.terminals if not each.revoked]
     counts = {
+        "members waiting for `paraph hub trust`": sum(
+            each.waiting for each in (*terminals, *fleet.staff)
+        ),
         "terminals offline": sum(not each.connected for each in terminals),
         "terminals quarantined": sum(each.quarantined for each in terminals),
         "terminals with alerts": sum(bool(each.alerts) for each in terminals),

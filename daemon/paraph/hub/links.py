@@ -8,20 +8,29 @@ from functools import partial
 from paraph.errors import ParaphError, Unreachable
 from paraph.hub.office import Office
 from paraph.hub.rounds import Rounds
-from paraph.rpc.certificates import Unrecognised, terminal_hosts
+from paraph.rpc.admission import TerminalRevoked, require_branch
+from paraph.rpc.certificates import terminal_hosts
 from paraph.rpc.roles import Caller, Role
 from paraph.rpc.routes import NoSuchMethod, SendBytes
 from paraph.rpc.statuses import refusal_for
 from paraph.rpc.wire import Wire
 from paraph.service.supervisor import Supervisor
-from paraph.sync.dialling import delays_s, dialled
+from paraph.sync.dialling import delays_s, dialled, wait_for
 from paraph.sync.hub_end import HubEnd
+from paraph.sync.replica import Revoked
 from paraph.v1.hub_pb2 import Member
-from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame
+from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
 
-RELAYED = ("TerminalService", "VirtualPadService", "AuditService", "MaintenanceService")
+RELAYED = (
+    "TerminalService",
+    "VirtualPadService",
+    "AuditService",
+    "MaintenanceService",
+    "ArchiveService",
+)
 
 _LINK = "/paraph.v1.DownlinkService/Link"
+_CONFIRMATION_S = 60
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +39,9 @@ class Links:
     def __init__(self, office: Office) -> None:
         self._office, self._rounds = office, Rounds(office)
         self._ends: dict[str, HubEnd] = {}
-        self._ids_by_name: dict[str, str] = {}
+        self._linked: dict[str, Caller] = {}  # by name, once admitted
+        self._told: set[str] = set()  # revoked terminals that have confirmed it
+        self._trust_changed = asyncio.Event()
         self._heard: dict[str, Member] = {}  # newer than what is stored: a heartbeat writes nothing
         self._members_changed = asyncio.Event()
         self._nudged_at_change = 0
@@ -43,7 +54,7 @@ class Links:
         return member
 
     def is_connected(self, name: str) -> bool:
-        return self._ids_by_name.get(name) in self._ends
+        return name in self._linked and self._linked[name].id in self._ends
 
     def nudge(self, change: int | None = None) -> None:
         if change != self._nudged_at_change:
@@ -54,8 +65,10 @@ class Links:
     def follow_members(self) -> None:
         """Cut off those that are revoked, and look again for those that listen."""
         for member_id in self._ends.keys() & self._office.policy.revoked:
-            self._ends[member_id].close(Unrecognised("this terminal has been revoked"))
+            self._ends[member_id].close(TerminalRevoked())
         self._members_changed.set()
+        self._trust_changed.set()
+        self._trust_changed = asyncio.Event()
         self.nudge()
 
     async def keep_dialling(self, supervisor: Supervisor) -> None:
@@ -64,7 +77,7 @@ class Links:
             self._members_changed.clear()
             for stored in await asyncio.to_thread(self._office.members.terminals):
                 member = stored.member
-                if member.address and not member.revoked:
+                if self._is_dialled(member):
                     dial = partial(self._dial_repeatedly, member.id)
                     supervisor.start(f"dialling {member.name} ({member.id})", dial)
             await self._members_changed.wait()
@@ -78,7 +91,11 @@ class Links:
         if earlier:
             earlier.close(Unreachable("a newer link has replaced this one"))
         end = self._ends[caller.id] = HubEnd(wire)
-        self._ids_by_name[caller.name] = caller.id
+
+        async def welcome() -> Welcome:
+            result = await asyncio.to_thread(self._rounds.welcome, caller)
+            self._linked[caller.name] = caller
+            return result
 
         async def answer(offer: Offer) -> Answer:
             rounds, overlapped = self._rounds, earlier is not None
@@ -94,7 +111,7 @@ class Links:
             return result
 
         try:
-            await end.run(lambda: asyncio.to_thread(self._rounds.welcome, caller), answer)
+            await end.run(welcome, answer)
         finally:
             if self._ends.get(caller.id) is end:
                 del self._ends[caller.id]
@@ -104,10 +121,12 @@ class Links:
     ) -> None:
         if not path.startswith(tuple(f"/paraph.v1.{service}/" for service in RELAYED)):
             raise NoSuchMethod("terminals do not offer that RPC")
-        end = self._ends.get(self._ids_by_name.get(name, ""))
-        if end is None:
-            await asyncio.to_thread(self._office.members.terminal_named, name)
+        if not self.is_connected(name):
+            stored = await asyncio.to_thread(self._office.members.terminal_named, name)
+            require_branch(caller, stored.member.branch)
             raise Unreachable("that terminal is not connected; see `paraph hub status`")
+        require_branch(caller, self._linked[name].branch)
+        end = self._ends[self._linked[name].id]
         await end.call(path, request, caller, send)
 
     def save_heard(self) -> None:
@@ -117,21 +136,32 @@ class Links:
                     self.describe(stored.member).connected = False
                     self._office.members.put(stored)
 
+    def _is_dialled(self, member: Member) -> bool:
+        """One that only listens has no other way to learn that it is revoked."""
+        expired = member.certificate_expiry_unix_ms < self._office.vault.clock.unix_ms()
+        return bool(member.address) and not (
+            member.revoked and (expired or member.id in self._told)
+        )
+
     async def _dial_repeatedly(self, member_id: str) -> None:
         delays, problem = delays_s(), ""
         while stored := await asyncio.to_thread(self._office.members.get, member_id):
             member, heard = stored.member, self._heard.get(member_id)
-            if member.revoked or not member.address:
+            trust_changed = self._trust_changed
+            if not self._is_dialled(member):
                 return
             try:
                 if member_id not in self._ends:
                     await self._dial(member)
             except Exception as error:
-                if (reason := str(refusal_for(error))) != problem:
+                refusal = refusal_for(error)
+                if member.revoked and refusal.reason == refusal_for(Revoked()).reason:
+                    self._told.add(member_id)
+                elif (reason := str(refusal)) != problem:
                     _log.warning("no link to %s: %s", member.name, problem := reason)
             if self._heard.get(member_id) is not heard:
                 delays = delays_s()
-            await asyncio.sleep(next(delays))
+            await wait_for(trust_changed if member.waiting else asyncio.Event(), next(delays))
 
     async def _dial(self, member: Member) -> None:
         caller = Caller(Role.TERMINAL, member.name, member.id, member.branch)
@@ -139,3 +169,8 @@ class Links:
         async with dialled(member.address, credentials, host, _LINK, TerminalFrame) as wire:
             with suppress(ParaphError):  # the terminal has been told, and the alert raised
                 await self.link(wire, caller)
+            if member.revoked:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_CONFIRMATION_S):
+                        async for _ in wire:  # until its status, which is raised
+                            pass

@@ -4,13 +4,16 @@ from paraph.errors import NotFound
 from paraph.hub.journal import Journal
 from paraph.rpc.roles import Role
 from paraph.v1.evidence_pb2 import ChainHead
+from paraph.v1.hub_pb2 import Member
 from paraph.v1.store_pb2 import JournalEntry, StoredMember
 from paraph.vault.subjects import EVERY_CHANGE
 from paraph.vault.vault import Vault
 
 MAX_ALERTS = 20
 
-_PREFIX = "member/"
+NEVER = -1  # as a generation
+
+MEMBERS = "member/"
 
 
 class Members:
@@ -18,11 +21,15 @@ class Members:
         self._vault, self._journal = vault, journal
 
     def get(self, member_id: str) -> StoredMember | None:
-        stored = self._vault.state.get(_PREFIX + member_id, StoredMember)
-        return stored if stored.member.id else None
+        stored = self._vault.state.get(MEMBERS + member_id, StoredMember)
+        return _described(stored, self.generation()) if stored.member.id else None
+
+    def generation(self) -> int:
+        return self._journal.state().generation
 
     def all(self) -> list[StoredMember]:
-        found = self._vault.state.under(_PREFIX, StoredMember).values()
+        generation, stored = self.generation(), self._vault.state.under(MEMBERS, StoredMember)
+        found = [_described(each, generation) for each in stored.values()]
         return sorted(found, key=lambda stored: (stored.member.name, stored.member.revoked))
 
     def terminals(self) -> list[StoredMember]:
@@ -32,6 +39,10 @@ class Members:
         """Not revoked. A person may hold several certificates."""
         return [s for s in self.all() if s.member.name == name and not s.member.revoked]
 
+    def called(self, name_or_id: str) -> list[StoredMember]:
+        """Revoked ones too."""
+        return [s for s in self.all() if name_or_id in (s.member.name, s.member.id)]
+
     def terminal_named(self, name: str) -> StoredMember:
         for stored in self.named(name):
             if stored.member.role == Role.TERMINAL:
@@ -40,17 +51,11 @@ class Members:
 
     def put(self, stored: StoredMember) -> None:
         del stored.member.alerts[:-MAX_ALERTS]
-        self._vault.state.put(_PREFIX + stored.member.id, stored)
+        self._vault.state.put(MEMBERS + stored.member.id, stored)
 
     def put_for_good(self, stored: StoredMember) -> None:
-        """For a new or revoked member, which even an older backup must come to know."""
-        lasting = StoredMember(
-            member=stored.member,
-            signing_key=stored.signing_key,
-            tls_certificate=stored.tls_certificate,
-            audit_head=ChainHead(),
-        )
-        self._journal.append(JournalEntry(member=lasting))
+        """For a new, trusted or revoked member, which even an older backup must come to know."""
+        self._journal.append(journal_entry(stored))
         self.put(stored)
 
     def recall(self, lasting: StoredMember) -> None:
@@ -62,3 +67,34 @@ class Members:
         elif lasting.member.revoked and not stored.member.revoked:
             stored.member.revoked, stored.offered_through = True, EVERY_CHANGE
             self.put(stored)
+        elif lasting.trusted_in > stored.trusted_in:
+            stored.trusted_in = lasting.trusted_in
+            self.put(stored)
+
+
+def journal_entry(stored: StoredMember) -> JournalEntry:
+    member = stored.member
+    lasting = StoredMember(
+        member=Member(
+            id=member.id,
+            role=member.role,
+            name=member.name,
+            revoked=member.revoked,
+            certificate_expiry_unix_ms=member.certificate_expiry_unix_ms,
+            branch=member.branch,
+            branches=member.branches,
+            address=member.address,
+        ),
+        signing_key=stored.signing_key,
+        tls_certificate=stored.tls_certificate,
+        audit_head=ChainHead(),
+        trusted_in=stored.trusted_in,
+        certified_in=stored.certified_in if stored.HasField("certified_in") else None,
+        certified_name=stored.certified_name,
+    )
+    return JournalEntry(member=lasting)
+
+
+def _described(stored: StoredMember, generation: int) -> StoredMember:
+    stored.member.waiting = stored.trusted_in < generation and not stored.member.revoked
+    return stored

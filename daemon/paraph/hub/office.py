@@ -1,26 +1,31 @@
 """What the hub's services share."""
 
 import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from paraph.hub.config import DAY_MS, load_config
 from paraph.hub.initialise import HUB_STATE
-from paraph.hub.journal import Journal
-from paraph.hub.members import Members
+from paraph.hub.journal import JOURNAL_STATE, Contents, Journal
+from paraph.hub.members import NEVER, Members, journal_entry
+from paraph.hub.roster import Roster
 from paraph.rpc import certificates
-from paraph.rpc.roles import Caller, Role
+from paraph.rpc.roles import STAFF, Caller, Role
 from paraph.rpc.tls import Credentials
 from paraph.subjects.record import Record
 from paraph.sync.authority import RecordAuthority
 from paraph.sync.shelf import Shelf
 from paraph.sync.timelines import Timelines
 from paraph.v1.evidence_pb2 import AuditEntry
-from paraph.v1.store_pb2 import HubState, JournalEntry
+from paraph.v1.store_pb2 import HubState, JournalEntry, StoredInvitation, StoredMember
 from paraph.v1.sync_pb2 import Policy
 from paraph.vault.clock import Clock
 from paraph.vault.vault import Vault
+
+INVITATIONS = "invitation/"
 
 _log = logging.getLogger(__name__)
 
@@ -28,39 +33,89 @@ _log = logging.getLogger(__name__)
 class Office:
     """The caller holds the folder's lock."""
 
-    def __init__(self, folder: Path, clock: Clock | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        clock: Clock | None = None,
+        *,
+        file: Path | None = None,
+        maybe_old: bool = False,
+    ) -> None:
+        """`maybe_old`: the vault is a backup, so only the journal can say what came later."""
         self.config = load_config(folder)
-        self.vault = vault = Vault(folder, "hub", clock)
+        self.vault = vault = Vault(folder, "hub", clock, file=file)
+        self.fleet_id = vault.signer.id
         self.state = vault.state.get(HUB_STATE, HubState)
         self.authority = certificates.Authority(
             x509.load_der_x509_certificate(self.state.authority),
             certificates.load_key(self.state.authority_key),
         )
-        self.journal = Journal(folder / self.config.journal, self.state.stamp_key)
+        path = folder / self.config.journal
+        self.journal = Journal(path, self.state.stamp_key, vault, self._lasting)
         self.members = Members(vault, self.journal)
         self.shelf = Shelf(vault)
-        self.records = RecordAuthority(vault, self.state)
+        self.records = RecordAuthority(
+            vault, self.state, require_specimen=self.config.require_specimen
+        )
         self.timelines = Timelines(vault)
         self._credentials: Credentials | None = None
-        self._replay_journal()
-        self.policy = self.current_policy()
+        self.loss = self._open_journal(maybe_old)
+        self.refresh()
 
-    def current_policy(self) -> Policy:
+    def refresh(self) -> None:
+        """After any change to who is a member."""
+        with self.vault.transaction():
+            members = self.members.all()
+            self._roster = Roster(self.fleet_id, (stored.member for stored in members))
+            self.policy = self._policy(members)
+
+    def admit(self, caller: Caller, path: str | None) -> None:
+        self._roster.admit(caller, path)
+
+    def _policy(self, members: list[StoredMember]) -> Policy:
+        generation = self.members.generation()
+        staff = [stored for stored in members if stored.member.role in STAFF]
+        # A terminal that finds itself among the revoked wipes its templates, so none that waits is.
+        refused = {stored.member.id for stored in members if stored.member.revoked}
+        refused |= {stored.member.id for stored in staff if stored.member.waiting}
+        current = {
+            s.member.id
+            for s in staff
+            if s.HasField("certified_in") and s.certified_in == generation
+        }
         lease_days = self.config.lease_days
         return Policy(
             evidence_key=self.state.evidence_key,
             lease_s=max(1, round(lease_days * DAY_MS / 1000)) if lease_days else 0,
-            revoked=sorted(s.member.id for s in self.members.all() if s.member.revoked),
+            revoked=sorted(refused),
+            require_specimen=self.config.require_specimen,
+            fleet=self.fleet_id,
+            generation=generation,
+            earlier_staff=sorted({stored.member.id for stored in staff} - current - refused),
         )
+
+    def certify(
+        self,
+        holder: certificates.Holder,
+        key: CertificatePublicKeyTypes,
+        expiry_unix_ms: int | None,
+        hosts: Sequence[str] = (),
+    ) -> bytes:
+        fleet = certificates.Fleet(self.fleet_id, self.policy.generation)
+        return self.authority.issue(holder, key, expiry_unix_ms, hosts, fleet)
 
     def credentials(self) -> Credentials:
         """The hub's own TLS key lives in memory only."""
         current = self._credentials
         if current is None or self.renewal_due(certificates.expiry_unix_ms(current.certificate)):
             key = certificates.new_key()
-            holder = certificates.Holder(Role.HUB, "hub", self.vault.signer.id)
-            hosts = [certificates.HUB_NAME, self.config.dialled_address.rpartition(":")[0]]
-            certificate = self.authority.issue(holder, key.public_key(), self.new_expiry(), hosts)
+            holder = certificates.Holder(Role.HUB, "hub", self.fleet_id)
+            hosts = [
+                certificates.HUB_NAME,
+                certificates.hub_host(self.fleet_id),
+                self.config.dialled_address.rpartition(":")[0],
+            ]
+            certificate = self.certify(holder, key.public_key(), self.new_expiry(), hosts)
             current = Credentials(self.state.authority, certificates.key_bytes(key), certificate)
             self._credentials = current
         return current
@@ -95,16 +150,78 @@ class Office:
             if dropped := self.vault.subjects.drop_damaged():
                 _log.error("%d damaged records will be fetched again from the terminals", dropped)
                 self.note_loss("mend", f"{dropped} damaged records")
-                self._replay_journal()
+                self._replay(self.journal.read())
                 self.timelines.begin(forgetting=True)
 
-    def _replay_journal(self) -> None:
+    def withdraw_invitations(self) -> None:
+        for name in self.vault.state.under(INVITATIONS, StoredInvitation):
+            self.vault.state.delete(name)
+
+    def _open_journal(self, maybe_old: bool) -> str:
+        """Returns why everyone now waits for a manager, if they do."""
+        journal = self.journal
         with self.vault.transaction():
-            for entry in self.journal:
-                if entry.HasField("member"):
-                    self.members.recall(entry.member)
-                elif entry.HasField("restores"):
-                    self.state.restores = max(self.state.restores, entry.restores)
-                elif before := self.shelf.get_unless_damaged(entry.tombstone.subject):
-                    tombstone = Record.parse(entry.tombstone)
-                    self.records.store(before, before.record.merged(tombstone.facts))
+            contents, as_left = journal.read(), journal.is_as_left()
+            loss = ""
+            if not journal.path.exists():
+                is_new = not (maybe_old or self.vault.audit.chain().head.sequence)
+                loss = "" if is_new else f"there was no journal at {journal.path}"
+            elif journal.is_behind(contents) and not (as_left and self._was_rewritten(contents)):
+                loss = f"the journal at {journal.path} was cut short, damaged or an old copy"
+            elif maybe_old and (contents.damaged or not as_left):
+                loss = f"the journal at {journal.path} may be an old or incomplete copy"
+            self._replay(contents)
+            if loss:
+                self._doubt_everyone(loss)
+            if loss or not as_left or len(set(contents.digests)) != journal.state().entries:
+                journal.complete(contents)
+        return loss
+
+    def _was_rewritten(self, contents: Contents) -> bool:
+        """Whether it has, in other lines, every member and revocation that the vault has."""
+        listed = {(e.member.member.id, e.member.member.revoked) for e in contents.entries}
+        members = [s.member for s in self.members.all() if s.trusted_in != NEVER]
+        return all({(each.id, each.revoked), (each.id, True)} & listed for each in members)
+
+    def _doubt_everyone(self, loss: str) -> None:
+        # The clock keeps it above any generation that was lost with the journal.
+        self._enter_generation(max(self.members.generation() + 1, self.vault.clock.unix_ms()))
+        self.withdraw_invitations()
+        self.audit("journal-lost", None, detail=loss)
+        _log.error("%s, so no terminal or person is admitted; see `paraph hub status`", loss)
+
+    def _enter_generation(self, generation: int) -> None:
+        state = self.journal.state()
+        if generation > state.generation:
+            state.generation = generation
+            self.vault.state.put(JOURNAL_STATE, state)
+
+    def _replay(self, contents: Contents) -> None:
+        for entry in contents.entries:
+            if entry.HasField("member"):
+                self.members.recall(entry.member)
+            elif entry.HasField("restores"):
+                self.state.restores = max(self.state.restores, entry.restores)
+            elif entry.HasField("generation"):
+                self._enter_generation(entry.generation)
+            elif entry.HasField("tombstone") and (
+                before := self.shelf.get_unless_damaged(entry.tombstone.subject)
+            ):
+                tombstone = Record.parse(entry.tombstone)
+                self.records.store(before, before.record.merged(tombstone.facts))
+
+    def _lasting(self) -> Iterator[JournalEntry]:
+        # First, so that a journal cut short by a crash never holds members without the doubt.
+        if generation := self.members.generation():
+            yield JournalEntry(generation=generation)
+        if self.state.restores:
+            yield JournalEntry(restores=self.state.restores)
+        yield from map(journal_entry, self.members.all())
+        if self.vault.subjects.count_erasures(0):
+            for stored in filter(None, self.vault.subjects.every()):
+                if (record := Record.parse(stored.record)).era:
+                    yield tombstone_entry(record)
+
+
+def tombstone_entry(record: Record) -> JournalEntry:
+    return JournalEntry(tombstone=Record(record.subject, record.of_kind("erasure")).message())

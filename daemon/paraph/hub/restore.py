@@ -1,35 +1,62 @@
-"""Bringing a hub back from a backup."""
+"""Bringing a hub back from a backup, without losing or undoing what came after it."""
 
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 
-from paraph.folder import HUB_CONFIG, write_durably
-from paraph.hub.config import load_config
+from paraph.errors import ParaphError
+from paraph.folder import HUB_CONFIG, VAULT, write_durably
 from paraph.hub.initialise import AUTHORITY_FILE
-from paraph.hub.membership_service import INVITATIONS
+from paraph.hub.merging import Merge
 from paraph.hub.office import Office
 from paraph.rpc.certificates import certificate_pem
-from paraph.v1.store_pb2 import StoredInvitation
 from paraph.vault.backup import restoring
+from paraph.vault.replaced import next_replaced
 from paraph.vault.subjects import EVERY_CHANGE
+from paraph.vault.vault import Vault
 
 
-def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Path | None:
-    """Opening the hub replays its journal. Terminals send the rest when they next link.
+@dataclass
+class Restored:
+    merged: bool = False  # with the vault that was there
+    unreadable: int = 0  # records in that vault
+    problem: str = ""  # with that vault as a whole
+    replaced: Path | None = None  # where it is now
+    loss: str = ""  # why the hub cannot know who was revoked
+    waiting: int = 0  # members, for a manager
 
-    Returns where the journal belongs, if it was not there.
-    """
-    with restoring(folder, "hub", HUB_CONFIG, backup, master_key):
-        journal = folder / load_config(folder).journal
-        missing = None if journal.exists() else journal
-        office = Office(folder)
+
+def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Restored:
+    """Opening the hub replays its journal. Terminals send the rest when they next link."""
+    done = Restored()
+
+    def amend(draft: Path) -> None:
+        up_to_date = (folder / VAULT).exists() and merge_into(draft)
+        office = Office(folder, file=draft, maybe_old=not up_to_date)
         with closing(office.vault) as vault, vault.transaction():
-            # Any of them may have been used since.
-            for invitation in vault.state.under(INVITATIONS, StoredInvitation):
-                vault.state.delete(invitation)
+            if not up_to_date:
+                office.withdraw_invitations()  # any of them may have been used since
             for stored in office.members.terminals():
                 stored.offered_through = EVERY_CHANGE
                 office.members.put(stored)
             office.note_loss("restore")
+            office.journal.complete(office.journal.read())
+            done.loss = office.loss
+            done.waiting = sum(stored.member.waiting for stored in office.members.all())
         write_durably(folder / AUTHORITY_FILE, certificate_pem(office.state.authority), 0o644)
-    return missing
+
+    def merge_into(draft: Path) -> bool:
+        done.replaced = next_replaced(folder)
+        try:
+            present = Vault(folder, "hub")
+        except ParaphError as error:  # a ruined vault is the usual reason to restore
+            done.problem = str(error).partition("; ")[0]
+            return False
+        with closing(present), closing(Vault(folder, "hub", file=draft)) as restored:
+            merge = Merge(present, restored)
+            merge.run()
+        done.merged, done.unreadable = True, merge.unreadable
+        return merge.up_to_date
+
+    with restoring(folder, "hub", HUB_CONFIG, backup, master_key, amend):
+        return done

@@ -7,9 +7,12 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from paraph.errors import InputError, NotAllowed, NotReady
+from paraph.hub.members import NEVER
 from paraph.hub.membership_service import terminal_certificate
-from paraph.hub.office import Office
-from paraph.rpc.certificates import Unrecognised
+from paraph.hub.office import Office, tombstone_entry
+from paraph.hub.roster import require_standing
+from paraph.rpc.admission import FOREIGN
+from paraph.rpc.certificates import Unrecognised, fleet_of
 from paraph.rpc.roles import Caller
 from paraph.sync.intake import BrokenChain, take_audit
 from paraph.sync.membership import policy_digest
@@ -39,6 +42,7 @@ class Rounds:
         self._office = office
 
     def welcome(self, caller: Caller) -> Welcome:
+        self._note_if_unknown(caller)
         return Welcome(audit_sequence=self._member(caller).audit_head.sequence)
 
     def answer(self, caller: Caller, offer: Offer, *, overlapped: bool = False) -> Answer:
@@ -70,7 +74,9 @@ class Rounds:
                 stored.complete_through = 0
             else:
                 alerts = take_audit(office.vault.audit, stored, offer)
+                last_change = office.vault.subjects.last_change()
                 alerts += office.records.exchange(stored.member, offer, answer)
+                self._journal_recovered_erasures(offer, last_change)
                 for alert in alerts:
                     self._alert(stored, alert)
                 stored.complete_through = offer.complete_through
@@ -96,18 +102,41 @@ class Rounds:
             answer.tls_certificate = terminal_certificate(office, stored, key)
             office.audit("renew", None, detail=stored.member.name)
 
-    def _member(self, caller: Caller) -> StoredMember:
-        stored = self._office.members.get(caller.id)
-        if stored is None:  # it joined after the backup that this hub was restored from
+    def _journal_recovered_erasures(self, offer: Offer, after_change: int) -> None:
+        office, subjects = self._office, self._office.vault.subjects
+        if offer.records and subjects.count_erasures(after_change):
+            for subject in (record.subject for record in offer.records):
+                if (subjects.erased_at_change(subject) or 0) > after_change:
+                    office.journal.append(tombstone_entry(office.shelf.get(subject).record))
+
+    def _note_if_unknown(self, caller: Caller) -> None:
+        """It may have joined in history that the hub has lost, and been revoked there too."""
+        office = self._office
+        with office.vault.transaction():
+            fleet = fleet_of(caller.certificate) if caller.certificate else None
+            has_lost = office.state.restores or office.members.generation()
+            could_be_ours = fleet.id == office.fleet_id if fleet else has_lost
+            if office.members.get(caller.id) or not could_be_ours:
+                return
             member = Member(id=caller.id, role=caller.role, name=caller.name, branch=caller.branch)
             stored = StoredMember(
                 member=member,
                 tls_certificate=caller.certificate,
                 audit_head=ChainHead(),
                 offered_through=EVERY_CHANGE,
+                trusted_in=NEVER,
             )
-        if stored.member.revoked:
-            raise Unrecognised("this terminal has been revoked")
+            stored.member.quarantined = fleet is None
+            whose = "" if fleet else ", and its certificate may be another fleet's"
+            self._alert(stored, f"unknown: the hub has no record that it joined{whose}")
+            office.members.put(stored)
+            office.refresh()
+
+    def _member(self, caller: Caller) -> StoredMember:
+        stored = self._office.members.get(caller.id)
+        if stored is None:
+            raise Unrecognised(FOREIGN)
+        require_standing(stored.member)
         if stored.member.quarantined:
             raise Quarantined(caller.name)
         return stored

@@ -9,6 +9,7 @@ from paraph.hub.config import DAY_MS
 from paraph.hub.links import Links
 from paraph.hub.office import Office
 from paraph.rpc import paging
+from paraph.rpc.admission import OtherBranch
 from paraph.rpc.roles import Caller
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id, check_subject
@@ -20,6 +21,7 @@ from paraph.v1.record_pb2 import Erasure
 from paraph.v1.store_pb2 import JournalEntry, StoredMember
 from paraph.v1.terminal_pb2 import TemplateInfo
 from paraph.vault.errors import Damaged
+from paraph.vault.replaced import still_holding
 
 _CONFIRMATION_WAIT_S = 3
 
@@ -28,8 +30,11 @@ class SubjectService:
     def __init__(self, office: Office, links: Links) -> None:
         self._office, self._links = office, links
 
-    def get_subject(self, request: api.GetSubjectRequest, _: Caller) -> api.GetSubjectResponse:
-        template = self._office.shelf.describe(self._load(request.subject))
+    def get_subject(self, request: api.GetSubjectRequest, caller: Caller) -> api.GetSubjectResponse:
+        shelved = self._load(request.subject)
+        if not caller.works_at(shelved.record.branches):
+            raise OtherBranch("this customer is limited to other branches than this certificate's")
+        template = self._office.shelf.describe(shelved)
         return api.GetSubjectResponse(template=template)
 
     def list_held(self, request: api.ListHeldRequest, _: Caller) -> api.ListHeldResponse:
@@ -135,6 +140,7 @@ class SubjectService:
             raise NotReady("this subject has not been erased")
         entries, records, last_received_ms = office.vault.audit.holdings(subject)
         report = api.ErasureReport(evidence_records=records, audit_entries=entries)
+        report.replaced_vaults.extend(still_holding(office.vault, subject))
         report.never_known = not self._load(subject).record.was_known
         if last_received_ms is not None:
             kept_ms = round(office.config.evidence_retention_days * DAY_MS)

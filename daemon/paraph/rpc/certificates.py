@@ -1,6 +1,11 @@
-"""A fleet's certificates. Each names its holder in a URI: paraph://ROLE/NAME/ID/BRANCH."""
+"""A fleet's certificates.
+
+Each names its holder in one URI, paraph://ROLE/NAME/ID/BRANCH, and since hubs may share a CA, its
+fleet in another: urn:paraph:fleet:HUB_ID:GENERATION. Those of format 1 have only the first.
+"""
 
 import ipaddress
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -15,7 +20,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from paraph.errors import InputError, NotAllowed
-from paraph.rpc.roles import Caller, Role
+from paraph.rpc.roles import LOCAL, STAFF, Caller, Role
 
 PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
@@ -29,17 +34,24 @@ _SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 _AUTHORITY_LIFE = timedelta(days=30 * 365)
 _DOCUMENT_SIGNING = x509.ObjectIdentifier("1.3.6.1.5.5.7.3.36")
 _SCHEME = "paraph://"
+_FLEET = "urn:paraph:fleet:"
+_OWN_AUTHORITY = "Paraph authority "
 
 
 class Unrecognised(NotAllowed):
-    """The certificate is expired, revoked or without a role."""
+    """The certificate is expired, revoked, another fleet's or without a role."""
+
+
+class Fleet(NamedTuple):
+    id: str
+    generation: int = 0
 
 
 class Holder(NamedTuple):
     role: str
     name: str
     id: str
-    branch: str = ""
+    branch: str = ""  # staff may have several, with commas between, or none for all
 
 
 class Authority(NamedTuple):
@@ -49,7 +61,7 @@ class Authority(NamedTuple):
     @classmethod
     def new(cls) -> Self:
         key = new_key()
-        name = _name(f"Paraph authority {x509.random_serial_number() % 2**32:08x}")
+        name = _name(f"{_OWN_AUTHORITY}{x509.random_serial_number() % 2**32:08x}")
         builder = _draft(name, name, key.public_key(), datetime.now(UTC) + _AUTHORITY_LIFE)
         builder = builder.add_extension(x509.BasicConstraints(True, 0), critical=True)
         builder = builder.add_extension(_usage(authority=True), critical=True)
@@ -75,6 +87,7 @@ class Authority(NamedTuple):
         key: CertificatePublicKeyTypes,
         expiry_unix_ms: int | None,
         hosts: Sequence[str] = (),
+        fleet: Fleet | None = None,
     ) -> bytes:
         """A DER certificate. With `hosts` it also serves. It never outlasts the CA."""
         expiry = self.certificate.not_valid_after_utc
@@ -83,12 +96,16 @@ class Authority(NamedTuple):
         uses = [_DOCUMENT_SIGNING if holder.role == SIGNER else ExtendedKeyUsageOID.CLIENT_AUTH]
         uses += [ExtendedKeyUsageOID.SERVER_AUTH] if hosts else []
         names = [x509.UniformResourceIdentifier(_SCHEME + "/".join(holder)), *map(_host, hosts)]
+        if fleet:
+            names.append(x509.UniformResourceIdentifier(f"{_FLEET}{fleet.id}:{fleet.generation}"))
         try:
             own_id = self.certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier)
             issuer_id = [x509.AuthorityKeyIdentifier(own_id.value.digest, None, None)]
         except x509.ExtensionNotFound:
             issuer_id = []
-        builder = _draft(_name(holder.name), self.certificate.subject, key, expiry)
+        builder = _draft(
+            _name(holder.name.partition("~")[0]), self.certificate.subject, key, expiry
+        )
         builder = builder.add_extension(x509.BasicConstraints(False, None), critical=True)
         builder = builder.add_extension(_usage(authority=False), critical=True)
         for extension in (
@@ -98,6 +115,11 @@ class Authority(NamedTuple):
         ):
             builder = builder.add_extension(extension, critical=False)
         return builder.sign(self.key, hashes.SHA256()).public_bytes(Encoding.DER)
+
+
+def hub_host(fleet_id: str) -> str:
+    """Only that fleet's hub can answer to it. With no fleet known, any hub of the CA can."""
+    return f"{fleet_id}.{HUB_NAME}" if fleet_id else HUB_NAME
 
 
 def terminal_hosts(terminal_id: str, name: str) -> list[str]:
@@ -152,13 +174,26 @@ def expiry_unix_ms(der: bytes) -> int:
     return round(x509.load_der_x509_certificate(der).not_valid_after_utc.timestamp() * 1000)
 
 
+@lru_cache(maxsize=16)
+def is_hubs_own(authority: bytes) -> bool:
+    """Whether `hub init` made this CA. Its key never leaves that hub, so no other shares it."""
+    name = x509.load_der_x509_certificate(authority).subject.rfc4514_string()
+    return bool(re.fullmatch(f"CN={_OWN_AUTHORITY}[0-9a-f]{{8}}", name))
+
+
+@lru_cache(maxsize=1024)
+def fleet_of(der: bytes) -> Fleet | None:
+    for uri in _uris(der):
+        if found := re.fullmatch(_FLEET + "([0-9a-f]{32}):([0-9]{1,19})", uri):
+            return Fleet(found[1], int(found[2]))
+    return None
+
+
 def holder_of(der: bytes) -> Holder:
-    for extension in x509.load_der_x509_certificate(der).extensions:
-        if isinstance(extension.value, x509.SubjectAlternativeName):
-            for uri in extension.value.get_values_for_type(x509.UniformResourceIdentifier):
-                parts = uri.removeprefix(_SCHEME).split("/")
-                if uri.startswith(_SCHEME) and len(parts) == len(Holder._fields):
-                    return Holder(*parts)
+    for uri in _uris(der):
+        parts = uri.removeprefix(_SCHEME).split("/")
+        if uri.startswith(_SCHEME) and len(parts) == len(Holder._fields):
+            return Holder(*parts)
     raise Unrecognised("this certificate carries no role; get one from `paraph hub issue`")
 
 
@@ -168,7 +203,21 @@ def caller_of(pem: bytes) -> Caller:
     role, name, member_id, branch = holder_of(der)
     if role not in set(Role):
         raise Unrecognised("this certificate's role is not one that may connect")
+    if name == LOCAL and role in STAFF:
+        name = distinct_name(name, member_id)
     return Caller(Role(role), name, member_id, branch, der)
+
+
+def distinct_name(name: str, member_id: str) -> str:
+    """For a holder whose name has been someone else's. No name that is asked for has a tilde."""
+    return f"{name}~{member_id[:8]}"
+
+
+def _uris(der: bytes) -> list[str]:
+    for extension in x509.load_der_x509_certificate(der).extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            return extension.value.get_values_for_type(x509.UniformResourceIdentifier)
+    return []
 
 
 def _draft(

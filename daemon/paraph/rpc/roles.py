@@ -1,7 +1,10 @@
 """Who may call what. An RPC with no rule here cannot be served."""
 
+from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
+
+LOCAL = "local"  # the name of whoever calls over a Unix socket
 
 
 class Role(StrEnum):
@@ -23,6 +26,10 @@ class Caller(NamedTuple):
     @property
     def actor(self) -> str:
         return f"{self.role}:{self.name}"
+
+    def works_at(self, branches: Collection[str]) -> bool:
+        """At any of them. On either side, no branch means all."""
+        return not (self.branch and branches) or any(b in branches for b in self.branch.split(","))
 
 
 STAFF = frozenset({Role.TELLER, Role.MANAGER, Role.AUDITOR})

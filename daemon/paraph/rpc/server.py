@@ -4,16 +4,16 @@ import asyncio
 import grp
 import os
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import grpc
 
-from paraph.errors import InputError, NotReady
+from paraph.errors import InputError, NotAllowed, NotReady
 from paraph.rpc.certificates import Unrecognised, caller_of, expiry_unix_ms
-from paraph.rpc.roles import Caller, Role
+from paraph.rpc.roles import LOCAL, Caller, Role
 from paraph.rpc.routes import Routes, SendBytes
 from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.standard import StandardServices
@@ -23,19 +23,20 @@ from paraph.rpc.wire import Wire
 
 Relay = Callable[[str, str, bytes, Caller, SendBytes], Awaitable[None]]
 Identify = Callable[[Any], Caller]
+# Raises if the holder of a certificate may not call this path, which is None for a call that is
+# to be passed on. It must not block.
+Admit = Callable[[Caller, str | None], None]
 
 MAX_OPEN_CALLS = 4096  # for each listener
 _GRACE_S = 1
-_REVOKED = "this certificate has been revoked; ask a manager for a new one"
 
 
 class Server:
-    def __init__(self, routes: Routes, relay: Relay | None = None) -> None:
+    def __init__(self, routes: Routes, admit: Admit, relay: Relay | None = None) -> None:
         StandardServices(routes)
-        self._routes, self._relay = routes, relay
+        self._routes, self._admit, self._relay = routes, admit, relay
         self._listeners: list[grpc.aio.Server] = []
-        self._revoked: Collection[str] = ()
-        self._open: dict[asyncio.Task[Any], Caller] = {}
+        self._open: dict[asyncio.Task[Any], Callable[[], None]] = {}  # each with its check
 
     async def listen_locally(self, folder: Path, role: Role, group: str | None) -> None:
         """Whoever can open the socket has the role: its owner, and `group` if one is named."""
@@ -43,7 +44,7 @@ class Server:
             group_id = grp.getgrnam(group).gr_gid if group else -1
         except KeyError:
             raise InputError(f"{role}_group: there is no group named {group!r}") from None
-        listener = self._listener(lambda context: Caller(role, "local"))
+        listener = self._listener(lambda context: Caller(role, LOCAL))
         umask = os.umask(0o177)
         try:
             listener.add_insecure_port(socket_address(folder, role))
@@ -64,11 +65,12 @@ class Server:
             raise NotReady(f"cannot listen on {address}; is another program using it?") from None
         await self._start(listener)
 
-    def revoke(self, ids: Collection[str]) -> None:
-        """Refuse these holders from now on, and end the calls they have open."""
-        self._revoked = frozenset(ids)
-        for task, caller in self._open.items():
-            if caller.id in self._revoked:
+    def check_open_calls(self) -> None:
+        """End those whose callers are no longer admitted."""
+        for task, check in self._open.items():
+            try:
+                check()
+            except NotAllowed:
                 task.cancel()
 
     async def stop(self) -> None:
@@ -101,8 +103,6 @@ class Server:
 
     def _by_certificate(self, context: Any) -> Caller:
         caller = caller_of(context.auth_context()["x509_pem_cert"][0])
-        if caller.id in self._revoked:
-            raise Unrecognised(_REVOKED)
         # A connection can outlive the certificate that opened it.
         if expiry_unix_ms(caller.certificate) < time.time() * 1000:
             raise Unrecognised("this certificate has expired; ask a manager for a new one")
@@ -112,13 +112,21 @@ class Server:
         task = asyncio.current_task()
         assert task
         try:
-            self._open[task] = caller = identify(context)
+            caller = identify(context)
+            terminal = dict(context.invocation_metadata()).get(TERMINAL_HEADER)
+            route = self._routes.authorise(path, caller)
+
+            def check() -> None:
+                if caller.certificate:
+                    self._admit(caller, path if terminal is None or route.two_way else None)
+
+            check()
+            self._open[task] = check
             try:
-                return await self._dispatch(path, request, caller, context)
+                return await self._dispatch(path, terminal, request, caller, context)
             except asyncio.CancelledError:
-                if caller.id not in self._revoked:
-                    raise
-                raise Unrecognised(_REVOKED) from None
+                check()
+                raise
         except grpc.aio.BaseError:
             return None  # the caller has gone, so a write failed
         except Exception as error:
@@ -127,8 +135,10 @@ class Server:
             self._open.pop(task, None)
         return await context.abort(refusal.code, str(refusal), ((REASON, refusal.reason),))
 
-    async def _dispatch(self, path: str, request: Any, caller: Caller, context: Any) -> Any:
-        route = self._routes.authorise(path, caller)
+    async def _dispatch(
+        self, path: str, terminal: str | None, request: Any, caller: Caller, context: Any
+    ) -> Any:
+        route = self._routes.by_path[path]
         if route.two_way:
             return await route.handler(Wire(context, route.request_type), caller)
 
@@ -139,7 +149,6 @@ class Server:
             response = data
 
         send = context.write if route.streams else keep
-        terminal = dict(context.invocation_metadata()).get(TERMINAL_HEADER)
         if terminal is None:
             await self._routes.invoke(path, request, caller, send)
         elif self._relay:

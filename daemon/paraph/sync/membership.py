@@ -8,12 +8,14 @@ from hashlib import sha256
 from google.protobuf.message import DecodeError
 
 from paraph.errors import InputError
+from paraph.rpc.certificates import hub_host
 from paraph.rpc.tls import Credentials
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Invitation, Policy
 from paraph.vault.tokens import inflate
 
 MEMBERSHIP = "membership"
+ANOTHER_HUB = "this terminal belongs to another hub; set up a new folder to join"
 
 _PREFIX = "paraph1-"
 _MAX_INVITATION_BYTES = 64 << 10
@@ -43,6 +45,11 @@ def invitee_credentials(invitation: Invitation) -> Credentials:
 
 def member_credentials(membership: Membership) -> Credentials:
     return Credentials(membership.authority, membership.tls_key, membership.tls_certificate)
+
+
+def own_hub(membership: Membership) -> str:
+    """The name that the hub's certificate must bear."""
+    return hub_host(membership.policy.fleet)
 
 
 def policy_digest(policy: Policy) -> bytes:

@@ -12,6 +12,7 @@ from paraph.v1.common_pb2 import SUSPENSION_REASON_TWIN_IDS
 from paraph.v1.record_pb2 import Enrolment, SubjectRecord
 from paraph.v1.store_pb2 import PendingEnrolment, StoredSubject
 from paraph.vault.errors import Damaged
+from paraph.vault.replaced import follow_in_replaced
 from paraph.vault.subjects import Row
 from paraph.vault.vault import Vault
 
@@ -86,6 +87,7 @@ class Shelf:
             record, failed_at_ms, adapted_at_ms, None if erased or settled else pending
         )
         self._write(shelved, changed)
+        follow_in_replaced(self._vault, old, record)
         departed = erased or (_is_enrolled(old) and not _is_enrolled(record))
         if departed:
             self._vault.attempts.forget(record.subject)

@@ -13,6 +13,7 @@ from paraph.rpc.roles import Role
 from paraph.rpc.server import Server
 from paraph.service.supervisor import Supervisor
 from paraph.service.systemd import feed_watchdog
+from paraph.terminal.admission import Admission
 from paraph.terminal.listener import Listener
 from paraph.terminal.metrics import readings
 from paraph.terminal.signing_service import SigningService
@@ -23,6 +24,8 @@ from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.terminal_pb2 import PadStatus
 from paraph.vault.clock import Clock
 from paraph.vault.errors import StoreFault
+
+_RECENT_CHECK_S = 300
 
 _log = logging.getLogger(__name__)
 
@@ -40,12 +43,13 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         cleanup.push_async_callback(asyncio.to_thread, station.close)
         await asyncio.to_thread(_note, terminal, "start")
 
-        server = Server(terminal.routes)
+        admission = Admission()
+        server = Server(terminal.routes, admission.admit)
         cleanup.push_async_callback(server.stop)
         cleanup.push_async_callback(uplink.stop)
         cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(station.cancel)
-        listener = Listener(config.listen, server, uplink, supervisor)
+        listener = Listener(config.listen, server, admission, uplink, supervisor)
         signing = SigningService(place, station)
         terminal.routes.mount(SERVICES["TerminalService"], signing, listener, *terminal.servants)
         _connect_uplink(terminal, station, listener)
@@ -60,6 +64,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         )
         supervisor.start("dialling the hub", uplink.keep_dialling)
         supervisor.start("checking the lease", uplink.watch_lease)
+        supervisor.start("forgetting recent ink", partial(_expire_recent, terminal))
         supervisor.start("rotating keys", terminal.rotation.finish_interrupted)
         supervisor.start("writing metrics", metrics.keep_current)
         supervisor.start(
@@ -68,6 +73,12 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         await server.listen_locally(folder, Role.TELLER, config.teller_group)
         await server.listen_locally(folder, Role.MANAGER, config.manager_group)
         yield terminal
+
+
+async def _expire_recent(terminal: Terminal) -> None:
+    while True:
+        await asyncio.sleep(_RECENT_CHECK_S)
+        await asyncio.to_thread(terminal.vault.recent.expire)
 
 
 def _stop_soon() -> None:

@@ -15,11 +15,11 @@ from paraph.errors import ParaphError
 from paraph.folder import TERMINAL_CONFIG
 from paraph.pad.link import UDEV_RULES, Bus
 from paraph.pad.profiles import load_profile
-from paraph.rpc.certificates import HUB_NAME, expiry_unix_ms
+from paraph.rpc.certificates import expiry_unix_ms
 from paraph.rpc.statuses import error_from
 from paraph.rpc.tls import open_channel
 from paraph.signature.model import load_model
-from paraph.sync.membership import MEMBERSHIP, member_credentials
+from paraph.sync.membership import MEMBERSHIP, member_credentials, own_hub
 from paraph.terminal.config import SITE_PROFILES, Config, load_config
 from paraph.upkeep import host_checks, vault_checks
 from paraph.upkeep.accounts import Account
@@ -137,7 +137,9 @@ def _check_hub(vault: Vault, problem: str | None) -> Finding:
 
 
 async def _dial(membership: Membership) -> str:
-    async with open_channel(membership.address, member_credentials(membership), HUB_NAME) as link:
+    async with open_channel(
+        membership.address, member_credentials(membership), own_hub(membership)
+    ) as link:
         try:
             health: Any = HealthStub(link)
             await health.Check(HealthCheckRequest(), timeout=_DIAL_S)

@@ -9,7 +9,7 @@ from paraph.errors import AlreadyExists
 from paraph.rpc import certificates
 from paraph.rpc.statuses import error_from
 from paraph.rpc.tls import open_channel
-from paraph.sync.membership import MEMBERSHIP, invitee_credentials, parse_join_code
+from paraph.sync.membership import ANOTHER_HUB, MEMBERSHIP, invitee_credentials, parse_join_code
 from paraph.terminal.workplace import Workplace
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Invitation, JoinRequest
@@ -23,14 +23,23 @@ async def join(place: Workplace, code: str) -> None:
     invitation, signer = parse_join_code(code), place.vault.signer
     membership = await asyncio.to_thread(_with_key, place, invitation)
     csr = certificates.certificate_request(certificates.load_key(membership.tls_key), Encoding.DER)
-    request = JoinRequest(signing_key=signer.public_key, certificate_request=signer.sign(JOIN, csr))
-    credentials = invitee_credentials(invitation)
-    async with open_channel(invitation.address, credentials, certificates.HUB_NAME) as channel:
+    fleet = membership.policy.fleet
+    request = JoinRequest(
+        signing_key=signer.public_key,
+        certificate_request=signer.sign(JOIN, csr),
+        members_only=bool(membership.tls_certificate) and not fleet,
+    )
+    hub = certificates.hub_host(fleet or _fleet_id(invitation))
+    async with open_channel(invitation.address, invitee_credentials(invitation), hub) as channel:
         try:
             response = await UplinkServiceStub(channel).Join(request, timeout=_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
             problem = f"the hub at {invitation.address} is out of reach, or not the code's own"
             raise error_from(error, problem) from None
+    # A hub that names no fleet does not know `members_only` either.
+    moved = invitation.address != membership.address
+    if request.members_only and moved and not response.policy.fleet:
+        raise AlreadyExists(ANOTHER_HUB)
     joined = Membership(
         policy=response.policy,
         address=invitation.address,
@@ -43,11 +52,17 @@ async def join(place: Workplace, code: str) -> None:
     await asyncio.to_thread(place.replica.join, joined)
 
 
+def _fleet_id(invitation: Invitation) -> str:
+    fleet = certificates.fleet_of(invitation.certificate)
+    return fleet.id if fleet else ""
+
+
 def _with_key(place: Workplace, invitation: Invitation) -> Membership:
     with place.vault.transaction():
         membership = place.replica.membership()
-        if membership.authority not in (b"", invitation.authority):
-            raise AlreadyExists("this terminal belongs to another hub; set up a new folder to join")
+        fleets = {membership.policy.fleet, _fleet_id(invitation)} - {""}
+        if membership.authority not in (b"", invitation.authority) or len(fleets) > 1:
+            raise AlreadyExists(ANOTHER_HUB)
         if not membership.tls_key:
             membership.tls_key = certificates.key_bytes(certificates.new_key())
             place.vault.state.put(MEMBERSHIP, membership)

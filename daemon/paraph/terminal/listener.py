@@ -6,30 +6,41 @@ from paraph.rpc.roles import Caller
 from paraph.rpc.server import Server
 from paraph.service.supervisor import Supervisor
 from paraph.sync.membership import member_credentials
+from paraph.terminal.admission import Admission
 from paraph.terminal.uplink import Uplink
-from paraph.v1.store_pb2 import Membership
 from paraph.v1.terminal_pb2 import JoinHubRequest, JoinHubResponse
 
 
 class Listener:
     def __init__(
-        self, address: str | None, server: Server, uplink: Uplink, supervisor: Supervisor
+        self,
+        address: str | None,
+        server: Server,
+        admission: Admission,
+        uplink: Uplink,
+        supervisor: Supervisor,
     ) -> None:
         self._address, self._server = address, server
         self._uplink, self._supervisor = uplink, supervisor
-        self._membership = Membership()
+        self._admission = admission
+        self._following = asyncio.Lock()
         self._opening, self._is_open = asyncio.Lock(), False
 
     async def follow_membership(self) -> None:
-        self._membership = await asyncio.to_thread(self._uplink.replica.membership)
-        self._server.revoke(self._membership.policy.revoked)
+        replica = self._uplink.replica
+        async with self._following:  # or an older reading could be applied last
+            membership, revoked = await asyncio.to_thread(
+                lambda: (replica.membership(), replica.is_revoked())
+            )
+            self._admission.follow(membership, revoked=revoked)
+        self._server.check_open_calls()
 
     async def open(self) -> None:
         async with self._opening:
             await self.follow_membership()
-            if self._address and self._membership.tls_certificate and not self._is_open:
+            if self._address and self._admission.membership.tls_certificate and not self._is_open:
                 await self._server.listen(
-                    self._address, lambda: member_credentials(self._membership)
+                    self._address, lambda: member_credentials(self._admission.membership)
                 )
                 self._is_open = True
 

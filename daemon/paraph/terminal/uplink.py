@@ -5,19 +5,22 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from paraph.errors import NotReady, ParaphError, Unreachable
-from paraph.rpc.certificates import HUB_NAME, expiry_unix_ms, holder_of
+from paraph.rpc.admission import TERMINAL_REVOKED
+from paraph.rpc.certificates import expiry_unix_ms, holder_of
 from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Routes
-from paraph.rpc.statuses import refusal_for
+from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
 from paraph.sync.dialling import delays_s, dialled, wait_for
-from paraph.sync.membership import member_credentials
+from paraph.sync.membership import member_credentials, own_hub
+from paraph.sync.replica import Revoked
 from paraph.sync.terminal_end import TerminalEnd
 from paraph.terminal.joining import join
 from paraph.terminal.workplace import Workplace
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.sync_pb2 import HubFrame
+from paraph.vault.replaced import clear_replaced
 
 _LINK = "/paraph.v1.UplinkService/Link"
 _LEASE_CHECK_S = 3600
@@ -27,6 +30,11 @@ _log = logging.getLogger(__name__)
 
 async def _nothing() -> None:
     pass
+
+
+def _says_revoked(error: ParaphError) -> bool:
+    """Only an answer over a link can be a `Refusal` with this reason, and a link is the hub's."""
+    return isinstance(error, Refusal) and error.reason == TERMINAL_REVOKED
 
 
 class Uplink:
@@ -52,6 +60,8 @@ class Uplink:
         status, holder = self.replica.backlog(), holder_of(membership.tls_certificate)
         status.name, status.branch, status.address = holder.name, holder.branch, membership.address
         status.connected, status.problem = self._connected, self._problem
+        if self.replica.is_revoked():
+            status.connected, status.problem = False, str(Revoked())
         status.certificate_expiry_unix_ms = expiry_unix_ms(membership.tls_certificate)
         return status
 
@@ -99,8 +109,12 @@ class Uplink:
     async def link(self, wire: Wire[HubFrame], _: Caller) -> None:
         """The hub has dialled."""
         try:
+            await self._refuse_if_revoked()
             await self._run(wire)
         except ParaphError as error:
+            if _says_revoked(error):
+                await self._give_up_templates()
+                raise Revoked from None  # so that the hub stops dialling
             if not self._link:
                 self._note_problem(error)
             raise
@@ -113,6 +127,7 @@ class Uplink:
                 _log.info("linked to the hub")
             self._connected, self._problem = True, ""
             self._agreed |= agreed
+            await self._refuse_if_revoked()
             await self.on_membership()
             for waiter in asked:
                 if agreed and not waiter.done():
@@ -131,6 +146,7 @@ class Uplink:
                 continue
             self._agreed = False
             try:
+                await self._refuse_if_revoked()
                 if expiry_unix_ms(membership.tls_certificate) < self._place.vault.clock.unix_ms():
                     raise NotReady(
                         "by this terminal's clock its certificate has expired; check the clock, "
@@ -138,11 +154,13 @@ class Uplink:
                     )
                 credentials = member_credentials(membership)
                 async with dialled(
-                    membership.address, credentials, HUB_NAME, _LINK, HubFrame
+                    membership.address, credentials, own_hub(membership), _LINK, HubFrame
                 ) as wire:
                     await self._run(wire)
             except Exception as error:
                 refusal = refusal_for(error)
+                if _says_revoked(refusal):
+                    await self._give_up_templates()
                 if self._link:
                     continue  # the hub's own call has taken over
                 self._note_problem(refusal)
@@ -154,6 +172,28 @@ class Uplink:
             if all(waiter.done() for waiter in self._waiting):
                 self._dial_now.clear()
                 await wait_for(self._dial_now, next(delays))
+
+    async def _refuse_if_revoked(self) -> None:
+        def standing() -> tuple[bool, bool]:
+            listed = self._place.id in self.replica.membership().policy.revoked
+            return listed, self.replica.is_revoked()
+
+        listed, revoked = await asyncio.to_thread(standing)
+        if listed and not revoked:
+            await self._give_up_templates()
+        if listed or revoked:
+            raise Revoked
+
+    async def _give_up_templates(self) -> None:
+        def wipe() -> None:
+            clear_replaced(self._place.vault)  # first, so that a crash leaves it to be done again
+            self.replica.revoked()
+
+        async def wipe_and_close() -> None:
+            await asyncio.to_thread(wipe)
+            await self.on_membership()
+
+        await asyncio.shield(wipe_and_close())  # the hub hangs up once it has said so
 
     def _note_problem(self, error: ParaphError) -> None:
         if str(error) != self._problem:

@@ -655,12 +655,16 @@ class ErasureReport(_message.Message):
     EVIDENCE_UNTIL_UNIX_MS_FIELD_NUMBER: _builtins.int
     AUDIT_ENTRIES_FIELD_NUMBER: _builtins.int
     NEVER_KNOWN_FIELD_NUMBER: _builtins.int
+    EVIDENCE_ON_HOLD_FIELD_NUMBER: _builtins.int
+    REPLACED_VAULTS_FIELD_NUMBER: _builtins.int
     evidence_records: _builtins.int
     """What remains on the hub."""
     evidence_until_unix_ms: _builtins.int
     audit_entries: _builtins.int
     never_known: _builtins.bool
     """The hub knew of no customer by this id, so it may have been mistyped."""
+    evidence_on_hold: _builtins.int
+    """Those of the records that a hold covers."""
     @_builtins.property
     def confirmed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Terminals, by name."""
@@ -670,6 +674,10 @@ class ErasureReport(_message.Message):
     @_builtins.property
     def unreachable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Revoked before they could confirm."""
+
+    @_builtins.property
+    def replaced_vaults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files that a restore set aside, from which it could not be erased. The bank must delete them."""
 
     def __init__(
         self,
@@ -681,10 +689,12 @@ class ErasureReport(_message.Message):
         evidence_until_unix_ms: _builtins.int = ...,
         audit_entries: _builtins.int = ...,
         never_known: _builtins.bool = ...,
+        evidence_on_hold: _builtins.int = ...,
+        replaced_vaults: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_entries", b"audit_entries", "confirmed", b"confirmed", "evidence_records", b"evidence_records", "evidence_until_unix_ms", b"evidence_until_unix_ms", "never_known", b"never_known", "unconfirmed", b"unconfirmed", "unreachable", b"unreachable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_entries", b"audit_entries", "confirmed", b"confirmed", "evidence_on_hold", b"evidence_on_hold", "evidence_records", b"evidence_records", "evidence_until_unix_ms", b"evidence_until_unix_ms", "never_known", b"never_known", "replaced_vaults", b"replaced_vaults", "unconfirmed", b"unconfirmed", "unreachable", b"unreachable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

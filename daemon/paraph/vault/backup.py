@@ -1,13 +1,15 @@
 """Copying a vault out, and back. A backup is as encrypted as the vault, and holds no master key."""
 
+import fcntl
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from paraph.errors import AlreadyExists, InputError, ParaphError
 from paraph.folder import VAULT, locked, put_in_place, require, write_durably
+from paraph.v1.store_pb2 import Keyring
 from paraph.vault.database import Database, translated
 from paraph.vault.errors import Damaged, FileDamaged, WrongKey
 from paraph.vault.master_key import (
@@ -17,9 +19,8 @@ from paraph.vault.master_key import (
     load_master_key,
     read_key,
 )
+from paraph.vault.replaced import REPLACED, next_replaced
 from paraph.vault.vault import Kind, read_keyring, write_keyring
-
-REPLACED = f"{VAULT}.replaced"
 
 _SQLITE = b"SQLite format 3\0"
 
@@ -27,17 +28,14 @@ _SQLITE = b"SQLite format 3\0"
 def back_up(folder: Path, config: str, target: Path, key_target: Path | None = None) -> None:
     """A consistent copy, with the configuration, whether or not the daemon is running."""
     settings = require(folder, config).read_bytes()
-    for path in filter(None, (target, key_target)):
-        if path.exists():
-            raise AlreadyExists(f"{path} already exists; choose another name")
-        if not path.parent.is_dir():
-            raise InputError(f"there is no folder {path.parent}")
     if key_target and key_target.resolve() == target.resolve():
         raise InputError("the backup and its key need a file each")
     draft = target.with_name(f".{target.name}.new")
-    with _copy(folder / VAULT, draft, FileDamaged()) as copy:
-        copy.execute("CREATE TABLE backup (config BLOB)")
-        copy.execute("INSERT INTO backup VALUES (?)", (settings,))
+    with ExitStack() as stack:
+        for path in filter(None, (target, key_target)):
+            stack.enter_context(_reserved(path))
+        copy = stack.enter_context(_copy(folder / VAULT, draft, FileDamaged()))
+        _label(copy, settings)
         copy.close()
         if key_target:
             master = load_master_key(folder)
@@ -56,7 +54,8 @@ def restoring(
 ) -> Iterator[None]:
     """Put a backup in place, and hold the folder's lock while the caller tidies up.
 
-    `amend` may change it first. The configuration stays, and the old vault is kept beside it.
+    `amend` may change it first. The configuration stays, and the old vault is kept beside it as
+    a backup of its own.
     """
     if not source.is_file():
         raise InputError(f"there is no backup at {source}")
@@ -69,21 +68,64 @@ def restoring(
     damaged = Damaged(f"{source} is damaged; try another backup")
     draft = folder / f".{VAULT}.new"
     with locked(folder), _copy(source, draft, damaged) as copy:
-        if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup'").fetchone():
+        if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup'").fetchone():
+            (settings,) = copy.execute("SELECT config FROM backup").fetchone()
+            copy.execute("DROP TABLE backup")
+        elif source.name.startswith(REPLACED):  # set aside with no label
+            settings = require(
+                folder if (folder / config).exists() else source.parent, config
+            ).read_bytes()
+        else:
             raise InputError(f"{source} is not a Paraph backup")
-        (settings,) = copy.execute("SELECT config FROM backup").fetchone()
-        copy.execute("DROP TABLE backup")
         copy.close()
         _adopt(folder, kind, draft, master_key)
-        amend(draft)
-        for suffix in ("-wal", "-shm", ""):  # a stale log would be replayed into the backup
-            (folder / f"{REPLACED}{suffix}").unlink(missing_ok=True)
-            if (folder / f"{VAULT}{suffix}").exists():
-                (folder / f"{VAULT}{suffix}").replace(folder / f"{REPLACED}{suffix}")
-        put_in_place(draft, folder / VAULT)
         if not (folder / config).exists():
             write_durably(folder / config, settings, 0o644)
+        amend(draft)
+        _set_aside(folder, config)
+        put_in_place(draft, folder / VAULT)
         yield
+
+
+def _set_aside(folder: Path, config: str) -> None:
+    replaced = next_replaced(folder)
+    for suffix in ("-wal", "-shm", ""):  # a stale log would be replayed into the backup
+        with suppress(FileNotFoundError):
+            (folder / f"{VAULT}{suffix}").replace(f"{replaced}{suffix}")
+    address = f"{replaced.absolute().as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as old, old:
+        if old.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):  # never write to a ruin
+            _label(old, (folder / config).read_bytes())
+
+
+def _label(vault: sqlite3.Connection, settings: bytes) -> None:
+    vault.execute("DROP TABLE IF EXISTS backup")
+    vault.execute("CREATE TABLE backup (config BLOB)")
+    vault.execute("INSERT INTO backup VALUES (?)", (settings,))
+
+
+@contextmanager
+def _reserved(path: Path) -> Iterator[None]:
+    """Be the one process that is making this file. The kernel lets go if this one dies."""
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+    marker = path.with_name(f".{path.name}.lock")
+    with open(
+        marker, "ab", opener=lambda n, flags: os.open(n, flags | os.O_NOFOLLOW, 0o600)
+    ) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            ours = os.path.samestat(os.fstat(file.fileno()), marker.stat())
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise AlreadyExists(f"another backup is writing {path}; choose another name")
+        try:
+            if path.exists():
+                raise AlreadyExists(f"{path} already exists; choose another name")
+            yield
+        finally:
+            marker.unlink()
 
 
 def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> None:
@@ -100,18 +142,20 @@ def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> No
         if keyring.kind != kind:
             raise InputError(f"this is the backup of a {keyring.kind}, not of a {kind}")
         master = ensure_master_key(folder, secret)
-        if _signing_key(folder / VAULT, master) not in (None, keyring.signing_key):
+        present = _keyring(folder / VAULT, master)
+        if present and present.signing_key != keyring.signing_key:
             raise AlreadyExists(f"{folder} holds another vault; restore into an empty folder")
-        if secret not in master.secrets:
+        rotated_since = present and max(present.data_keys) > max(keyring.data_keys)
+        if secret not in master.secrets or rotated_since:
             # The old key may be known to others. A second data key starts a rotation.
             keyring.data_keys[max(keyring.data_keys) + 1] = os.urandom(KEY_BYTES)
             with db.transaction():
                 write_keyring(db, master.secrets[-1], keyring)
 
 
-def _signing_key(path: Path, master: MasterKey) -> bytes | None:
+def _keyring(path: Path, master: MasterKey) -> Keyring | None:
     with suppress(ParaphError), closing(Database(path)) as db:
-        return read_keyring(db, master)[0].signing_key
+        return read_keyring(db, master)[0]
     return None
 
 
