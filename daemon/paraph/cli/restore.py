@@ -33,11 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from paraph.terminal.restore import restore
+    from paraph.vault.replaced import next_replaced
 
     if (args.dir / HUB_CONFIG).exists():
         raise InputError(f"{args.dir} is a hub's folder; use `paraph hub restore`")
+    replaced = next_replaced(args.dir)
     done = restore(args.dir, args.file, args.master_key, roll_back=args.roll_back)
-    report(args, asdict(done), _lines(done))
+    kept = [f"The vault that was here is now {replaced}."] if replaced.exists() else []
+    report(args, asdict(done), [*_lines(done), *kept])
     return DONE
 
 

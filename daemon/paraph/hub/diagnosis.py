@@ -8,12 +8,15 @@ from paraph.errors import ParaphError
 from paraph.folder import HUB_CONFIG
 from paraph.hub.config import DAY_MS, load_config
 from paraph.hub.initialise import HUB_STATE
+from paraph.hub.members import MEMBERS
 from paraph.rpc.certificates import expiry_unix_ms
+from paraph.rpc.roles import Role
 from paraph.upkeep import host_checks, vault_checks
 from paraph.upkeep.findings import fault, fault_from, ok, warning
+from paraph.upkeep.replaced_check import check_replaced
 from paraph.v1.hub_pb2 import GetFleetResponse
 from paraph.v1.maintenance_pb2 import Finding
-from paraph.v1.store_pb2 import HubState
+from paraph.v1.store_pb2 import HubState, StoredMember
 from paraph.vault.clock import Clock
 from paraph.vault.vault import Vault
 
@@ -60,6 +63,16 @@ def _check_folder(folder: Path, clock: Clock, *, running: bool) -> Iterator[Find
     yield from host_checks.check_permissions(folder, manager_group=group)
     yield host_checks.check_clock(clock)
     yield host_checks.check_disk(folder)
+    yield from check_replaced(folder)
+
+
+def _tellers_of_no_branch(vault: Vault) -> list[str]:
+    stored = vault.state.under(MEMBERS, StoredMember).values()
+    early = (each.member for each in stored if not each.HasField("certified_in"))
+    valid = (
+        m for m in early if not m.revoked and m.certificate_expiry_unix_ms > vault.clock.unix_ms()
+    )
+    return sorted({member.name for member in valid if member.role == Role.TELLER})
 
 
 def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
@@ -67,9 +80,16 @@ def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
     yield vault_checks.check_store(vault, deep=deep)
     try:
         authority = vault.state.get(HUB_STATE, HubState).authority
+        tellers = _tellers_of_no_branch(vault)
     except ParaphError as error:
         yield fault_from("store", error, "restore a backup")
         return
+    if tellers:
+        yield warning(
+            "fleet",
+            f"tellers' certificates from before branches work everywhere: {', '.join(tellers)}",
+            "for each, `paraph hub revoke NAME` and `paraph hub issue teller NAME --branch BRANCH`",
+        )
     days = (expiry_unix_ms(authority) - vault.clock.unix_ms()) // DAY_MS
     remedy = "check the clock; if it is right, the fleet needs a hub with a new authority"
     if days < 0:

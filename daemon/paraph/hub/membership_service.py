@@ -94,7 +94,7 @@ class MembershipService:
         office.refresh()
         return api.IssueResponse(
             certificate=certificates.certificate_pem(certificate).decode(),
-            authority=certificates.certificate_pem(office.state.authority).decode(),
+            authority=certificates.authority_pem(office.state.authority, office.fleet_id).decode(),
         )
 
     async def revoke(self, request: api.RevokeRequest, caller: Caller) -> api.RevokeResponse:

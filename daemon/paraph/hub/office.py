@@ -7,8 +7,9 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
+from paraph.folder import write_durably
 from paraph.hub.config import DAY_MS, load_config
-from paraph.hub.initialise import HUB_STATE
+from paraph.hub.initialise import AUTHORITY_FILE, HUB_STATE
 from paraph.hub.journal import JOURNAL_STATE, Contents, Journal
 from paraph.hub.members import NEVER, Members, journal_entry
 from paraph.hub.roster import Roster
@@ -61,6 +62,7 @@ class Office:
         self._credentials: Credentials | None = None
         self.loss = self._open_journal(maybe_old)
         self.refresh()
+        self._publish_authority(folder / AUTHORITY_FILE)
 
     def refresh(self) -> None:
         """After any change to who is a member."""
@@ -156,6 +158,14 @@ class Office:
     def withdraw_invitations(self) -> None:
         for name in self.vault.state.under(INVITATIONS, StoredInvitation):
             self.vault.state.delete(name)
+
+    def _publish_authority(self, path: Path) -> None:
+        pem = certificates.authority_pem(self.state.authority, self.fleet_id)
+        try:
+            if not path.exists() or path.read_bytes() != pem:
+                write_durably(path, pem, 0o644)
+        except OSError as error:  # on a full disk the hub still starts
+            _log.warning("%s cannot be written: %s", path, error)
 
     def _open_journal(self, maybe_old: bool) -> str:
         """Returns why everyone now waits for a manager, if they do."""

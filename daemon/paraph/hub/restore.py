@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paraph.errors import ParaphError
-from paraph.folder import HUB_CONFIG, VAULT, write_durably
-from paraph.hub.initialise import AUTHORITY_FILE
+from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.merging import Merge
 from paraph.hub.office import Office
-from paraph.rpc.certificates import certificate_pem
 from paraph.vault.backup import restoring
 from paraph.vault.replaced import next_replaced
 from paraph.vault.subjects import EVERY_CHANGE
@@ -43,7 +41,6 @@ def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Resto
             office.journal.complete(office.journal.read())
             done.loss = office.loss
             done.waiting = sum(stored.member.waiting for stored in office.members.all())
-        write_durably(folder / AUTHORITY_FILE, certificate_pem(office.state.authority), 0o644)
 
     def merge_into(draft: Path) -> bool:
         done.replaced = next_replaced(folder)

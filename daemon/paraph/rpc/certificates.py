@@ -148,6 +148,21 @@ def certificate_pem(der: bytes) -> bytes:
     return x509.load_der_x509_certificate(der).public_bytes(Encoding.PEM)
 
 
+def authority_pem(der: bytes, fleet_id: str) -> bytes:
+    """A CA that other hubs may share is preceded by a line that names this fleet."""
+    label = "" if is_hubs_own(der) else f"# {_FLEET}{fleet_id}\n"
+    return label.encode() + certificate_pem(der)
+
+
+def fleets_named(pem: bytes) -> dict[x509.Certificate, set[str]]:
+    """For each CA that `authority_pem` labelled in this file, its fleets."""
+    found: dict[x509.Certificate, set[str]] = {}
+    pattern = rf"# {_FLEET}([0-9a-f]{{32}})\s+(-----BEGIN [^#]+?-----END CERTIFICATE-----)"
+    for fleet_id, block in re.findall(pattern.encode(), pem):
+        found.setdefault(x509.load_pem_x509_certificate(block), set()).add(fleet_id.decode())
+    return found
+
+
 def certificate_request(key: PrivateKey, encoding: Encoding) -> bytes:
     builder = x509.CertificateSigningRequestBuilder().subject_name(_name("paraph"))
     return builder.sign(key, hashes.SHA256()).public_bytes(encoding)

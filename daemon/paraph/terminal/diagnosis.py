@@ -24,6 +24,7 @@ from paraph.terminal.config import SITE_PROFILES, Config, load_config
 from paraph.upkeep import host_checks, vault_checks
 from paraph.upkeep.accounts import Account
 from paraph.upkeep.findings import fault, fault_from, ok, warning
+from paraph.upkeep.replaced_check import check_replaced
 from paraph.v1.maintenance_pb2 import Finding
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.terminal_pb2 import TerminalStatus
@@ -69,6 +70,7 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
 def _check_folder(folder: Path, clock: Clock) -> tuple[Config | None, list[Finding]]:
     """The configuration is read afresh, as the next start will read it."""
     findings = [host_checks.check_clock(clock), host_checks.check_disk(folder)]
+    findings += check_replaced(folder)
     try:
         config = load_config(folder)
         load_profile(config.pad, folder / SITE_PROFILES)
