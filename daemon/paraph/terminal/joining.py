@@ -29,6 +29,10 @@ async def join(place: Workplace, code: str) -> None:
         certificate_request=signer.sign(JOIN, csr),
         members_only=bool(membership.tls_certificate) and not fleet,
     )
+    # A hub whose codes name no fleet would ignore `members_only`.
+    moved = invitation.address != membership.address
+    if request.members_only and moved and not _fleet_id(invitation):
+        raise AlreadyExists(f"{ANOTHER_HUB}, or if its own has moved, upgrade it and invite again")
     hub = certificates.hub_host(fleet or _fleet_id(invitation))
     async with open_channel(invitation.address, invitee_credentials(invitation), hub) as channel:
         try:
@@ -36,10 +40,6 @@ async def join(place: Workplace, code: str) -> None:
         except grpc.aio.AioRpcError as error:
             problem = f"the hub at {invitation.address} is out of reach, or not the code's own"
             raise error_from(error, problem) from None
-    # A hub that names no fleet does not know `members_only` either.
-    moved = invitation.address != membership.address
-    if request.members_only and moved and not response.policy.fleet:
-        raise AlreadyExists(ANOTHER_HUB)
     joined = Membership(
         policy=response.policy,
         address=invitation.address,
