@@ -2,12 +2,18 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from paraph.cli import DONE, backup
+from paraph.cli._hub_fleet import AFTER_A_LOSS
 from paraph.cli._setup import add_evidence_key, announce
 from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
+
+if TYPE_CHECKING:
+    from paraph.hub.restore import Restored
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -65,15 +71,28 @@ def _restore(args: argparse.Namespace) -> int:
     """Put a backup in place of a stopped hub's vault."""
     from paraph.hub.restore import restore
 
-    if journal := restore(args.dir, args.file, args.master_key):
-        print(
-            f"paraph: there was no journal at {journal}, so erasures and revocations made since "
-            "the backup are undone. Before starting the hub, append the old journal to that file, "
-            "or make them again.",
-            file=sys.stderr,
-        )
-    print("Restored. Start the hub, and its terminals will send what the backup lacks.")
+    done = restore(args.dir, args.file, args.master_key)
+    print("Restored. Start the hub, and its terminals will send what it lacks.")
+    if done.merged:
+        print("What came after the backup is kept, from the vault that was here.")
+    if done.replaced:
+        print(f"That vault is now {done.replaced}; delete it once `paraph audit verify` passes.")
+    for warning in _warnings(done):
+        print(f"paraph: {warning}", file=sys.stderr)
     return DONE
+
+
+def _warnings(done: "Restored") -> Iterator[str]:
+    if done.problem:
+        yield f"the vault that was here could not be used: {done.problem}"
+    if done.unreadable:
+        yield f"{done.unreadable:,} records of the vault that was here could not be read"
+    if done.unreadable or not done.merged:
+        yield "later evidence comes back only if its terminal still has it"
+    if done.loss or done.waiting:
+        cause = done.loss or "the journal was lost earlier"
+        yield f"{cause}, so the hub admits only those whom a manager has trusted since"
+        yield AFTER_A_LOSS
 
 
 ACTIONS = (_init, _serve, _backup, _restore)
