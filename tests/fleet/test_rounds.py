@@ -451,3 +451,31 @@ def test_one_terminal_cannot_send_anothers_audit_or_status(north, south, part):
     getattr(sent.offer, part).MergeFrom(getattr(others, part))
     with pytest.raises((NotAllowed, InputError), match="terminal"):
         north.send(sent)
+
+
+def test_a_failure_is_as_old_on_a_new_terminal_as_on_the_hub(tmp_path, centre, north):
+    north.enrol("a")
+    for _ in range(15):
+        north.fail("a")
+    north.time.now_s += 3600
+    north.sync()
+    for name, passed_s, left_s in (("soon", 3600, 6 * 3600), ("late", 365 * DAY_S, 0)):
+        centre.time.now_s += passed_s
+        newcomer = Branch(tmp_path / name, centre)
+        newcomer.sync()
+        assert newcomer.place.shelf.locked_for_ms(newcomer.place.shelf.get("a")) == left_s * 1000
+
+
+def test_the_last_200_marks_are_kept_wherever_they_were_made(north, south):
+    north.enrol("a")
+    sync(north, south)
+    for visit in range(300):
+        branch = south if visit % 25 == 0 else north
+        branch.edit("a", lambda r, b=branch, n=visit: edits.with_mark(r, b.id, b"%d" % n))
+        if visit % 10 == 0:
+            sync(north, south, north)
+    sync(north, south, north)
+    assert {b"%d" % visit for visit in range(100, 300)} <= set(south.record("a").marks)
+    north.edit("a", lambda record: edits.with_template_deleted(record, north.id))
+    sync(north, south)
+    assert south.record("a").marks == []
