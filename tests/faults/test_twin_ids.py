@@ -57,7 +57,7 @@ def test_a_terminal_alone_refiles_its_ids_and_holds_twins(stored):
     with Terminal(stored / "alone").start() as terminal:
         assert terminal.verdict(nfd("Zoë-1"), genuine(0), request_id="first") == "accepted"
         assert terminal.verdict("Zoë-1", genuine(6)) == "accepted"
-        assert [each.entry.action for each in terminal.audit(subject="Zoë-1")][0] == "enrol"
+        assert terminal.audit(subject="Zoë-1")[0].entry.action == "enrol"
         assert terminal.verdict("c-2", genuine(5)) == "accepted"
         assert terminal.verdict("c-2\u3164", genuine(6)) == "accepted"
         assert len(terminal.template("Müller-3").held) == 2

@@ -134,7 +134,8 @@ def test_an_impostor_who_enrols_offline_meanwhile_is_held(
         checked(north, subject, matches=False, reason="passport seen" if overridden else "")
         assert south.enrol(subject, role="teller", signer=8).enrolled
         second.stop()
-    sync(first, second.start(), first)
+    first.sync()
+    sync(second.start(), first)
     for terminal in (north, south):
         if overridden and not south_first:
             assert terminal.verdict(subject, genuine(5, 8)) == "rejected"
