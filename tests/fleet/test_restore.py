@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -152,6 +154,24 @@ def test_a_restore_over_a_readable_vault_keeps_what_came_later(fleet):
         assert elsewhere.json("hub", "show", "ada")["state"] == "active"
         assert "erased" in elsewhere.cli("hub", "show", "bea").err
         assert evidence(elsewhere.start()) == 3
+
+
+def test_a_restore_keeps_what_a_bad_page_has_spared(fleet):
+    hub, backup = fleet.hub().init().start(), fleet.folder / "backup"
+    hub.run("hub", "backup", backup)
+    (north,) = fleet.linked(hub, "north")
+    assert north.enrol("ada").enrolled
+    north.sync().stop(), hub.stop()
+    path = hub.folder / "vault.db"
+    with closing(sqlite3.connect(path)) as db:
+        pages = db.execute("SELECT rootpage FROM sqlite_master WHERE type = 'index'").fetchall()
+    with path.open("r+b") as file:
+        for (page,) in pages:
+            file.seek((page - 1) * 4096)
+            file.write(bytes(4096))
+    assert hub.cli("hub", "restore", backup).err == ""
+    assert hub.json("hub", "show", "ada")["state"] == "active"
+    assert evidence(hub.start()) == 1
 
 
 def test_a_later_backup_over_an_older_vault_keeps_its_revocations(fleet):

@@ -103,7 +103,7 @@ def _erasure_lines(response: api.EraseResponse) -> Iterator[str]:
     yield f"  {erasure.audit_entries} audit entries, the tombstone, and earlier backups"
     yield "remaining on terminals: their own sealed evidence and audit entries, until pruned"
     for name in erasure.replaced_vaults:
-        yield f"possibly still in the hub's {name}, which a restore set aside; delete that file"
+        yield f"possibly still in the hub's {name}, which was set aside; delete that file"
 
 
 ACTIONS = (_show, _held, _approve, _discard, _scope, _erase)

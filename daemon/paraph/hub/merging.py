@@ -14,15 +14,16 @@ from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 from paraph.v1.store_pb2 import HubState, JournalState, StoredInvitation, StoredMember
 from paraph.vault.audit import CHAIN
 from paraph.vault.errors import Damaged
+from paraph.vault.tables import STATE_TABLES
 from paraph.vault.vault import Vault
 
 
 class Merge:
-    """Damage in `present` is counted and passed over. Any fault in `restored` is raised."""
+    """`present` has been salvaged, and its tables `lost` so many rows. Damage is passed over."""
 
-    def __init__(self, present: Vault, restored: Vault) -> None:
-        self._present, self._restored = present, restored
-        self.unreadable = 0
+    def __init__(self, present: Vault, restored: Vault, lost: dict[str, int]) -> None:
+        self._present, self._restored, self._lost = present, restored, lost
+        self.unreadable = lost.get("audit", 0)  # missing subjects are counted as they are read
         self.up_to_date = False  # `present` told what has become of every member and join code
 
     def run(self) -> None:
@@ -51,7 +52,8 @@ class Merge:
             later = {}
             self.unreadable += 1
         else:
-            self.up_to_date = not is_older
+            # A row that is in neither copy of the table leaves no trace.
+            self.up_to_date = not is_older and not self._lost.keys() >= set(STATE_TABLES)
         for author in self._authors({*members, *later}):
             whole = self._take_chain(author, received=True)
             if (name := MEMBERS + author) in later:
@@ -67,10 +69,7 @@ class Merge:
 
     def _authors(self, member_names: set[str]) -> list[str]:
         authors = {name.removeprefix(MEMBERS) for name in member_names}
-        try:
-            authors |= {a for (a,) in self._present.db.rows("SELECT DISTINCT author FROM audit")}
-        except Damaged:
-            self.unreadable += 1
+        authors |= {a for (a,) in self._present.db.rows("SELECT DISTINCT author FROM audit")}
         return sorted(a for a in authors if isinstance(a, str) and a != self._present.signer.id)
 
     def _take_own_chain(self) -> None:
@@ -89,20 +88,12 @@ class Merge:
         for record in self._records_of(author):
             entry = AuditEntry.FromString(record.entry.body)
             self._restored.audit.keep(entry, record, received=received)
-        return self.unreadable == before
+        return self.unreadable == before and "audit" not in self._lost
 
     def _records_of(self, author: str) -> Iterator[AuditRecord]:
-        after, limit, failures = 0, BATCH_ITEMS, 0
-        while failures < 10 * BATCH_ITEMS:  # in a row, far more than a damaged page holds
-            try:
-                rows = list(self._present.audit.of(author, after, limit))
-            except Damaged:  # go round the bad page, an entry at a time
-                after, limit, failures = after + (limit == 1), 1, failures + 1
-                self.unreadable += failures == 1
-                continue
-            if not rows:
-                return
-            after, limit, failures = max(after + 1, rows[-1].sequence), BATCH_ITEMS, 0
+        after = 0
+        while rows := list(self._present.audit.of(author, after, BATCH_ITEMS)):
+            after = max(after + 1, rows[-1].sequence)
             self.unreadable += sum(row.evidence_damaged for row in rows)
             yield from (row.record for row in rows if row.record)
 
@@ -118,14 +109,11 @@ class Merge:
                 shelf.put(None, record, failed_ago_ms=ago_ms)
 
     def _subjects(self) -> Iterator[Shelved]:
-        try:
-            for stored in self._present.subjects.every():
-                if stored:
-                    yield Shelved.parse(stored)
-                else:
-                    self.unreadable += 1
-        except Damaged:
-            self.unreadable += 1
+        for stored in self._present.subjects.every():
+            if stored:
+                yield Shelved.parse(stored)
+            else:
+                self.unreadable += 1
 
 
 def _merged(

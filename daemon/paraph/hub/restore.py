@@ -1,14 +1,16 @@
 """Bringing a hub back from a backup, without losing or undoing what came after it."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from paraph.errors import ParaphError
 from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.merging import Merge
 from paraph.hub.office import Office
 from paraph.vault.backup import restoring
+from paraph.vault.errors import Damaged, WrongKey
+from paraph.vault.repair import salvage
 from paraph.vault.replaced import next_replaced
 from paraph.vault.subjects import EVERY_CHANGE
 from paraph.vault.vault import Vault
@@ -44,16 +46,35 @@ def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Resto
 
     def merge_into(draft: Path) -> bool:
         done.replaced = next_replaced(folder)
-        try:
-            present = Vault(folder, "hub")
-        except ParaphError as error:  # a ruined vault is the usual reason to restore
-            done.problem = str(error).partition("; ")[0]
-            return False
-        with closing(present), closing(Vault(folder, "hub", file=draft)) as restored:
-            merge = Merge(present, restored)
+        with ExitStack() as cleanup:
+            try:
+                present, lost = cleanup.enter_context(_readable_part(folder))
+            except (Damaged, WrongKey) as error:  # a ruined vault is the usual reason to restore
+                done.problem = str(error).partition("; ")[0]
+                return False
+            restored = cleanup.enter_context(closing(Vault(folder, "hub", file=draft)))
+            merge = Merge(present, restored, lost)
             merge.run()
         done.merged, done.unreadable = True, merge.unreadable
         return merge.up_to_date
 
     with restoring(folder, "hub", HUB_CONFIG, backup, master_key, amend):
         return done
+
+
+@contextmanager
+def _readable_part(folder: Path) -> Iterator[tuple[Vault, dict[str, int]]]:
+    """A copy of the folder's vault with sound pages, and how many rows each table lost."""
+    copy = folder / f".{VAULT}.salvaged"
+
+    def remove() -> None:
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+
+    remove()
+    try:
+        lost = salvage(folder / VAULT, copy)
+        with closing(Vault(folder, "hub", file=copy)) as vault:
+            yield vault, lost
+    finally:
+        remove()

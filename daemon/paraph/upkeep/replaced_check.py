@@ -1,4 +1,4 @@
-"""`paraph doctor` on the vaults that restores have set aside."""
+"""`paraph doctor` on the vaults that restores and repairs have set aside."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +12,6 @@ def check_replaced(folder: Path) -> Iterator[Finding]:
     if names := [path.name for path in replaced_vaults(folder)]:
         yield warning(
             "store",
-            f"a restore set aside {', '.join(names)}, with customers' records",
+            f"a restore or repair set aside {', '.join(names)}, with customers' records",
             "delete them once `paraph audit verify` passes and nothing is missing",
         )

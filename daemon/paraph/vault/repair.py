@@ -23,7 +23,7 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     for suffix in ("", "-wal", "-shm"):
         Path(f"{draft}{suffix}").unlink(missing_ok=True)
     try:
-        lost = _salvage(folder / VAULT, draft)
+        lost = salvage(folder / VAULT, draft)
         (folder / KEPT).hardlink_to(folder / VAULT)
         for suffix in ("-wal", "-shm"):  # left if a backup is reading; they are the old file's
             Path(f"{folder / VAULT}{suffix}").unlink(missing_ok=True)
@@ -38,7 +38,8 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     return lost
 
 
-def _salvage(source: Path, draft: Path) -> dict[str, int]:
+def salvage(source: Path, draft: Path) -> dict[str, int]:
+    """Copy every row that can be read into a new file. Returns how many each table lost."""
     try:
         with closing(Database(source)) as db:
             version = db.format_version()

@@ -11,6 +11,7 @@ from typing import cast
 from paraph.errors import ParaphError
 from paraph.folder import VAULT
 from paraph.subjects.record import Record
+from paraph.vault.repair import KEPT
 from paraph.vault.vault import Kind, Vault
 
 REPLACED = f"{VAULT}.replaced"
@@ -19,10 +20,11 @@ _log = logging.getLogger(__name__)
 
 
 def replaced_vaults(folder: Path) -> list[Path]:
-    """Oldest first, unless some have been deleted."""
-    numbered = re.compile(re.escape(REPLACED) + r"(\.[0-9]+)?")
-    found = (path for path in folder.glob(f"{REPLACED}*") if numbered.fullmatch(path.name))
-    return sorted(found, key=lambda path: (len(path.name), path.name))
+    """With the one that a repair keeps, unless a crash left that a second name of the vault."""
+    names = re.compile(rf"{re.escape(REPLACED)}(\.[0-9]+)?|{re.escape(KEPT)}")
+    found = (path for path in folder.glob(f"{VAULT}.*") if names.fullmatch(path.name))
+    live = folder / VAULT
+    return sorted(path for path in found if not (live.exists() and path.samefile(live)))
 
 
 def next_replaced(folder: Path) -> Path:
