@@ -44,6 +44,11 @@ def test_a_certificate_works_only_at_its_branches(site, words, expected):
     assert reach(site, Person.issued(site.centre, *words.split())) == expected
 
 
+def test_a_renewal_does_not_widen_a_managers_reach(site):
+    Person.issued(site.centre, "manager", "lee", "--branch", "south")
+    assert reach(site, Person.issued(site.centre, "manager", "lee")) == (False, True)
+
+
 def test_no_teller_gets_every_branch_by_default(site):
     assert reach(site, site.first) == (True, False)
     assert "--branch" in site.centre.cli("hub", "issue", "teller", "g", "--out", site.folder).err

@@ -48,10 +48,10 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
         "--branch",
         action="append",
         default=[],
-        help="where it works; repeatable (default: a teller's in the fleet's only branch, "
-        "anyone else's everywhere)",
+        help="where it works; repeatable (default: as this name's present certificate, or else "
+        "a teller's in the fleet's only branch and anyone else's everywhere)",
     )
-    where.add_argument("--all-branches", action="store_true", help="a teller who works everywhere")
+    where.add_argument("--all-branches", action="store_true", help="let it work everywhere")
     parsers["revoke"].add_argument(
         "--status", action="store_true", help="only list again what a revoked terminal held"
     )

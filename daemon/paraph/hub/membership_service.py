@@ -112,14 +112,16 @@ class MembershipService:
             raise InputError("name some branches or ask for all, not both")
         if len(request.branches) > MAX_STAFF_BRANCHES:
             raise InputError(f"a certificate names at most {MAX_STAFF_BRANCHES} branches")
-        if request.branches or request.all_branches or request.role != Role.TELLER:
+        if request.branches or request.all_branches:
             return check_branches(request.branches)
-        # A renewal keeps the teller's branches.
+        # A renewal keeps the holder's branches.
         held = {tuple(s.member.branches) for s in self._office.members.named(request.name)} - {()}
+        if not held and request.role != Role.TELLER:
+            return []
         terminals = self._office.members.terminals()
         choices = held or {(s.member.branch,) for s in terminals if not s.member.revoked}
         if len(choices) != 1:
-            raise InputError("say where this teller works, with --branch or --all-branches")
+            raise InputError("say where this person works, with --branch or --all-branches")
         return list(choices.pop())
 
     def _certified_name(self, member: api.Member) -> str:

@@ -211,11 +211,11 @@ class IssueRequest(_message.Message):
     certificate_request: _builtins.str
     """PEM."""
     all_branches: _builtins.bool
-    """For a teller who is to work everywhere."""
+    """Let it work everywhere."""
     @_builtins.property
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Where it works; at most 100. With none, a manager's or auditor's works everywhere, and a
-        teller's in the fleet's only branch: if there are more, it is refused.
+        """Where it works; at most 100. With none, a renewal keeps its branches. Otherwise a manager's
+        or auditor's works everywhere, and a teller's in the fleet's only branch, or is refused.
         """
 
     def __init__(
