@@ -24,6 +24,10 @@ def test_records_are_found_by_subject_request_and_date(dispute, place):
     assert loan in found("--since", day, "--until", day)
     assert loan not in found("--since", day + timedelta(1))
     assert loan not in found("--until", day - timedelta(1))
+    dated = getattr(dispute, place).cli(
+        "evidence", "list", "--request", "loan", "--until", "2001-01-01"
+    )
+    assert ("1 more records" in dated.err) == (not loan["at"]["trusted"])
     assert not found("--until", "1969-12-31")
     assert not found("--subject", "bo", "--request", "loan")
 

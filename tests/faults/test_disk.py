@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from paraph.v1 import terminal_pb2 as api
+from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
 from support.daemon import forged, genuine, refused
 
 
@@ -18,7 +19,10 @@ def card(terminal, enrolled_folder):
     if not shutil.which("mount") or subprocess.run(command, capture_output=True).returncode:
         pytest.skip("needs the right to mount a tmpfs")
     try:
-        yield shutil.copytree(enrolled_folder, terminal.folder, dirs_exist_ok=True)
+        too_large = shutil.ignore_patterns("*.reserve")
+        shutil.copytree(enrolled_folder, terminal.folder, ignore=too_large, dirs_exist_ok=True)
+        terminal.run("audit", "list")  # which makes a reserve to suit this disk
+        yield terminal.folder
     finally:
         terminal.stop(kill=True)
         subprocess.run(["umount", "--lazy", terminal.folder], check=True)
@@ -71,22 +75,47 @@ def test_a_full_disk_asks_for_no_signature_and_recovers_by_itself(terminal, card
     assert terminal.json("audit", "verify")["whole"]
 
 
-def test_a_disk_that_fills_during_signing_gives_no_verdict_and_no_free_guess(terminal, card):
+def test_a_disk_that_fills_during_signing_still_gives_the_verdict(terminal, card):
     events = prompted(terminal.start(), "alice")
-    filler = fill(card)
-    with refused("INTERNAL", saying="disk is full"):
-        sign(terminal, events, genuine(5))
-    filler.unlink()
-    assert terminal.verdict("bob", genuine(5)) == "accepted"
-    assert terminal.template("alice").failures == 1
+    fill(card)
+    assert sign(terminal, events, genuine(5))[-1].result.outcome == OUTCOME_ACCEPTED
+    assert terminal.stop(kill=True).start().template("alice").failures == 0
     assert terminal.json("audit", "verify")["whole"]
 
 
-def test_starting_on_a_full_disk_says_so_and_loses_nothing(terminal, card):
+def test_starting_on_a_full_disk_with_no_reserve_says_so_and_loses_nothing(terminal, card):
+    (card / "vault.db.reserve").unlink()
     filler = fill(card)
     assert "disk is full" in terminal.start_refused()
     filler.unlink()
     assert terminal.start().verdict("alice", genuine(5)) == "accepted"
+
+
+def test_a_full_disk_still_starts_deletes_syncs_exports_and_archives(terminal, card, hub, tmp_path):
+    terminal.join(hub)
+    fill(card)
+    assert "disk is full" in terminal.start().run("status")
+    assert "disk is full" in terminal.log.read_text()
+    assert re.search("FAULT +disk", terminal.cli("doctor").out)
+    terminal.run("template", "delete", "bob")
+    terminal.sync()
+    assert hub.json("hub", "status")["templates"] == 1
+    terminal.run("evidence", "export", "-o", tmp_path / "out")
+    assert "own disk" in terminal.cli("archive", card / "archive").err
+    assert terminal.sync().json("archive", tmp_path / "usb")["records"] == 2
+
+
+def test_a_terminal_that_fills_its_own_disk_signs_again_once_archived(terminal, card, tmp_path):
+    assert "MiB left" in terminal.start().status().disk_warning
+    signed = 0
+    with refused("INTERNAL", saying="`paraph archive"):
+        for signed in range(500):
+            terminal.run("unlock", "alice")
+            terminal.verify("alice", genuine(5 + signed))
+    assert terminal.json("archive", tmp_path / "usb")["records"] == signed + 2
+    assert terminal.verdict("bob", genuine(5)) == "accepted"
+    assert not re.search("FAULT +disk", terminal.cli("doctor").out)
+    assert terminal.json("audit", "verify")["whole"]
 
 
 def test_starting_on_a_read_only_disk_says_so(terminal, card):

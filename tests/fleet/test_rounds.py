@@ -231,7 +231,12 @@ def test_entries_are_pruned_only_once_acknowledged(tmp_path, centre):
     assert north.vault.db.value("SELECT count(*) FROM audit") == 2
     own = north.terminal.routes.by_path["/paraph.v1.AuditService/VerifyAudit"].handler(None, None)
     assert not own.chains[0].problems
-    assert [(c.entries, c.problems) for c in centre.call("VerifyAudit").chains][1] == (7, [])
+    uploaded = centre.call("VerifyAudit").chains[1]
+    assert (uploaded.entries, uploaded.problems) == (north.vault.audit.chain().head.sequence, [])
+    actions = [
+        each.entry.action for each in centre.call("ListAudit", author=uploaded.author).entries
+    ]
+    assert (len(actions) - actions.count("prune"), actions[-1]) == (7, "prune")
 
 
 def test_evidence_goes_when_its_retention_ends_and_the_chain_stays_whole(centre, north):
@@ -243,7 +248,7 @@ def test_evidence_goes_when_its_retention_ends_and_the_chain_stays_whole(centre,
         centre.hub.keep_house()
         north.sync()
         assert centre.call("GetErasure", subject="a").report.evidence_records == left
-        assert north.vault.audit.holdings("a").evidence_records == left
+        assert len(north.vault.audit.evidence_of(subject="a")) == left
     assert not any(chain.problems for chain in centre.call("VerifyAudit").chains)
 
 

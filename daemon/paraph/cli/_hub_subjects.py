@@ -104,6 +104,10 @@ def _erasure_lines(response: api.EraseResponse) -> Iterator[str]:
     yield "remaining on terminals: their own sealed evidence and audit entries, until pruned"
     for name in erasure.replaced_vaults:
         yield f"possibly still in the hub's {name}, which was set aside; delete that file"
+    if erasure.evidence_on_hold:
+        yield f"a hold covers {erasure.evidence_on_hold} of the records, and keeps them for longer"
+    if erasure.evidence_records > erasure.evidence_on_hold:
+        yield "`paraph hub destroy` destroys the evidence that no hold covers, everywhere"
 
 
 ACTIONS = (_show, _held, _approve, _discard, _scope, _erase)

@@ -25,13 +25,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verify(args: argparse.Namespace) -> int:
-    """Check every signature and link, and that all evidence is present."""
+    """Check every signature and link, and that all evidence is present or audited as deleted."""
     response = args.stub.VerifyAudit(api.VerifyAuditRequest())
     lines = []
     for chain in response.chains:
-        lines.append(
-            f"{chain.name}: {chain.entries:,} entries, {'BROKEN' if chain.problems else 'whole'}"
-        )
+        state = "BROKEN" if chain.problems else "whole"
+        deleted = f"; audited deletions: {chain.deleted_records:,}" if chain.deleted_records else ""
+        lines.append(f"{chain.name}: {chain.entries:,} entries, {state}{deleted}")
         lines += [f"  {problem}" for problem in chain.problems]
     whole = not any(chain.problems for chain in response.chains)
     report(args, {"whole": whole, **plain(response)}, lines)

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from paraph.evidence.record import Record
 
 _DAY_MS = 86_400_000
+_DOUBTFUL = (
+    "more records are dated outside these days by a clock that was not trusted; "
+    "leave out the dates to see them"
+)
 _NONE_FOUND = (
     "no evidence matches; a terminal that has joined a hub keeps only its latest, so ask the hub"
 )
@@ -67,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     """List records on a terminal or hub. A ? marks a time from a clock that was not trusted."""
-    found = [(each.entry, bool(each.evidence)) for each in _find(args)]
+    found = [(each.entry, each.held) for each in _find(args, with_evidence=False)]
     rows = [
         (
             *(moment(e.at), e.author[:8], e.sequence, e.action, e.outcome, e.subject, e.request_id),
@@ -84,18 +88,18 @@ def _list(args: argparse.Namespace) -> int:
 def _export(args: argparse.Namespace) -> int:
     """Write records as files, still sealed."""
     from paraph.evidence.record import Record
-    from paraph.formats import write_private
+    from paraph.formats import make_private_folder, write_private
 
     written, gone = [], 0
-    for each in _find(args):
+    for each in _find(args, with_evidence=True):
         if not each.evidence:
             gone += 1
             continue
-        args.out.mkdir(0o700, parents=True, exist_ok=True)
+        make_private_folder(args.out)
         path = args.out / f"{Record.parse(each.evidence).name}.evidence"
         write_private(path, each.evidence)
         written.append(str(path))
-    missing = f"{gone:,} matching records are past their retention, or damaged"
+    missing = f"{gone:,} matching records are past their retention, destroyed, archived or damaged"
     if not written:
         raise NotFound(missing if gone else _NONE_FOUND)
     if gone:
@@ -149,8 +153,9 @@ def _open(args: argparse.Namespace) -> int:
     from paraph.evidence.opening import open_record, read_bank_key
     from paraph.evidence.record import Record, document_digest
     from paraph.evidence.report import render
+    from paraph.evidence.report_checks import checks_shown
     from paraph.evidence.trust import Trust
-    from paraph.formats import serialise, write_private
+    from paraph.formats import make_private_folder, serialise, write_private
 
     record, signer = Record.read(args.record), None
     if args.ca or args.terminal_key or args.certified_by:
@@ -167,18 +172,23 @@ def _open(args: argparse.Namespace) -> int:
     if args.references or not opened.token:
         for kind, tokens in (("enrolled", opened.enrolled), ("adapted", opened.adapted)):
             files |= {f"{kind}-{n}.csv": serialise(each, "csv") for n, each in enumerate(tokens, 1)}
-    args.out.mkdir(0o700, parents=True, exist_ok=True)
-    paths = [str(args.out / f"{record.name}.{ending}") for ending in files]
-    for path, data in zip(paths, files.values(), strict=True):
-        write_private(path, data)
+    make_private_folder(args.out)
+    paths, lines = [], _lines(record, signer, args)
+    for ending, data in files.items():
+        paths.append(str(path := args.out / f"{record.name}.{ending}"))
+        earlier = path.read_text(errors="replace") if ending == "html" and path.is_file() else ""
+        if checks_shown(earlier) <= checks_shown(page):
+            write_private(path, data)
+            lines.append(f"wrote {path}")
+        else:
+            lines.append(f"kept {path}, which shows a check that was not asked for this time")
     fields = {"subject": opened.content.subject, "text": opened.content.text, "files": paths}
-    lines = [*_lines(record, signer, args), *(f"wrote {path}" for path in paths)]
     report(args, _fields(record, signer, args) | fields, lines)
     return DONE
 
 
-def _find(args: argparse.Namespace) -> Iterator[ListedEntry]:
-    """The records that are held, oldest first; then those that the chain names but are gone."""
+def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEntry]:
+    """Oldest first. With evidence, those that the chain names but that are gone come last."""
     if args.date and (args.since or args.until):
         raise InputError("give --date, or --since and --until, but not both")
     first, last = args.date or args.since, args.date or args.until
@@ -194,12 +204,17 @@ def _find(args: argparse.Namespace) -> Iterator[ListedEntry]:
             with_evidence=with_evidence,
             page_size=1000,
         )
-        return (each for page in pages(stub.ListAudit, request) for each in page.entries)
+        doubtful = 0
+        for page in pages(stub.ListAudit, request):
+            doubtful += page.doubtful_records
+            yield from page.entries
+        if doubtful and not with_evidence:
+            print(f"paraph: {doubtful:,} {_DOUBTFUL}", file=sys.stderr)
 
     with connect_or_open(args, AuditServiceStub) as stub:
         unseen = {each.entry.evidence_sha256: each for each in matching(stub, with_evidence=False)}
         unseen.pop(b"", None)
-        for each in matching(stub, with_evidence=True):
+        for each in matching(stub, with_evidence=True) if with_evidence else ():
             unseen.pop(each.entry.evidence_sha256, None)
             yield each
     yield from unseen.values()

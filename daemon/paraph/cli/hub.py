@@ -2,12 +2,12 @@
 
 import argparse
 
-from paraph.cli import _hub_duplicates, _hub_fleet, _hub_folder, _hub_subjects
+from paraph.cli import _hub_duplicates, _hub_fleet, _hub_folder, _hub_retention, _hub_subjects
 from paraph.cli._output import add_actions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    groups = (_hub_folder, _hub_fleet, _hub_subjects, _hub_duplicates)
+    groups = (_hub_folder, _hub_fleet, _hub_subjects, _hub_retention, _hub_duplicates)
     parsers = add_actions(parser, *(action for group in groups for action in group.ACTIONS))
     for group in groups:
         group.declare(parsers)

@@ -179,6 +179,7 @@ def _eval(args: argparse.Namespace) -> int:
 
 def _calibrate(args: argparse.Namespace) -> int:
     """Fit the model and its thresholds to a corpus, and write a model file."""
+    from paraph.formats import write_output
     from paraph.lab.corpus import find_writers
     from paraph.paper.cross_media import calibrate_ink
     from paraph.paper.evaluation import Corpus, calibrate
@@ -190,7 +191,7 @@ def _calibrate(args: argparse.Namespace) -> int:
     corpus = Corpus.read(args.corpus)
     ink = partial(calibrate_ink, args.ink) if args.ink else lambda _: default_model().ink
     model = calibrate(corpus, args.draws, args.name, ink)
-    args.output.write_bytes(model.to_bytes())
+    write_output(args.output, model.to_bytes())
     text = f"Wrote model {model.version} to {args.output}, from {len(corpus.writers)} writers."
     report(args, {"path": str(args.output), "model_version": model.version}, [text])
     _name_failures(corpus.failures)

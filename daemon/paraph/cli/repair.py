@@ -23,8 +23,6 @@ def run(args: argparse.Namespace) -> int:
         lost = repair(args.dir, "hub" if is_hub else "terminal")
     lines = [f"{table}: {count:,} rows could not be read" for table, count in lost.items()]
     lines.append("rebuilt; now run `paraph audit verify`, and start the daemon")
-    lines.append(
-        f"the old file is {args.dir / KEPT}; erasures will not reach it, so delete it soon"
-    )
+    lines.append(f"the old file is {args.dir / KEPT}; delete it once all is well")
     report(args, {"lost": lost, "old_file": str(args.dir / KEPT)}, lines)
     return DONE

@@ -35,6 +35,8 @@ def _rows(status: api.TerminalStatus) -> Iterator[tuple[str, str]]:
     yield "model", status.model_version
     yield "master key", status.key_custody
     yield "clock", "synchronised" if status.clock_trusted else "not trusted; records say so"
+    if status.disk_warning:
+        yield "DISK", status.disk_warning
     if status.locked_for_s:
         yield (
             "locked",

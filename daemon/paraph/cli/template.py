@@ -77,11 +77,11 @@ def _delete(args: argparse.Namespace) -> int:
 
 def _export(args: argparse.Namespace) -> int:
     """Write a template's references as CSV files. They are as secret as a password."""
-    from paraph.formats import write_token
+    from paraph.formats import make_private_folder, write_token
     from paraph.vault.tokens import decode_token
 
     response = args.stub.ExportTemplate(api.ExportTemplateRequest(subject=args.subject))
-    args.folder.mkdir(0o700)
+    make_private_folder(args.folder, exist_ok=False)
     paths = []
     for place, way in enumerate([response, *response.ways], 1):
         prefix = f"way-{place}-" if place > 1 else ""

@@ -1,5 +1,6 @@
 """Files to and from tokens. A format's module is loaded only when a file needs it."""
 
+import os
 import re
 from importlib import import_module
 from os import PathLike
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from paraph.errors import InputError
+from paraph.folder import put_in_place
 from paraph.formats._common import has_timing as has_timing
 from paraph.formats._common import quoted, replaced
 from paraph.signature.token import Token
@@ -88,7 +90,12 @@ def serialise(token: Token, to: str) -> bytes:
 
 
 def write_private(path: str | PathLike[str], data: bytes) -> None:
-    """Replace a file whole or not at all, for its owner's eyes only: ink is biometric data."""
+    """For its owner's eyes only: ink is biometric data."""
+    write_output(path, data, 0o600)
+
+
+def write_output(path: str | PathLike[str], data: bytes, mode: int = 0o666) -> None:
+    """Replace a file whole or not at all. Once this returns, it survives a power cut."""
     from tempfile import TemporaryDirectory
 
     target = Path(path)
@@ -99,11 +106,23 @@ def write_private(path: str | PathLike[str], data: bytes) -> None:
         target = target.resolve()
         with TemporaryDirectory(dir=target.parent, prefix=".paraph-") as folder:
             draft = Path(folder, "draft")
-            draft.touch(0o600)
+            draft.touch(mode)
             draft.write_bytes(data)
-            draft.replace(target)
+            put_in_place(draft, target, exported=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def make_private_folder(path: Path, *, exist_ok: bool = True) -> None:
+    """With any missing above it. A file is no more durable than the folders that lead to it."""
+    missing = [each for each in (path, *path.absolute().parents) if not each.exists()]
+    path.mkdir(0o700, parents=True, exist_ok=exist_ok)
+    for each in missing:
+        descriptor = os.open(each.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _parse(data: bytes, suffix: str) -> Token:

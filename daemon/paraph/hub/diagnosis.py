@@ -47,7 +47,10 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
     yield from _check_folder(folder, Clock(), running=False)
     with ExitStack() as cleanup:
         vault = vault_checks.open_vault(folder, "hub", cleanup)
-        yield from [vault] if isinstance(vault, Finding) else _check_vault(vault, deep)
+        if isinstance(vault, Finding):
+            yield from (vault, host_checks.check_disk(folder))
+        else:
+            yield from _check_vault(vault, deep)
 
 
 def _check_folder(folder: Path, clock: Clock, *, running: bool) -> Iterator[Finding]:
@@ -62,7 +65,6 @@ def _check_folder(folder: Path, clock: Clock, *, running: bool) -> Iterator[Find
         yield from host_checks.check_listen(None if running else config.listen)
     yield from host_checks.check_permissions(folder, manager_group=group)
     yield host_checks.check_clock(clock)
-    yield host_checks.check_disk(folder)
     yield from check_replaced(folder)
 
 
@@ -76,6 +78,7 @@ def _tellers_of_no_branch(vault: Vault) -> list[str]:
 
 
 def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
+    yield host_checks.check_disk(vault.folder, vault.disk)
     yield from vault_checks.check_keys(vault)
     yield vault_checks.check_store(vault, deep=deep)
     try:

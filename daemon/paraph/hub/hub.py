@@ -4,26 +4,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paraph import __version__
-from paraph.hub import identification_service
-from paraph.hub.config import DAY_MS
+from paraph.hub import identification_service, retention_service
 from paraph.hub.diagnosis import diagnose_running
 from paraph.hub.links import Links
 from paraph.hub.membership_service import MembershipService
 from paraph.hub.office import Office
+from paraph.hub.retention import Retention
 from paraph.hub.subject_service import SubjectService
 from paraph.rpc.roles import Caller, Role
 from paraph.rpc.routes import Routes
 from paraph.sync import audit_service
 from paraph.upkeep.rotation_service import MAINTENANCE, RotationService
 from paraph.v1 import hub_pb2 as api
-from paraph.v1 import sync_pb2, terminal_pb2
+from paraph.v1 import retention_pb2, sync_pb2, terminal_pb2
 from paraph.v1.audit_pb2 import ChainReport
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.maintenance_pb2 import DiagnoseRequest, DiagnoseResponse
+from paraph.v1.retention_pb2 import Mark
 from paraph.vault.chain_check import check_chain
 from paraph.vault.clock import Clock
+from paraph.vault.deletions import EXPIRED_IN_FORMAT_1, Deletions
 
-_EXPIRED_AT_ONCE = 1000
+_ARCHIVE = retention_pb2.DESCRIPTOR.services_by_name["ArchiveService"]
 
 
 class Hub:
@@ -32,6 +34,9 @@ class Hub:
     def __init__(self, folder: Path, clock: Clock | None = None) -> None:
         self.office = office = Office(folder, clock)
         self.vault = office.vault
+        self.vault.disk.tend()
+        self._retention = Retention(office)
+        self._retention.replay_journal()
         self.links = Links(office)
         self.membership = MembershipService(office)
         self.routes = routes = Routes()
@@ -42,11 +47,14 @@ class Hub:
         routes.mount(
             audit_service.SERVICE, audit_service.AuditService(self.vault, "hub", self._chains)
         )
+        routes.mount(
+            retention_service.SERVICE, retention_service.RetentionService(office, self.links)
+        )
         self.rotation = RotationService(self.vault)
         routes.mount(MAINTENANCE, self, self.rotation)
         self._identification = identification_service.IdentificationService(office)
         routes.mount(identification_service.SERVICE, self._identification)
-        for relayed in terminal_pb2.DESCRIPTOR.services_by_name.values():
+        for relayed in (*terminal_pb2.DESCRIPTOR.services_by_name.values(), _ARCHIVE):
             routes.mount(relayed)
 
     def get_fleet(self, request: api.GetFleetRequest, _: Caller) -> api.GetFleetResponse:
@@ -72,36 +80,26 @@ class Hub:
         return DiagnoseResponse(findings=diagnose_running(self.vault, fleet, deep=request.deep))
 
     def keep_house(self) -> None:
-        """Retention goes by running time, so a wrong clock can never destroy evidence early."""
-        vault, members = self.vault, self.office.members
-        kept_ms = round(self.office.config.evidence_retention_days * DAY_MS)
-        expired: dict[str, int] | None = None
-        while expired != {}:
-            with vault.transaction():
-                expired = vault.audit.expire_evidence(
-                    vault.clock.running_ms() - kept_ms, _EXPIRED_AT_ONCE
-                )
-                for author, sequence in expired.items():
-                    if stored := members.get(author):
-                        stored.expired_sequence = max(stored.expired_sequence, sequence)
-                        members.put(stored)
-                    vault.db.scrub_after_commit()
+        self.vault.disk.tend()
+        self._retention.expire()
         self._identification.forget_the_departed()
         self.links.save_heard()
-        vault.audit.save_running_time()
+        self.vault.audit.save_running_time()
 
     async def close(self) -> None:
         await self.rotation.stop()
         self.vault.close()
 
-    def _chains(self) -> Iterator[ChainReport]:
+    def _chains(self, deletions: Deletions) -> Iterator[ChainReport]:
         for stored in self.office.members.terminals():
+            expired = self.vault.state.get(EXPIRED_IN_FORMAT_1 + stored.member.id, Mark)
             report = check_chain(
                 self.vault.audit,
                 stored.signing_key,
                 anchor=ChainHead(),
                 head=stored.audit_head,
-                evidence_expired_through=stored.expired_sequence,
+                deletions=deletions,
+                evidence_expired_through=expired.through,
             )
             report.name = stored.member.name
             if stored.member.quarantined:

@@ -14,6 +14,7 @@ from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 from paraph.v1.store_pb2 import HubState, JournalState, StoredInvitation, StoredMember
 from paraph.vault.audit import CHAIN
 from paraph.vault.errors import Damaged
+from paraph.vault.holds import carry_retention
 from paraph.vault.tables import STATE_TABLES
 from paraph.vault.vault import Vault
 
@@ -37,6 +38,14 @@ class Merge:
             self._take_members(is_older)
             self._take_own_chain()
             self._take_subjects()
+            if not is_older:
+                self._take_retention()
+
+    def _take_retention(self) -> None:
+        try:
+            carry_retention(self._present, self._restored)
+        except Damaged:  # the journal has them too
+            self.unreadable += 1
 
     def _take_members(self, is_older: bool) -> None:
         present, restored = self._present.state, self._restored.state

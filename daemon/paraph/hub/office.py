@@ -24,6 +24,7 @@ from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import HubState, JournalEntry, StoredInvitation, StoredMember
 from paraph.v1.sync_pb2 import Policy
 from paraph.vault.clock import Clock
+from paraph.vault.holds import lasting_orders
 from paraph.vault.vault import Vault
 
 INVITATIONS = "invitation/"
@@ -227,6 +228,7 @@ class Office:
         if self.state.restores:
             yield JournalEntry(restores=self.state.restores)
         yield from map(journal_entry, self.members.all())
+        yield from (JournalEntry(retention=order) for order in lasting_orders(self.vault))
         if self.vault.subjects.count_erasures(0):
             for stored in filter(None, self.vault.subjects.every()):
                 if (record := Record.parse(stored.record)).era:

@@ -10,6 +10,7 @@ from paraph.errors import InputError, NotAllowed, NotReady
 from paraph.hub.members import NEVER
 from paraph.hub.membership_service import terminal_certificate
 from paraph.hub.office import Office, tombstone_entry
+from paraph.hub.retention import Retention
 from paraph.hub.roster import require_standing
 from paraph.rpc.admission import FOREIGN
 from paraph.rpc.certificates import Unrecognised, fleet_of
@@ -83,6 +84,7 @@ class Rounds:
                 stored.offered_through = max(stored.offered_through, office.timelines.now().change)
                 answer.audit_sequence = stored.audit_head.sequence
                 answer.expired_sequence = stored.expired_sequence
+                Retention(office).follow_up(stored, offer, answer)
                 self._keep_current(stored, offer, answer)
             answer.seen.CopyFrom(office.timelines.now())
             if stored.SerializeToString() != before:

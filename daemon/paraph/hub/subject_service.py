@@ -5,9 +5,9 @@ import os
 import time
 
 from paraph.errors import NotFound, NotReady
-from paraph.hub.config import DAY_MS
 from paraph.hub.links import Links
 from paraph.hub.office import Office
+from paraph.hub.retention import Retention
 from paraph.rpc import paging
 from paraph.rpc.admission import OtherBranch
 from paraph.rpc.roles import Caller
@@ -134,18 +134,19 @@ class SubjectService:
             office.journal.append(JournalEntry(tombstone=tombstone.message()))
 
     def _report(self, subject: str) -> api.ErasureReport:
-        office, clock = self._office, self._office.vault.clock
+        office = self._office
         erased_at = office.vault.subjects.erased_at_change(subject)
         if erased_at is None:
             raise NotReady("this subject has not been erased")
-        entries, records, last_received_ms = office.vault.audit.holdings(subject)
-        report = api.ErasureReport(evidence_records=records, audit_entries=entries)
-        report.replaced_vaults.extend(still_holding(office.vault, subject))
-        report.never_known = not self._load(subject).record.was_known
-        if last_received_ms is not None:
-            kept_ms = round(office.config.evidence_retention_days * DAY_MS)
-            left_ms = last_received_ms + kept_ms - clock.running_ms()
-            report.evidence_until_unix_ms = clock.unix_ms() + left_ms
+        evidence = Retention(office).remaining(subject)
+        report = api.ErasureReport(
+            evidence_records=evidence.records,
+            evidence_on_hold=evidence.on_hold,
+            evidence_until_unix_ms=evidence.until_unix_ms,
+            audit_entries=office.vault.audit.count_entries(subject),
+            never_known=not self._load(subject).record.was_known,
+            replaced_vaults=still_holding(office.vault, subject),
+        )
         for stored in office.members.terminals():
             if stored.complete_through >= erased_at:
                 report.confirmed.append(stored.member.name)

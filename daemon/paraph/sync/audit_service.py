@@ -7,6 +7,7 @@ from paraph.rpc.roles import Caller
 from paraph.v1 import audit_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.chain_check import check_chain
+from paraph.vault.deletions import Deletions
 from paraph.vault.vault import Vault
 
 SERVICE = api.DESCRIPTOR.services_by_name["AuditService"]
@@ -17,7 +18,10 @@ _PAGE_BYTES = 2 << 20
 
 class AuditService:
     def __init__(
-        self, vault: Vault, name: str, other_chains: Callable[[], Iterable[api.ChainReport]] = tuple
+        self,
+        vault: Vault,
+        name: str,
+        other_chains: Callable[[Deletions], Iterable[api.ChainReport]] = lambda _: (),
     ) -> None:
         self._vault, self._name, self._other_chains = vault, name, other_chains
 
@@ -34,33 +38,45 @@ class AuditService:
             if row.record:
                 entry = AuditEntry.FromString(row.record.entry.body)
                 evidence = row.record.evidence if request.with_evidence else b""
-                if _matches(request, entry) and (evidence or not request.with_evidence):
-                    response.entries.add(entry=entry, evidence=evidence)
+                wanted = request.author in ("", entry.author) and (
+                    evidence or not request.with_evidence
+                )
+                if wanted and not _in_time(request, entry):
+                    response.doubtful_records += bool(row.record.evidence and not entry.at.trusted)
+                elif wanted:
+                    response.entries.add(
+                        entry=entry, evidence=evidence, held=bool(row.record.evidence)
+                    )
                     size += len(evidence)
             full = len(response.entries) == paging.page_size(request.page_size)
             if full or size >= _PAGE_BYTES or read == _ROWS_A_PAGE:
                 response.next_page_token = str(row.id)
                 break
+        if request.with_evidence and response.entries:  # if this fails, nothing is given out
+            self._vault.audit.note_export(caller.actor, [each.entry for each in response.entries])
         return response
 
     def verify_audit(self, _: api.VerifyAuditRequest, caller: Caller) -> api.VerifyAuditResponse:
-        return api.VerifyAuditResponse(chains=[self.own_chain(), *self._other_chains()])
+        deletions = Deletions(self._vault.signer.id)
+        own = self.own_chain(deletions)
+        return api.VerifyAuditResponse(chains=[own, *self._other_chains(deletions)])
 
-    def own_chain(self) -> api.ChainReport:
+    def own_chain(self, deletions: Deletions | None = None) -> api.ChainReport:
         vault = self._vault
+        deletions = deletions or Deletions(vault.signer.id)
         while True:  # a sync may prune the start of the chain while it is being read
             chain = vault.audit.chain()
             key = vault.signer.public_key
-            own = check_chain(vault.audit, key, anchor=chain.anchor, head=chain.head)
+            own = check_chain(
+                vault.audit, key, anchor=chain.anchor, head=chain.head, deletions=deletions
+            )
             if not own.problems or vault.audit.chain().anchor == chain.anchor:
                 break
         own.name = self._name
         return own
 
 
-def _matches(request: api.ListAuditRequest, entry: AuditEntry) -> bool:
-    return (
-        request.author in ("", entry.author)
-        and (not request.from_unix_ms or entry.at.unix_ms >= request.from_unix_ms)
-        and (not request.before_unix_ms or entry.at.unix_ms < request.before_unix_ms)
-    )
+def _in_time(request: api.ListAuditRequest, entry: AuditEntry) -> bool:
+    early = request.from_unix_ms and entry.at.unix_ms < request.from_unix_ms
+    late = request.before_unix_ms and entry.at.unix_ms >= request.before_unix_ms
+    return not (early or late)

@@ -12,6 +12,7 @@ from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Membership, SyncState
 from paraph.v1.sync_pb2 import Answer, Offer
 from paraph.v1.terminal_pb2 import LinkStatus
+from paraph.vault.destruction import destroy_copies
 from paraph.vault.vault import Vault
 
 # The audit action for an enrolment that an erasure beat. The hub raises an alert on it.
@@ -90,7 +91,7 @@ class Replica:
         """Apply the batch and its cursor together. True if both ends had nothing left to say."""
         vault = self._vault
         with vault.transaction():
-            before = vault.state.get(_STATE, SyncState)
+            before, head = vault.state.get(_STATE, SyncState), vault.audit.chain().head
             if before.revoked:
                 raise Revoked
             state = SyncState()
@@ -104,6 +105,7 @@ class Replica:
             self._note_contact()
             self._last_sync_unix_ms = vault.clock.unix_ms()
             busy = bool(state != before or answer.records or sent.changes_read)
+            busy |= vault.audit.chain().head != head  # a deletion has been audited
             if busy:
                 self._save(state)
         if not answer.reconcile:
@@ -169,7 +171,11 @@ class Replica:
             state.complete_through = answer.cursor
         state.audit_sequence = min(answer.audit_sequence, sent.audit_read)
         expired = min(answer.expired_sequence, state.audit_sequence)
-        vault.audit.prune(max(state.audit_sequence - self._keep_uploaded, expired))
+        if answer.destroy:
+            destroy_copies(vault, answer.destroy)
+        surplus = state.audit_sequence - self._keep_uploaded
+        surplus -= surplus % max(1, self._keep_uploaded // 50)  # in steps, since each is audited
+        vault.audit.prune(max(surplus, expired))
         if answer.HasField("policy") or answer.tls_certificate:
             self._update_membership(answer)
 

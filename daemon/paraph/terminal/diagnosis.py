@@ -61,7 +61,7 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
     with ExitStack() as cleanup:
         vault = vault_checks.open_vault(folder, "terminal", cleanup)
         if isinstance(vault, Finding):
-            yield vault
+            yield from (vault, host_checks.check_disk(folder))
         else:
             yield from _check_vault(vault, deep)
             yield _check_hub(vault, None)
@@ -69,7 +69,7 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
 
 def _check_folder(folder: Path, clock: Clock) -> tuple[Config | None, list[Finding]]:
     """The configuration is read afresh, as the next start will read it."""
-    findings = [host_checks.check_clock(clock), host_checks.check_disk(folder)]
+    findings = [host_checks.check_clock(clock)]
     findings += check_replaced(folder)
     try:
         config = load_config(folder)
@@ -86,6 +86,7 @@ def _check_folder(folder: Path, clock: Clock) -> tuple[Config | None, list[Findi
 
 
 def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
+    yield host_checks.check_disk(vault.folder, vault.disk)
     yield from vault_checks.check_keys(vault)
     yield vault_checks.check_store(vault, deep=deep)
 

@@ -69,6 +69,7 @@ class Enrolment:
         self._replace, self._branches = replace, check_branches(branches)
         self._gathered = quality.Enrolment(samples, place.model)
         self._began_with = _identity(self._current())
+        place.vault.disk.require_room()
 
     def from_pad(self, session: Session, max_prompts: int) -> EnrollResult:
         gathered, note, poor, prompts = self._gathered, "", 0, 0

@@ -8,6 +8,7 @@ from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Routes
 from paraph.sync import audit_service
 from paraph.sync.shelf import whole_seconds
+from paraph.terminal import archive_service
 from paraph.terminal.config import load_config
 from paraph.terminal.diagnosis import diagnose_running
 from paraph.terminal.retirement import Retirement
@@ -30,6 +31,7 @@ class Terminal:
     def __init__(self, folder: Path, clock: Clock | None = None) -> None:
         config = load_config(folder)
         self.vault = Vault(folder, "terminal", clock)
+        self.vault.disk.tend()
         self.place = Workplace(folder, config, self.vault)
         self.routes = Routes()
         self.uplink = Uplink(self.place, self.routes, self.status)
@@ -40,6 +42,7 @@ class Terminal:
         self.routes.mount(SERVICES["TerminalService"], *self.servants)
         self.routes.mount(sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], self.uplink)
         self.routes.mount(audit_service.SERVICE, audit_service.AuditService(self.vault, "terminal"))
+        self.routes.mount(archive_service.SERVICE, archive_service.ArchiveService(self.place))
         self.rotation = RotationService(self.vault)
         self.retirement = Retirement(self.place, self.uplink)
         self.routes.mount(MAINTENANCE, self, self.rotation, self.retirement)
@@ -54,6 +57,7 @@ class Terminal:
             pad=pad,
             locked_for_s=whole_seconds(place.guard.locked_for_ms()),
             clock_trusted=self.vault.clock.trusted(),
+            disk_warning=self.vault.disk.warning(),
             key_custody=self.vault.custody,
             public_key=self.vault.signer.pem,
             hub=self.uplink.link_status(),

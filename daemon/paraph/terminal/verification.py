@@ -68,6 +68,7 @@ class Verification:
         place = self._place
         if earlier := self.earlier_result():
             return earlier
+        place.vault.disk.require_room()
         place.guard.settle_interrupted()
         with place.vault.transaction():
             shelved, writes = place.load(self._subject), place.vault.subjects.writes

@@ -1,7 +1,6 @@
 """Checks of the machine around a vault. They need no key."""
 
 import os
-import shutil
 import socket
 import time
 from collections.abc import Iterator
@@ -12,9 +11,8 @@ from paraph.upkeep.accounts import Account
 from paraph.upkeep.findings import fault, ok, warning
 from paraph.v1.maintenance_pb2 import Finding
 from paraph.vault.clock import Clock
+from paraph.vault.disk import Disk, room_in
 
-_FULL_BYTES = 16 << 20  # the write-ahead log alone may take half of this
-_LOW_BYTES = 256 << 20
 _SWAPS = Path("/proc/swaps")
 
 
@@ -60,19 +58,19 @@ def check_clock(clock: Clock) -> Finding:
     )
 
 
-def check_disk(folder: Path) -> Finding:
+def check_disk(folder: Path, disk: Disk | None = None) -> Finding:
+    """With the `disk` of an open vault, its reserve and its empty pages count as room."""
     if os.statvfs(folder).f_flag & os.ST_RDONLY:
         return fault(
             "disk",
             f"{folder} is on a read-only file system, so nothing can be recorded",
             "look in `journalctl -k` for a failing card; otherwise mount it read-write",
         )
-    free = shutil.disk_usage(folder).free
-    detail = f"{free >> 20:,} MiB free"
-    if free >= _LOW_BYTES:
-        return ok("disk", detail)
-    report = fault if free < _FULL_BYTES else warning
-    return report("disk", f"only {detail}", "free some space; a full disk stops all signing")
+    room = disk.room() if disk else room_in(folder)
+    if not room.warning:
+        return ok("disk", f"{room.left >> 20:,} MiB free")
+    report = fault if room.full else warning
+    return report("disk", room.warning, disk.remedy if disk else "free some space")
 
 
 def check_swap() -> Iterator[Finding]:

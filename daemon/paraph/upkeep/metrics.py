@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -86,8 +85,10 @@ class _Collector:
         yield Reading("info", "The release, and how the master key is held.", 1, about)
         yield Reading("templates", "Usable templates.", vault.subjects.count("usable"))
         yield Reading("clock_trusted", "The clock is synchronised.", vault.clock.trusted())
-        free = shutil.disk_usage(vault.folder).free
-        yield Reading("disk_free_bytes", "Space left for the vault.", free)
+        room = vault.disk.room()
+        yield Reading("disk_free_bytes", "Space left for the vault.", room.left)
+        yield Reading("disk_low", "The disk is nearly full, or full.", bool(room.warning))
+        yield Reading("disk_full", "Too little is left to sign.", room.full)
         yield Reading("key_rotation_unfinished", "A rotation is under way.", unfinished(vault))
         self._count_events()
         for (action, outcome), count in sorted(self._events.items()):

@@ -35,13 +35,14 @@ class ListAuditRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
+    """Also finds the entries that record an export or a deletion of this subject's evidence."""
     request_id: _builtins.str
     author: _builtins.str
     """A terminal's or the hub's id."""
     from_unix_ms: _builtins.int
     before_unix_ms: _builtins.int
     with_evidence: _builtins.bool
-    """Only entries that have evidence, and with it."""
+    """Only entries that have evidence, and with it. Each page that has any is audited as an export."""
     newest_first: _builtins.bool
     page_size: _builtins.int
     """100 by default, 1,000 at most. A page may be short, or empty, and still not be the last."""
@@ -73,7 +74,10 @@ class ListAuditResponse(_message.Message):
 
     ENTRIES_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    DOUBTFUL_RECORDS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
+    doubtful_records: _builtins.int
+    """Records that only their time kept from this page, though their clock was not trusted."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedEntry]: ...
     def __init__(
@@ -81,10 +85,11 @@ class ListAuditResponse(_message.Message):
         *,
         entries: _abc.Iterable[Global___ListedEntry] | None = ...,
         next_page_token: _builtins.str = ...,
+        doubtful_records: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["doubtful_records", b"doubtful_records", "entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -96,7 +101,10 @@ class ListedEntry(_message.Message):
 
     ENTRY_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
     evidence: _builtins.bytes
+    held: _builtins.bool
+    """Its evidence is here, whether or not it was asked for."""
     @_builtins.property
     def entry(self) -> _evidence_pb2.AuditEntry: ...
     def __init__(
@@ -104,10 +112,11 @@ class ListedEntry(_message.Message):
         *,
         entry: _evidence_pb2.AuditEntry | None = ...,
         evidence: _builtins.bytes = ...,
+        held: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "evidence", b"evidence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "evidence", b"evidence", "held", b"held"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -157,10 +166,13 @@ class ChainReport(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     LAST_SEQUENCE_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    DELETED_RECORDS_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     name: _builtins.str
     entries: _builtins.int
     last_sequence: _builtins.int
+    deleted_records: _builtins.int
+    """Evidence that is absent, and that an audit entry says was expired, destroyed or archived."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty when the chain is whole. At most 20 are listed."""
@@ -173,10 +185,11 @@ class ChainReport(_message.Message):
         entries: _builtins.int = ...,
         last_sequence: _builtins.int = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        deleted_records: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "entries", b"entries", "last_sequence", b"last_sequence", "name", b"name", "problems", b"problems"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "deleted_records", b"deleted_records", "entries", b"entries", "last_sequence", b"last_sequence", "name", b"name", "problems", b"problems"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,11 +26,12 @@ from paraph.v1 import common_pb2 as paraph_dot_v1_dot_common__pb2
 from paraph.v1 import evidence_pb2 as paraph_dot_v1_dot_evidence__pb2
 from paraph.v1 import hub_pb2 as paraph_dot_v1_dot_hub__pb2
 from paraph.v1 import record_pb2 as paraph_dot_v1_dot_record__pb2
+from paraph.v1 import retention_pb2 as paraph_dot_v1_dot_retention__pb2
 from paraph.v1 import sync_pb2 as paraph_dot_v1_dot_sync__pb2
 from paraph.v1 import terminal_pb2 as paraph_dot_v1_dot_terminal__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15paraph/v1/store.proto\x12\tparaph.v1\x1a\x16paraph/v1/common.proto\x1a\x18paraph/v1/evidence.proto\x1a\x13paraph/v1/hub.proto\x1a\x16paraph/v1/record.proto\x1a\x14paraph/v1/sync.proto\x1a\x18paraph/v1/terminal.proto\"\xa5\x01\n\x07Keyring\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x33\n\tdata_keys\x18\x02 \x03(\x0b\x32 .paraph.v1.Keyring.DataKeysEntry\x12\x11\n\tindex_key\x18\x03 \x01(\x0c\x12\x13\n\x0bsigning_key\x18\x04 \x01(\x0c\x1a/\n\rDataKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"}\n\nChainState\x12\"\n\x04head\x18\x01 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12$\n\x06\x61nchor\x18\x02 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x12\n\nrunning_ms\x18\x03 \x01(\x04\x12\x11\n\trevisions\x18\x04 \x03(\x04\"v\n\x08RollPage\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12+\n\x04rows\x18\x02 \x03(\x0b\x32\x1d.paraph.v1.RollPage.RowsEntry\x1a+\n\tRowsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x06\x12\r\n\x05value\x18\x02 \x01(\x06:\x02\x38\x01\"\xab\x01\n\rStoredSubject\x12(\n\x06record\x18\x01 \x01(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x14\n\x0c\x66\x61iled_at_ms\x18\x02 \x01(\x03\x12\x1a\n\radapted_at_ms\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12,\n\x07pending\x18\x04 \x01(\x0b\x32\x1b.paraph.v1.PendingEnrolmentB\x10\n\x0e_adapted_at_ms\"v\n\x10PendingEnrolment\x12\'\n\tenrolment\x18\x01 \x01(\x0b\x32\x14.paraph.v1.Enrolment\x12\x10\n\x08replaces\x18\x02 \x01(\x0c\x12\'\n\x05\x63heck\x18\x03 \x01(\x0b\x32\x18.paraph.v1.SpecimenCheck\"v\n\rStoredAttempt\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x16\n\x0erequest_digest\x18\x02 \x01(\x0c\x12\'\n\x06result\x18\x03 \x01(\x0b\x32\x17.paraph.v1.VerifyResult\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\x0c\"\xab\x01\n\rRecentAttempt\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12#\n\x07outcome\x18\x04 \x01(\x0e\x32\x12.paraph.v1.Outcome\x12\x1f\n\x05token\x18\x05 \x01(\x0b\x32\x10.paraph.v1.Token\x12\x11\n\tenrolment\x18\x06 \x01(\x0c\x12\r\n\x05\x61t_ms\x18\x07 \x01(\x04\"[\n\nGuardState\x12&\n\x07pending\x18\x01 \x01(\x0b\x32\x15.paraph.v1.AuditEntry\x12\x13\n\x0b\x63lear_at_ms\x18\x02 \x01(\x04\x12\x10\n\x08revision\x18\x03 \x01(\x04\"\xad\x01\n\nMembership\x12!\n\x06policy\x18\x01 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tauthority\x18\x03 \x01(\x0c\x12\x0f\n\x07tls_key\x18\x04 \x01(\x0c\x12\x17\n\x0ftls_certificate\x18\x05 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x06 \x01(\x0c\x12\x11\n\thub_dials\x18\x07 \x01(\x08\"\xc8\x01\n\tSyncState\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12\x16\n\x0e\x61udit_sequence\x18\x04 \x01(\x04\x12\x15\n\rcontact_at_ms\x18\x05 \x01(\x04\x12\x19\n\x11last_sync_unix_ms\x18\x06 \x01(\x03\x12\x13\n\x0blease_ended\x18\x07 \x01(\x08\x12\x0f\n\x07revoked\x18\x08 \x01(\x08\"o\n\x08HubState\x12\x11\n\tauthority\x18\x01 \x01(\x0c\x12\x15\n\rauthority_key\x18\x02 \x01(\x0c\x12\x14\n\x0c\x65vidence_key\x18\x03 \x01(\x0c\x12\x11\n\tstamp_key\x18\x04 \x01(\x0c\x12\x10\n\x08restores\x18\x05 \x01(\r\"\xae\x02\n\x0cStoredMember\x12!\n\x06member\x18\x01 \x01(\x0b\x32\x11.paraph.v1.Member\x12\x13\n\x0bsigning_key\x18\x02 \x01(\x0c\x12(\n\naudit_head\x18\x03 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x18\n\x10\x63omplete_through\x18\x04 \x01(\x04\x12\x17\n\x0foffered_through\x18\x05 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x06 \x01(\x04\x12\x17\n\x0ftls_certificate\x18\x07 \x01(\x0c\x12\x12\n\ntrusted_in\x18\x14 \x01(\x12\x12\x19\n\x0c\x63\x65rtified_in\x18\x15 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\x0e\x63\x65rtified_name\x18\x16 \x01(\tB\x0f\n\r_certified_in\"H\n\x0cJournalState\x12\x0f\n\x07\x65ntries\x18\x01 \x01(\x04\x12\x13\n\x0blast_sha256\x18\x02 \x01(\x0c\x12\x12\n\ngeneration\x18\x03 \x01(\x03\"f\n\x10StoredInvitation\x12)\n\x07request\x18\x01 \x01(\x0b\x32\x18.paraph.v1.InviteRequest\x12\x16\n\x0e\x65xpiry_unix_ms\x18\x02 \x01(\x03\x12\x0f\n\x07used_by\x18\x03 \x01(\t\"\x9a\x01\n\x0cJournalEntry\x12-\n\ttombstone\x18\x01 \x01(\x0b\x32\x18.paraph.v1.SubjectRecordH\x00\x12)\n\x06member\x18\x02 \x01(\x0b\x32\x17.paraph.v1.StoredMemberH\x00\x12\x12\n\x08restores\x18\x03 \x01(\rH\x00\x12\x14\n\ngeneration\x18\x04 \x01(\x03H\x00\x42\x06\n\x04kindb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15paraph/v1/store.proto\x12\tparaph.v1\x1a\x16paraph/v1/common.proto\x1a\x18paraph/v1/evidence.proto\x1a\x13paraph/v1/hub.proto\x1a\x16paraph/v1/record.proto\x1a\x19paraph/v1/retention.proto\x1a\x14paraph/v1/sync.proto\x1a\x18paraph/v1/terminal.proto\"\xa5\x01\n\x07Keyring\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x33\n\tdata_keys\x18\x02 \x03(\x0b\x32 .paraph.v1.Keyring.DataKeysEntry\x12\x11\n\tindex_key\x18\x03 \x01(\x0c\x12\x13\n\x0bsigning_key\x18\x04 \x01(\x0c\x1a/\n\rDataKeysEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"}\n\nChainState\x12\"\n\x04head\x18\x01 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12$\n\x06\x61nchor\x18\x02 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x12\n\nrunning_ms\x18\x03 \x01(\x04\x12\x11\n\trevisions\x18\x04 \x03(\x04\"v\n\x08RollPage\x12\x10\n\x08revision\x18\x01 \x01(\x04\x12+\n\x04rows\x18\x02 \x03(\x0b\x32\x1d.paraph.v1.RollPage.RowsEntry\x1a+\n\tRowsEntry\x12\x0b\n\x03key\x18\x01 \x01(\x06\x12\r\n\x05value\x18\x02 \x01(\x06:\x02\x38\x01\"\xab\x01\n\rStoredSubject\x12(\n\x06record\x18\x01 \x01(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x14\n\x0c\x66\x61iled_at_ms\x18\x02 \x01(\x03\x12\x1a\n\radapted_at_ms\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12,\n\x07pending\x18\x04 \x01(\x0b\x32\x1b.paraph.v1.PendingEnrolmentB\x10\n\x0e_adapted_at_ms\"v\n\x10PendingEnrolment\x12\'\n\tenrolment\x18\x01 \x01(\x0b\x32\x14.paraph.v1.Enrolment\x12\x10\n\x08replaces\x18\x02 \x01(\x0c\x12\'\n\x05\x63heck\x18\x03 \x01(\x0b\x32\x18.paraph.v1.SpecimenCheck\"v\n\rStoredAttempt\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x16\n\x0erequest_digest\x18\x02 \x01(\x0c\x12\'\n\x06result\x18\x03 \x01(\x0b\x32\x17.paraph.v1.VerifyResult\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\x0c\"\xab\x01\n\rRecentAttempt\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\r\n\x05\x61\x63tor\x18\x03 \x01(\t\x12#\n\x07outcome\x18\x04 \x01(\x0e\x32\x12.paraph.v1.Outcome\x12\x1f\n\x05token\x18\x05 \x01(\x0b\x32\x10.paraph.v1.Token\x12\x11\n\tenrolment\x18\x06 \x01(\x0c\x12\r\n\x05\x61t_ms\x18\x07 \x01(\x04\"[\n\nGuardState\x12&\n\x07pending\x18\x01 \x01(\x0b\x32\x15.paraph.v1.AuditEntry\x12\x13\n\x0b\x63lear_at_ms\x18\x02 \x01(\x04\x12\x10\n\x08revision\x18\x03 \x01(\x04\"\xad\x01\n\nMembership\x12!\n\x06policy\x18\x01 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\tauthority\x18\x03 \x01(\x0c\x12\x0f\n\x07tls_key\x18\x04 \x01(\x0c\x12\x17\n\x0ftls_certificate\x18\x05 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x06 \x01(\x0c\x12\x11\n\thub_dials\x18\x07 \x01(\x08\"\xc8\x01\n\tSyncState\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12\x16\n\x0e\x61udit_sequence\x18\x04 \x01(\x04\x12\x15\n\rcontact_at_ms\x18\x05 \x01(\x04\x12\x19\n\x11last_sync_unix_ms\x18\x06 \x01(\x03\x12\x13\n\x0blease_ended\x18\x07 \x01(\x08\x12\x0f\n\x07revoked\x18\x08 \x01(\x08\"o\n\x08HubState\x12\x11\n\tauthority\x18\x01 \x01(\x0c\x12\x15\n\rauthority_key\x18\x02 \x01(\x0c\x12\x14\n\x0c\x65vidence_key\x18\x03 \x01(\x0c\x12\x11\n\tstamp_key\x18\x04 \x01(\x0c\x12\x10\n\x08restores\x18\x05 \x01(\r\"\xae\x02\n\x0cStoredMember\x12!\n\x06member\x18\x01 \x01(\x0b\x32\x11.paraph.v1.Member\x12\x13\n\x0bsigning_key\x18\x02 \x01(\x0c\x12(\n\naudit_head\x18\x03 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x18\n\x10\x63omplete_through\x18\x04 \x01(\x04\x12\x17\n\x0foffered_through\x18\x05 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x06 \x01(\x04\x12\x17\n\x0ftls_certificate\x18\x07 \x01(\x0c\x12\x12\n\ntrusted_in\x18\x14 \x01(\x12\x12\x19\n\x0c\x63\x65rtified_in\x18\x15 \x01(\x03H\x00\x88\x01\x01\x12\x16\n\x0e\x63\x65rtified_name\x18\x16 \x01(\tB\x0f\n\r_certified_in\"H\n\x0cJournalState\x12\x0f\n\x07\x65ntries\x18\x01 \x01(\x04\x12\x13\n\x0blast_sha256\x18\x02 \x01(\x0c\x12\x12\n\ngeneration\x18\x03 \x01(\x03\"f\n\x10StoredInvitation\x12)\n\x07request\x18\x01 \x01(\x0b\x32\x18.paraph.v1.InviteRequest\x12\x16\n\x0e\x65xpiry_unix_ms\x18\x02 \x01(\x03\x12\x0f\n\x07used_by\x18\x03 \x01(\t\"\xca\x01\n\x0cJournalEntry\x12-\n\ttombstone\x18\x01 \x01(\x0b\x32\x18.paraph.v1.SubjectRecordH\x00\x12)\n\x06member\x18\x02 \x01(\x0b\x32\x17.paraph.v1.StoredMemberH\x00\x12\x12\n\x08restores\x18\x03 \x01(\rH\x00\x12\x14\n\ngeneration\x18\x04 \x01(\x03H\x00\x12.\n\tretention\x18\x05 \x01(\x0b\x32\x19.paraph.v1.RetentionOrderH\x00\x42\x06\n\x04kindb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,38 +42,38 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_KEYRING_DATAKEYSENTRY']._serialized_options = b'8\001'
   _globals['_ROLLPAGE_ROWSENTRY']._loaded_options = None
   _globals['_ROLLPAGE_ROWSENTRY']._serialized_options = b'8\001'
-  _globals['_KEYRING']._serialized_start=180
-  _globals['_KEYRING']._serialized_end=345
-  _globals['_KEYRING_DATAKEYSENTRY']._serialized_start=298
-  _globals['_KEYRING_DATAKEYSENTRY']._serialized_end=345
-  _globals['_CHAINSTATE']._serialized_start=347
-  _globals['_CHAINSTATE']._serialized_end=472
-  _globals['_ROLLPAGE']._serialized_start=474
-  _globals['_ROLLPAGE']._serialized_end=592
-  _globals['_ROLLPAGE_ROWSENTRY']._serialized_start=549
-  _globals['_ROLLPAGE_ROWSENTRY']._serialized_end=592
-  _globals['_STOREDSUBJECT']._serialized_start=595
-  _globals['_STOREDSUBJECT']._serialized_end=766
-  _globals['_PENDINGENROLMENT']._serialized_start=768
-  _globals['_PENDINGENROLMENT']._serialized_end=886
-  _globals['_STOREDATTEMPT']._serialized_start=888
-  _globals['_STOREDATTEMPT']._serialized_end=1006
-  _globals['_RECENTATTEMPT']._serialized_start=1009
-  _globals['_RECENTATTEMPT']._serialized_end=1180
-  _globals['_GUARDSTATE']._serialized_start=1182
-  _globals['_GUARDSTATE']._serialized_end=1273
-  _globals['_MEMBERSHIP']._serialized_start=1276
-  _globals['_MEMBERSHIP']._serialized_end=1449
-  _globals['_SYNCSTATE']._serialized_start=1452
-  _globals['_SYNCSTATE']._serialized_end=1652
-  _globals['_HUBSTATE']._serialized_start=1654
-  _globals['_HUBSTATE']._serialized_end=1765
-  _globals['_STOREDMEMBER']._serialized_start=1768
-  _globals['_STOREDMEMBER']._serialized_end=2070
-  _globals['_JOURNALSTATE']._serialized_start=2072
-  _globals['_JOURNALSTATE']._serialized_end=2144
-  _globals['_STOREDINVITATION']._serialized_start=2146
-  _globals['_STOREDINVITATION']._serialized_end=2248
-  _globals['_JOURNALENTRY']._serialized_start=2251
-  _globals['_JOURNALENTRY']._serialized_end=2405
+  _globals['_KEYRING']._serialized_start=207
+  _globals['_KEYRING']._serialized_end=372
+  _globals['_KEYRING_DATAKEYSENTRY']._serialized_start=325
+  _globals['_KEYRING_DATAKEYSENTRY']._serialized_end=372
+  _globals['_CHAINSTATE']._serialized_start=374
+  _globals['_CHAINSTATE']._serialized_end=499
+  _globals['_ROLLPAGE']._serialized_start=501
+  _globals['_ROLLPAGE']._serialized_end=619
+  _globals['_ROLLPAGE_ROWSENTRY']._serialized_start=576
+  _globals['_ROLLPAGE_ROWSENTRY']._serialized_end=619
+  _globals['_STOREDSUBJECT']._serialized_start=622
+  _globals['_STOREDSUBJECT']._serialized_end=793
+  _globals['_PENDINGENROLMENT']._serialized_start=795
+  _globals['_PENDINGENROLMENT']._serialized_end=913
+  _globals['_STOREDATTEMPT']._serialized_start=915
+  _globals['_STOREDATTEMPT']._serialized_end=1033
+  _globals['_RECENTATTEMPT']._serialized_start=1036
+  _globals['_RECENTATTEMPT']._serialized_end=1207
+  _globals['_GUARDSTATE']._serialized_start=1209
+  _globals['_GUARDSTATE']._serialized_end=1300
+  _globals['_MEMBERSHIP']._serialized_start=1303
+  _globals['_MEMBERSHIP']._serialized_end=1476
+  _globals['_SYNCSTATE']._serialized_start=1479
+  _globals['_SYNCSTATE']._serialized_end=1679
+  _globals['_HUBSTATE']._serialized_start=1681
+  _globals['_HUBSTATE']._serialized_end=1792
+  _globals['_STOREDMEMBER']._serialized_start=1795
+  _globals['_STOREDMEMBER']._serialized_end=2097
+  _globals['_JOURNALSTATE']._serialized_start=2099
+  _globals['_JOURNALSTATE']._serialized_end=2171
+  _globals['_STOREDINVITATION']._serialized_start=2173
+  _globals['_STOREDINVITATION']._serialized_end=2275
+  _globals['_JOURNALENTRY']._serialized_start=2278
+  _globals['_JOURNALENTRY']._serialized_end=2480
 # @@protoc_insertion_point(module_scope)

@@ -11,6 +11,7 @@ from paraph.v1 import common_pb2 as _common_pb2
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import hub_pb2 as _hub_pb2
 from paraph.v1 import record_pb2 as _record_pb2
+from paraph.v1 import retention_pb2 as _retention_pb2
 from paraph.v1 import sync_pb2 as _sync_pb2
 from paraph.v1 import terminal_pb2 as _terminal_pb2
 import builtins as _builtins
@@ -556,6 +557,7 @@ class JournalEntry(_message.Message):
     MEMBER_FIELD_NUMBER: _builtins.int
     RESTORES_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
+    RETENTION_FIELD_NUMBER: _builtins.int
     restores: _builtins.int
     """How many times history has been lost, which ranks rulings."""
     generation: _builtins.int
@@ -564,6 +566,8 @@ class JournalEntry(_message.Message):
     def tombstone(self) -> _record_pb2.SubjectRecord: ...
     @_builtins.property
     def member(self) -> Global___StoredMember: ...
+    @_builtins.property
+    def retention(self) -> _retention_pb2.RetentionOrder: ...
     def __init__(
         self,
         *,
@@ -571,12 +575,13 @@ class JournalEntry(_message.Message):
         member: Global___StoredMember | None = ...,
         restores: _builtins.int = ...,
         generation: _builtins.int = ...,
+        retention: _retention_pb2.RetentionOrder | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "retention", b"retention", "tombstone", b"tombstone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "tombstone", b"tombstone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "retention", b"retention", "tombstone", b"tombstone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores", "generation"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores", "generation", "retention"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -9,6 +9,7 @@ from paraph.errors import InputError
 from paraph.v1.audit_pb2 import ChainReport
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 from paraph.vault.audit import Audit, Row
+from paraph.vault.deletions import Deletions, Sequences
 from paraph.vault.signing import AUDIT, is_signed_by, key_id
 
 MAX_PROBLEMS = 20
@@ -36,16 +37,20 @@ def check_chain(
     *,
     anchor: ChainHead,
     head: ChainHead,
+    deletions: Deletions,
     evidence_expired_through: int = 0,
 ) -> ChainReport:
-    """Walk from just after `anchor` to `head`, reporting every break on the way."""
+    """Walk from just after `anchor` to `head`, reporting every break on the way.
+
+    Evidence may be absent only if an entry says that it was deleted. `deletions` gathers those.
+    """
     report = ChainReport(author=key_id(public_key))
 
     def note(problem: str) -> None:
         if len(report.problems) < MAX_PROBLEMS:
             report.problems.append(problem)
 
-    last = anchor.sequence
+    last, absent = anchor.sequence, Sequences()
     parents: set[bytes] = set()
     digests = {anchor.digest}  # of the entries numbered `last`: several, after a fork
     for row in _rows(audit, report.author, last):
@@ -71,8 +76,19 @@ def check_chain(
             note(f"entry {last} does not follow from the one before")
         if row.filed_under != audit.filing(entry):
             note(f"entry {last} is filed under another subject or request")
-        if entry.evidence_sha256 and not row.record.evidence and last > evidence_expired_through:
-            note(f"the evidence of entry {last} is {'damaged' if row.evidence_damaged else 'gone'}")
+        deletions.note(entry)
+        if row.evidence_damaged:
+            note(f"the evidence of entry {last} is damaged")
+        elif entry.evidence_sha256 and not row.record.evidence and last > evidence_expired_through:
+            absent.add(last)
+    if any(absent.without(deletions.of[report.author])):  # it may have gone during the walk
+        for row in _rows(audit, deletions.keeper, deletions.read_through):
+            if row.record:
+                deletions.note(AuditEntry.FromString(row.record.entry.body))
+    report.deleted_records = absent.count()
+    for sequence in absent.without(deletions.of[report.author]):
+        report.deleted_records -= 1
+        note(f"the evidence of entry {sequence} is gone, and no entry records its deletion")
     if last < head.sequence:
         note(f"entries {last + 1} to {head.sequence} are missing from the end")
     elif last == head.sequence and digests and head.digest not in digests:

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from paraph.vault.errors import Damaged, FileDamaged, StoreFault
+from paraph.vault.reserve import Reserve
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Prph")
 
 _COMMITS_A_LOG = 32  # well short of the length at which SQLite merges it
 _NEARLY_FULL_BYTES = 64 << 10
+_WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "CREATE", "ALTER", "DROP")
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 _log = logging.getLogger(__name__)
@@ -32,6 +34,8 @@ class Database:
         self._in_transaction = False
         self._scrub = not create  # a crash may have come between an erasure and its scrub
         self._afterwards: list[Callable[[], object]] = []
+        self._draining = False
+        self._once_committed: list[Callable[[], object]] = []
         self._folder = path.parent
         self._commits = 0  # since `make_room` last did anything
         self.memo: dict[str, bytes] = {}  # forgotten when the transaction ends
@@ -43,6 +47,10 @@ class Database:
                 f"the disk that holds {self._folder} is read-only, so no attempt could be "
                 "recorded; check the card for errors, and mount it read-write"
             )
+        self.reserve = Reserve(self._folder)
+        self.reusable_bytes = 0  # in the file's empty pages
+        self._drawn = False  # on the reserve, for the open transaction
+        self.reserve.draw(wholly=True)  # even reading needs room for the log's index
         with translated():
             self._connection = sqlite3.connect(
                 f"{path.absolute().as_uri()}?mode=rw",
@@ -59,6 +67,7 @@ class Database:
             raise
 
     def _set_up(self, create: int | None) -> None:
+        self._page_bytes = 0
         if create:
             with self.transaction():
                 self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -78,6 +87,8 @@ class Database:
             "journal_size_limit = 25165824",
         ):
             self.rows(f"PRAGMA {pragma}")
+        self._page_bytes = self.value("PRAGMA page_size")
+        self._count_reusable()
 
     def format_version(self) -> int:
         return int(self.value("PRAGMA user_version"))
@@ -98,6 +109,9 @@ class Database:
             # After some errors SQLite rolls back by itself, and would commit what follows alone.
             if self._in_transaction and not self._connection.in_transaction:
                 raise StoreFault("the vault gave up part-way through a change; check the disk")
+            if not self._drawn and sql.startswith(_WRITES):
+                self._drawn = self._in_transaction
+                self._scrub |= self.reserve.draw()  # on a full disk the log must not grow
             try:
                 return self._connection.execute(sql, values).fetchall()
             except (sqlite3.Error, UnicodeDecodeError) as error:  # it may quote a damaged schema
@@ -111,6 +125,10 @@ class Database:
     def scrub_after_commit(self) -> None:
         """Old copies of deleted rows linger in the write-ahead log until it is emptied."""
         self._scrub = True
+
+    def refill_reserve(self) -> None:
+        with self._lock:  # never between a draw and its commit
+            self.reserve.refill()
 
     def make_room(self) -> None:
         """Merge the log now if it is long, or SQLite will, in a commit that someone waits for."""
@@ -147,6 +165,10 @@ class Database:
         with self.transaction():
             self._afterwards.append(work)
 
+    def once_committed(self, work: Callable[[], object]) -> None:
+        """For what is kept in memory, and must not count a change that is rolled back."""
+        self._once_committed.append(work)
+
     def _commit(self, changed: bool) -> None:
         try:
             self.rows("COMMIT")
@@ -157,14 +179,26 @@ class Database:
             self._connection.rollback()
 
     def _end(self, *, changed: bool) -> None:
-        self._in_transaction = False
+        self._in_transaction = self._drawn = False
         self.memo.clear()
         self.at_commit.clear()
+        committed, self._once_committed = self._once_committed, []
         if changed:
+            for work in committed:
+                work()
             self._commits += 1
             if self._scrub:
-                self._empty_log()
+                self.empty_log()
+            self._count_reusable()
             self.on_commit()
+        if self._afterwards and not self._draining:  # each piece of work ends here again
+            self._draining = True
+            try:
+                self._drain()
+            finally:
+                self._draining = False
+
+    def _drain(self) -> None:
         while self._afterwards:
             work = self._afterwards.pop(0)
             try:
@@ -173,9 +207,13 @@ class Database:
             except StoreFault as error:
                 _log.error("%s", error)
 
-    def _empty_log(self) -> None:
-        # The commit stands whatever happens here. If a backup is reading, try after the next.
+    def _count_reusable(self) -> None:
         with suppress(StoreFault):
+            self.reusable_bytes = self.value("PRAGMA freelist_count") * self._page_bytes
+
+    def empty_log(self) -> None:
+        # The commit stands whatever happens here. If a backup is reading, try after the next.
+        with self._lock, suppress(StoreFault):
             patience_ms = self.value("PRAGMA busy_timeout")
             self.rows("PRAGMA busy_timeout = 0")
             try:

@@ -13,6 +13,7 @@ from paraph.v1.evidence_pb2 import EvidenceContent, EvidenceStatement
 from paraph.vault.signing import EVIDENCE, Signer
 
 FORMAT_VERSION = 1
+ARCHIVE_FORMAT_VERSION = 1
 SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.CHACHA20_POLY1305)
 
 
@@ -33,6 +34,11 @@ def seal_evidence(
 def sealing_info(statement: EvidenceStatement) -> bytes:
     """Ties the sealed part to one record, so that no other can claim it."""
     return EVIDENCE + statement.terminal_key + statement.sequence.to_bytes(8)
+
+
+def record_name(terminal_id: str, sequence: int, digest: bytes) -> str:
+    """For files. It names no subject, nor a request, whose id the bank may build from one."""
+    return f"{terminal_id[:8]}-{sequence:06}-{digest.hex()[:8]}"
 
 
 def bank_key_pair(public_pem: Path | None) -> tuple[bytes, str | None]:

@@ -69,7 +69,7 @@ class _Follower:
             for record, dropped in self.changes:
                 _give_up(old, record, dropped)
 
-        _change_each(self._vault, follow)
+        change_each(self._vault, follow)
 
 
 def clear_replaced(vault: Vault) -> None:
@@ -81,10 +81,10 @@ def clear_replaced(vault: Vault) -> None:
         old.recent.clear()
         old.db.scrub_after_commit()
 
-    _change_each(vault, clear)
+    change_each(vault, clear)
 
 
-def _change_each(vault: Vault, change: Callable[[Vault], None]) -> None:
+def change_each(vault: Vault, change: Callable[[Vault], None]) -> None:
     for path in replaced_vaults(vault.folder):
         try:
             with _opened(vault, path) as old, old.transaction():

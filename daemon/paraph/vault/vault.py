@@ -16,6 +16,7 @@ from paraph.vault.audit import Audit
 from paraph.vault.cipher import Cipher
 from paraph.vault.clock import Clock
 from paraph.vault.database import FORMAT_VERSION, Database
+from paraph.vault.disk import Disk
 from paraph.vault.errors import Damaged, WrongKey
 from paraph.vault.master_key import KEY_BYTES, MasterKey, ensure_master_key, load_master_key
 from paraph.vault.migrations import migrate
@@ -27,6 +28,11 @@ from paraph.vault.tables import State, Tables
 Kind = Literal["terminal", "hub"]
 
 KEYRING = "keyring"
+
+_WHEN_FULL = {
+    "terminal": "free some space, or move evidence off with `paraph archive FOLDER`",
+    "hub": "free some space, or enlarge the disk",
+}
 
 
 class Vault:
@@ -43,6 +49,7 @@ class Vault:
         self.clock = clock or Clock()
         self.db = Database(file)
         self.transaction = self.db.transaction
+        self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
         try:
             keyring, self.unlocked_by = read_keyring(self.db, self.master)
             self.keyring = keyring

@@ -8,14 +8,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from paraph.vault.database import FORMAT_VERSION
-from paraph.vault.migrations import subject_ids
+from paraph.vault.migrations import audit_subjects, expired_evidence, subject_ids
 
 if TYPE_CHECKING:
     from paraph.vault.vault import Vault
 
 # By the format that they lead to, in order.
 STEPS: dict[int, list[Callable[["Vault"], None]]] = {
-    2: [subject_ids.step],
+    2: [subject_ids.step, audit_subjects.step, expired_evidence.step],
 }
 
 

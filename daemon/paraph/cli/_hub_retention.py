@@ -1,0 +1,76 @@
+"""The `hub` actions that hold and destroy evidence."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+
+from paraph.cli import DONE
+from paraph.cli._client import connect_or_open, pages
+from paraph.cli._output import add_json, moment, plain, report, table
+from paraph.folder import HUB_CONFIG
+from paraph.v1 import retention_pb2 as api
+from paraph.v1.retention_pb2_grpc import RetentionServiceStub
+
+
+def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
+    add = parsers["hold"].add_mutually_exclusive_group(required=True).add_argument
+    add("subject", nargs="?", help="hold all of this customer's evidence")
+    add("--request", "--request-id", metavar="ID", help="hold this request's evidence")
+    add("--release", metavar="HOLD", help="end the hold with this id")
+    add("--list", action="store_true", help="show the holds in force")
+    parsers["hold"].add_argument("--reason", default="", help="such as a case number")
+    parsers["destroy"].add_argument("subject")
+    for name in ("hold", "destroy"):
+        add_json(parsers[name])
+
+
+def _hold(args: argparse.Namespace) -> int:
+    """Keep a subject's or a request's evidence until the hold is released."""
+    with _open(args) as hub:
+        if args.list:
+            holds = [h for page in pages(hub.ListHolds, api.ListHoldsRequest()) for h in page.holds]
+            rows = [(h.id, moment(h.at), h.subject, h.request_id, h.actor, h.reason) for h in holds]
+            header = ("HOLD", "SINCE", "SUBJECT", "REQUEST", "BY", "REASON")
+            report(args, [*map(plain, holds)], table([header, *rows]) if rows else ["no holds"])
+        elif args.release is not None:
+            hold = hub.ReleaseHold(api.ReleaseHoldRequest(id=args.release)).hold
+            report(args, hold, [f"released hold {hold.id}"])
+        else:
+            placed = hub.PlaceHold(
+                api.PlaceHoldRequest(
+                    subject=args.subject, request_id=args.request, reason=args.reason
+                )
+            )
+            lines = [f"hold {placed.hold.id} covers {placed.records:,} records, and any to come"]
+            if not placed.records:
+                lines.append("THE HUB HAS NO SUCH EVIDENCE YET: check the id")
+            report(args, {**plain(placed.hold), "records": placed.records}, lines)
+    return DONE
+
+
+def _destroy(args: argparse.Namespace) -> int:
+    """Destroy an erased subject's evidence that no hold covers, here and on every terminal."""
+    with _open(args) as hub:
+        response = hub.DestroyEvidence(api.DestroyEvidenceRequest(subject=args.subject))
+    report(args, response, _destruction_lines(response))
+    return DONE
+
+
+def _destruction_lines(response: api.DestroyEvidenceResponse) -> Iterator[str]:
+    yield f"destroyed {response.destroyed:,} evidence records on the hub"
+    if response.on_hold:
+        yield f"kept {response.on_hold:,} that a hold covers; run this again once it is released"
+    if response.unconfirmed:
+        yield f"yet to confirm: {', '.join(response.unconfirmed)} (run this again to look)"
+    if response.unreachable:
+        yield f"revoked, so never to confirm: {', '.join(response.unreachable)}"
+    if not (response.unconfirmed or response.unreachable):
+        yield "no terminal has a copy of what was destroyed"
+    yield "audit entries remain, and so do earlier backups, exports and archives"
+
+
+def _open(args: argparse.Namespace) -> AbstractContextManager[RetentionServiceStub]:
+    return connect_or_open(args, RetentionServiceStub, HUB_CONFIG)
+
+
+ACTIONS = (_hold, _destroy)

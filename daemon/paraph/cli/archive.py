@@ -1,0 +1,100 @@
+"""Move a terminal's evidence to another disk, with a copy of its audit chain.
+
+Each part is flushed, read back and checked before the terminal drops its evidence. If the command
+is cut short, run it again.
+"""
+
+import argparse
+import os
+from hashlib import sha256
+from pathlib import Path
+
+from paraph.cli import DONE, FAULT
+from paraph.cli._client import connect_or_open
+from paraph.cli._output import add_json, report
+from paraph.errors import InputError
+from paraph.folder import TERMINAL_CONFIG
+from paraph.v1 import retention_pb2 as api
+from paraph.v1.retention_pb2_grpc import ArchiveServiceStub
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="use the same one each time")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--unsent", action="store_true", help="also what the hub lacks, which it then never gets")
+    add(
+        "--check",
+        type=Path,
+        metavar="PEM",
+        help="move nothing, but check FOLDER against this terminal key (`paraph evidence key`)",
+    )
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return _check(args) if args.check else _move(args)
+
+
+def _move(args: argparse.Namespace) -> int:
+    from paraph.formats import make_private_folder
+
+    files, records, unsent = [], 0, None
+    request = api.ReadArchiveRequest(unsent=args.unsent)
+    with connect_or_open(args, ArchiveServiceStub, TERMINAL_CONFIG) as terminal:
+        _check_target(args)
+        make_private_folder(args.folder)
+        while True:
+            response = terminal.ReadArchive(request)
+            unsent = response.unsent if unsent is None else unsent
+            if not response.part.records:
+                break
+            path, proof = _store(args.folder, response.part)
+            records += terminal.DropArchived(proof).records
+            files.append(str(path))
+            request.through = response.through
+    lines = [f"moved {records:,} evidence records to {args.folder}, in {len(files):,} files"]
+    if unsent:
+        lines.append(f"left {unsent:,} entries that the hub lacks; sync first, or add --unsent")
+    report(args, {"records": records, "files": files, "unsent": unsent}, lines)
+    return DONE
+
+
+def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedRequest]:
+    from paraph.evidence.archive import entries_of, pack, read_part
+    from paraph.formats import write_private
+
+    name, data = pack(part)
+    write_private(path := folder / name, data)
+    with path.open("rb") as file:  # so that what follows is read from the disk, not from memory
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    if (stored := read_part(path)) != part:
+        raise InputError(f"{path} does not read back as it was written; try another disk")
+    digest = sha256(b"".join(record.evidence for record in stored.records)).digest()
+    last = entries_of(api.ArchivePart(terminal_key=part.terminal_key, records=part.records[-1:]))
+    return path, api.DropArchivedRequest(through=last[0].sequence, evidence_sha256=digest)
+
+
+def _check_target(args: argparse.Namespace) -> None:
+    from paraph.vault.disk import room_in
+
+    folder = args.folder.resolve()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if nearest.stat().st_dev == args.dir.stat().st_dev and room_in(args.dir).warning:
+        raise InputError(f"{args.folder} is on the vault's own disk, which is short; mount another")
+
+
+def _check(args: argparse.Namespace) -> int:
+    from paraph.evidence.archive import check_archive
+    from paraph.evidence.trust import _terminal_key
+    from paraph.vault.chain_check import MAX_PROBLEMS
+
+    found = check_archive(args.folder, _terminal_key(args.check))
+    problems = found.problems[:MAX_PROBLEMS]
+    summary = (
+        f"audit entries {found.first} to {found.last}, {found.records:,} evidence records, "
+        f"{'BROKEN' if problems else 'whole'}"
+    )
+    data = {"first": found.first, "last": found.last, "records": found.records}
+    lines = [summary, *(f"  {problem}" for problem in problems)]
+    report(args, {"whole": not problems, **data, "problems": problems}, lines)
+    return FAULT if problems else DONE
