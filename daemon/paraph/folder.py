@@ -29,16 +29,6 @@ def require(folder: Path, config: str) -> Path:
     return folder / config
 
 
-def prepare(folder: Path) -> None:
-    """Make way for a new terminal or hub."""
-    for name in (TERMINAL_CONFIG, HUB_CONFIG, VAULT):
-        if (folder / name).exists():
-            raise AlreadyExists(f"{folder} already holds {name}; choose another --dir")
-    if not folder.exists():
-        folder.mkdir(parents=True)
-        folder.chmod(0o711)  # tellers must reach their socket, and nothing else
-
-
 @contextmanager
 def locked(folder: Path, *, patience_s: float = 0) -> Iterator[None]:
     """Be the one process that writes here. The kernel lets go if this one dies."""
@@ -75,6 +65,13 @@ def put_in_place(draft: Path, path: Path, *, exported: bool = False) -> None:
         os.fsync(file)
         draft.replace(path)
         os.fsync(folder)
+
+
+def make_durable(path: Path) -> None:
+    """A new file or folder, and its name."""
+    for each in (path, path.parent):
+        with _opened(each) as descriptor:
+            os.fsync(descriptor)
 
 
 def shred(path: Path) -> None:

@@ -1,12 +1,15 @@
 """Reaching the daemon of the folder that --dir names."""
 
 import argparse
+import errno
 import os
+import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 import grpc
 
@@ -18,7 +21,7 @@ from paraph.rpc.statuses import TERMINAL_HEADER, error_from
 
 Stub = TypeVar("Stub")
 
-_START_UP_S = 15
+_TURN_WAIT_S = 60
 
 
 class Channel:
@@ -56,15 +59,21 @@ def connect_or_open(
     folder: Path = args.dir
     is_hub = args.terminal or (config != TERMINAL_CONFIG and (folder / HUB_CONFIG).exists())
     require(folder, HUB_CONFIG if is_hub else config or TERMINAL_CONFIG)
-    give_up_at = time.monotonic() + _START_UP_S
+    give_up_at = time.monotonic() + _TURN_WAIT_S
     with ExitStack() as stack:
         # The folder may be locked by a daemon that is starting, or by a command like this one.
-        while not (args.terminal or _answers(folder) or time.monotonic() > give_up_at):
+        while not (args.terminal or _answers(folder)):
             try:
                 stack.enter_context(locked(folder))
             except FolderInUse:
+                if time.monotonic() > give_up_at:
+                    raise
                 time.sleep(0.05)
                 continue
+            except PermissionError:
+                if _highest_role(folder) is None:
+                    raise
+                break  # a teller, who can only be told that the daemon is gone
             yield stub(stack.enter_context(_opened(folder, is_hub)))
             return
         yield stub(stack.enter_context(_channel(folder, args.terminal)))
@@ -99,7 +108,7 @@ def _highest_role(folder: Path) -> Role | None:
     for role in present:
         if os.access(socket_path(folder, role), os.W_OK):
             return role
-    if present:
+    if any(socket_path(folder, role).exists() for role in present):  # not just cleared away
         raise NotAllowed(
             f"you may not open a socket in {folder}; join its tellers' or managers' group"
         )
@@ -108,13 +117,12 @@ def _highest_role(folder: Path) -> Role | None:
 
 def _answers(folder: Path) -> bool:
     """A killed daemon leaves its sockets behind."""
-    if _highest_role(folder) is None:
+    if (role := _highest_role(folder)) is None:
         return False
-    try:
-        with locked(folder):
-            return False
-    except (FolderInUse, PermissionError):
-        return True
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        path = unquote(socket_address(folder, role).removeprefix("unix:"))
+        return probe.connect_ex(path) in (0, errno.EAGAIN)  # the second: its queue is full
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from paraph.cli import DONE, backup
 from paraph.cli._hub_fleet import AFTER_A_LOSS
-from paraph.cli._setup import add_evidence_key, announce
+from paraph.cli._setup import add_evidence_key, announce, evidence_key
 from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
@@ -42,14 +42,14 @@ def _init(args: argparse.Namespace) -> int:
         authority = Authority.from_pem(args.ca_certificate.read_bytes(), args.ca_key.read_bytes())
     elif args.ca_certificate or args.ca_key:
         raise InputError("--ca-certificate and --ca-key go together")
-    private_pem = initialise(
+    initialise(
         args.dir,
         args.listen,
         address=args.address,
         authority=authority,
-        evidence_key=args.evidence_key,
+        evidence_key=evidence_key(args),
     )
-    announce(f"Set up a hub in {args.dir}.", private_pem)
+    announce("hub", args)
     return DONE
 
 

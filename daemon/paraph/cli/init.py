@@ -3,7 +3,7 @@
 import argparse
 
 from paraph.cli import DONE
-from paraph.cli._setup import add_evidence_key, announce
+from paraph.cli._setup import add_evidence_key, announce, evidence_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from paraph.terminal.initialise import initialise
 
-    private_pem = initialise(
-        args.dir, args.pad, virtual=args.virtual, listen=args.listen, evidence_key=args.evidence_key
+    initialise(
+        args.dir,
+        args.pad,
+        virtual=args.virtual,
+        listen=args.listen,
+        evidence_key=evidence_key(args),
     )
-    announce(f"Set up a terminal in {args.dir}.", private_pem)
+    announce("terminal", args)
     return DONE

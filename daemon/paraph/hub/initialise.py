@@ -6,13 +6,13 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from paraph.folder import HUB_CONFIG, prepare, write_durably
+from paraph.folder import HUB_CONFIG, write_durably
 from paraph.hub.config import Config
 from paraph.rpc.certificates import Authority, key_bytes
 from paraph.settings import parse_settings, settings_text
 from paraph.upkeep.accounts import socket_group
+from paraph.upkeep.setting_up import THROWAWAY_KEY, EvidenceKey, setting_up
 from paraph.v1.store_pb2 import HubState
-from paraph.vault.evidence import bank_key_pair
 from paraph.vault.vault import create_vault
 
 HUB_STATE = "hub"
@@ -25,25 +25,23 @@ def initialise(
     *,
     address: str | None = None,
     authority: Authority | None = None,
-    evidence_key: Path | None = None,
-) -> str | None:
-    """Returns the private evidence key as PEM, if one was made. No copy of it is kept."""
+    evidence_key: EvidenceKey = THROWAWAY_KEY,
+) -> None:
     host, _, port = listen.rpartition(":")
     if address is None and host in ("0.0.0.0", "[::]"):
         address = f"{socket.getfqdn()}:{port}"
     group = socket_group(folder, "manager")
     text = settings_text("A Paraph hub.", listen=listen, address=address, manager_group=group)
     parse_settings(text, Config, folder / HUB_CONFIG)
-    public_key, private_pem = bank_key_pair(evidence_key)
     authority = authority or Authority.new()
-    state = HubState(
-        authority=authority.certificate.public_bytes(Encoding.DER),
-        authority_key=key_bytes(authority.key),
-        evidence_key=public_key,
-        stamp_key=os.urandom(32),
-    )
-    prepare(folder)
-    create_vault(folder, "hub", {HUB_STATE: state})
-    write_durably(folder / AUTHORITY_FILE, authority.certificate.public_bytes(Encoding.PEM), 0o644)
-    write_durably(folder / HUB_CONFIG, text.encode(), 0o644)
-    return private_pem
+    with setting_up(folder, "hub", text, evidence_key) as public_key:
+        state = HubState(
+            authority=authority.certificate.public_bytes(Encoding.DER),
+            authority_key=key_bytes(authority.key),
+            evidence_key=public_key,
+            stamp_key=os.urandom(32),
+        )
+        create_vault(folder, "hub", {HUB_STATE: state})
+        write_durably(
+            folder / AUTHORITY_FILE, authority.certificate.public_bytes(Encoding.PEM), 0o644
+        )

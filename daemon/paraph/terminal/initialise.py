@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from paraph.folder import TERMINAL_CONFIG, prepare, write_durably
+from paraph.folder import TERMINAL_CONFIG
 from paraph.pad.profiles import load_profile
 from paraph.settings import parse_settings, settings_text
 from paraph.sync.membership import MEMBERSHIP
 from paraph.terminal.config import SITE_PROFILES, Config
 from paraph.upkeep.accounts import socket_group
+from paraph.upkeep.setting_up import THROWAWAY_KEY, EvidenceKey, setting_up
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Policy
-from paraph.vault.evidence import bank_key_pair
 from paraph.vault.vault import create_vault
 
 
@@ -20,16 +20,12 @@ def initialise(
     *,
     virtual: bool = False,
     listen: str | None = None,
-    evidence_key: Path | None = None,
-) -> str | None:
-    """Returns the private evidence key as PEM, if one was made. No copy of it is kept."""
+    evidence_key: EvidenceKey = THROWAWAY_KEY,
+) -> None:
     load_profile(pad, folder / SITE_PROFILES)
     groups = {f"{role}_group": socket_group(folder, role) for role in ("teller", "manager")}
     text = settings_text("A Paraph terminal.", pad=pad, virtual=virtual, listen=listen, **groups)
     parse_settings(text, Config, folder / TERMINAL_CONFIG)
-    public_key, private_pem = bank_key_pair(evidence_key)
-    prepare(folder)
-    membership = Membership(policy=Policy(evidence_key=public_key))
-    create_vault(folder, "terminal", {MEMBERSHIP: membership})
-    write_durably(folder / TERMINAL_CONFIG, text.encode(), 0o644)
-    return private_pem
+    with setting_up(folder, "terminal", text, evidence_key) as public_key:
+        membership = Membership(policy=Policy(evidence_key=public_key))
+        create_vault(folder, "terminal", {MEMBERSHIP: membership})

@@ -41,20 +41,25 @@ def record_name(terminal_id: str, sequence: int, digest: bytes) -> str:
     return f"{terminal_id[:8]}-{sequence:06}-{digest.hex()[:8]}"
 
 
-def bank_key_pair(public_pem: Path | None) -> tuple[bytes, str | None]:
-    """The bank's own public key, or else a new one with its private half as PEM."""
-    if public_pem is None:
-        private = X25519PrivateKey.generate()
-        pem = private.private_bytes(
-            serialization.Encoding.PEM,
-            serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
-        )
-        return private.public_key().public_bytes_raw(), pem.decode()
+def private_key_pem(key: X25519PrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def public_half(private_pem: bytes) -> bytes | None:
+    try:
+        key = serialization.load_pem_private_key(private_pem, None)
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        return None
+    return key.public_key().public_bytes_raw() if isinstance(key, X25519PrivateKey) else None
+
+
+def read_bank_key(public_pem: Path) -> bytes:
     try:
         key = serialization.load_pem_public_key(public_pem.read_bytes())
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, X25519PublicKey):
         raise InputError(f"{public_pem} is not an X25519 public key in PEM")
-    return key.public_bytes_raw(), None
+    return key.public_bytes_raw()
