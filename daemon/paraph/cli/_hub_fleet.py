@@ -99,6 +99,7 @@ def _issue(args: argparse.Namespace) -> int:
     """Write NAME.key, NAME.pem and ca.pem for a teller, manager or auditor."""
     from cryptography.hazmat.primitives.serialization import Encoding
 
+    from paraph.formats import make_private_folder
     from paraph.rpc import certificates
     from paraph.subjects.ids import check_name
 
@@ -108,7 +109,7 @@ def _issue(args: argparse.Namespace) -> int:
         raise AlreadyExists(
             f"{certificate_path} or its key would be overwritten; use another --out"
         )
-    args.out.mkdir(parents=True, exist_ok=True)
+    make_private_folder(args.out)
     key = certificates.new_key()
     csr = args.csr.read_bytes() if args.csr else certificates.certificate_request(key, Encoding.PEM)
     with open_hub(args) as hub:
