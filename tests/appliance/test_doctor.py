@@ -7,7 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from paraph.upkeep import host_checks
 from support.daemon import paraph
 
 
@@ -70,7 +69,7 @@ def test_each_fault_is_named_with_its_remedy(terminal, check, saying, spoil):
 
 def test_several_faults_are_reported_at_once(terminal, monkeypatch):
     usage = shutil.disk_usage(terminal.folder)._replace(free=1 << 20)
-    monkeypatch.setattr(host_checks.shutil, "disk_usage", lambda _: usage)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     (terminal.folder / "master.key").unlink()
     with socket.create_server(("127.0.0.1", 0)) as other:
         terminal.configure(listen=f"127.0.0.1:{other.getsockname()[1]}")
