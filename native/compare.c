@@ -12,6 +12,7 @@ static const int ALSO_ALIGNED[] = {FN_SPEED,       FN_ALONG,     FN_ACROSS,
                                    FN_ACROSS_SIZE, FN_JERK_SIZE, FN_INK};
 enum {
     PAIRED = FN_SPEED,
+    MOTION = FN_TURNING_CHANGE, /* the functions before this are also summed part by part */
     TURNED_CHANNELS = FN_JERK_X,
     CHANNELS = TURNED_CHANNELS + sizeof ALSO_ALIGNED / sizeof *ALSO_ALIGNED,
     ROUGH_STRIDE = 2
@@ -23,7 +24,7 @@ static const float AIR_WEIGHT = 0.25f; /* movement above the pad is only inferre
 /* Two (x, y) pairs; the compiler picks the processor's own vectors. */
 typedef float quad __attribute__((vector_size(16), aligned(4)));
 enum { QUADS = PAIRED / 4 };
-_Static_assert(PAIRED % 4 == 0, "the pairs must fill whole vectors");
+_Static_assert(PAIRED % 4 == 0 && MOTION % 4 == 0, "both groups must fill whole vectors");
 
 typedef struct {
     const float *functions;
@@ -90,27 +91,38 @@ static float best_turn(const side *a, const side *b, const int32_t *path, int st
     return fminf(fmaxf(atan2f(cross, dot), -MAX_TURN), MAX_TURN);
 }
 
-static inline void add_residuals(float *sums, const float *p, const float *q, int count,
+/* Returns the total added for the whole vectors, lane by lane. */
+static inline quad add_residuals(float *sums, const float *p, const float *q, int count,
                                  float weight) {
     typedef int32_t bits __attribute__((vector_size(16)));
+    quad total = {0};
     int c = 0;
     for (; c + 4 <= count; c += 4) {
         quad gap = *(const quad *)(p + c) - *(const quad *)(q + c);
-        *(quad *)(sums + c) += weight * (quad)((bits)gap & INT32_MAX);
+        quad added = weight * (quad)((bits)gap & INT32_MAX);
+        *(quad *)(sums + c) += added;
+        total += added;
     }
     for (; c < count; c++) sums[c] += weight * fabsf(p[c] - q[c]);
+    return total;
 }
 
 static void measure(const side *a, const side *b, const int32_t *path, int steps, float *measures) {
     float residuals[FN_COUNT] = {0}, total = 0, drift = 0, lifts = 0, points = a->n + b->n;
+    quad in_part[PARAPH_PARTS] = {{0}};
+    float part_weights[PARAPH_PARTS] = {0}, *parts = measures + FN_COUNT + PATH_COUNT;
     for (int k = 0, covered = -2; k < steps; k++) {
         int i = path[2 * k], j = path[2 * k + 1];
         const float *p = a->functions + i * FN_COUNT, *q = b->functions + j * FN_COUNT;
         /* Each point of either signature counts once, so a diagonal step counts twice. */
         float advance = i + j - covered, weight = advance * (AIR_WEIGHT + p[FN_INK] * q[FN_INK]);
         covered = i + j;
-        add_residuals(residuals, a->pairs + i * PAIRED, b->pairs + j * PAIRED, PAIRED, weight);
-        add_residuals(residuals + PAIRED, p + PAIRED, q + PAIRED, FN_COUNT - PAIRED, weight);
+        quad motion =
+            add_residuals(residuals, a->pairs + i * PAIRED, b->pairs + j * PAIRED, PAIRED, weight) +
+            add_residuals(residuals + PAIRED, p + PAIRED, q + PAIRED, MOTION - PAIRED, weight);
+        add_residuals(residuals + MOTION, p + MOTION, q + MOTION, FN_COUNT - MOTION, weight);
+        unsigned part = (unsigned)j * PARAPH_PARTS / (unsigned)b->n;
+        in_part[part] += motion, part_weights[part] += weight;
         total += weight;
         lifts += advance * fabsf(p[FN_INK] - q[FN_INK]);
         drift += advance * fabsf((float)i / (a->n - 1) - (float)j / (b->n - 1));
@@ -120,6 +132,11 @@ static void measure(const side *a, const side *b, const int32_t *path, int steps
     measures[FN_COUNT + PATH_DRIFT] = drift / points;
     measures[FN_COUNT + PATH_LIFTS] = lifts / points;
     measures[FN_COUNT + PATH_PROPORTIONS] = fabsf(a->proportions - b->proportions);
+    /* A trace with fewer points than parts leaves some empty, but never its first. */
+    for (int k = 0; k < PARAPH_PARTS; k++) {
+        float sum = in_part[k][0] + in_part[k][1] + in_part[k][2] + in_part[k][3];
+        parts[k] = k && !part_weights[k] ? parts[k - 1] : sum / part_weights[k] / MOTION;
+    }
 }
 
 int paraph_compare(const float *first, size_t n, const float *second, size_t m, float *measures,

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PARAPH_TRACE_MIN_POINTS = 8, PARAPH_TRACE_MAX_POINTS = 3000 };
+enum { PARAPH_TRACE_MIN_POINTS = 8, PARAPH_TRACE_MAX_POINTS = 3000, PARAPH_PARTS = 32 };
 
 /* A trace's columns. Pressure is carried across lifts; ink is 1 on the pad and 0 above it. */
 typedef enum { TRACE_X, TRACE_Y, TRACE_PRESSURE, TRACE_INK, TRACE_COLUMNS } paraph_trace_column;
@@ -42,12 +42,18 @@ typedef enum {
 size_t paraph_resample(const double *x, const double *y, const double *t, const double *pressure,
                        const uint8_t *lifted, size_t count, double *trace);
 
+/* The time that those samples' trace spans, with time above the pad weighted by `air_share`.
+ * Negative if there is no sample or no memory. */
+double paraph_duration(const double *x, const double *y, const double *t, const uint8_t *lifted,
+                       size_t count, double air_share);
+
 /* Fills `functions` (n x FN_COUNT) and `whole` (WHOLE_COUNT) from a trace of n rows.
  * Returns 0 if n is out of range or there is no memory. */
 int paraph_describe(const double *trace, size_t n, float *functions, float *whole);
 
 /* Turns b to lie as a does, aligns them, and fills `measures` with the mean residual of each
- * function, then the PATH_COUNT others. `path` has room for n + m - 1 pairs of rows.
+ * function, then the PATH_COUNT others, then the motion's mean residual in each of PARAPH_PARTS
+ * equal parts of b. `path` has room for n + m - 1 pairs of rows.
  * Returns the pairs written, or 0 if the two cannot be aligned. */
 int paraph_compare(const float *a, size_t n, const float *b, size_t m, float *measures,
                    int32_t *path);

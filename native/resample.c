@@ -164,14 +164,30 @@ static void smooth_and_thin(const double *fine, size_t fine_rows, double *trace)
     }
 }
 
+/* Finds the lifts and mends the clock. On success the caller frees s->t. */
+static bool prepare(samples *s, const double *stamps, const uint8_t *lifted) {
+    if (!s->count || !(s->t = malloc(s->count * (sizeof(double) + sizeof(bool))))) return false;
+    s->lifted = (bool *)(s->t + s->count);
+    find_lifts(s, lifted, stamps);
+    mend_clock(s, stamps);
+    return true;
+}
+
+double paraph_duration(const double *x, const double *y, const double *t, const uint8_t *lifted,
+                       size_t count, double air_share) {
+    samples s = {x, y, NULL, NULL, NULL, count};
+    if (!prepare(&s, t, lifted)) return -1;
+    double duration = 0;
+    for (size_t i = 1; i < count; i++)
+        duration += (s.t[i] - s.t[i - 1]) * (s.lifted[i] ? air_share : 1);
+    free(s.t);
+    return duration;
+}
+
 size_t paraph_resample(const double *x, const double *y, const double *t, const double *pressure,
                        const uint8_t *lifted, size_t count, double *trace) {
-    if (!count) return 0;
-    samples s = {x, y, pressure, malloc(count * (sizeof(double) + sizeof(bool))), NULL, count};
-    if (!s.t) return 0;
-    s.lifted = (bool *)(s.t + count);
-    find_lifts(&s, lifted, t);
-    mend_clock(&s, t);
+    samples s = {x, y, pressure, NULL, NULL, count};
+    if (!prepare(&s, t, lifted)) return 0;
 
     double duration = s.t[count - 1];
     size_t rows = least(most(round(duration / STEP_MS) + 1, PARAPH_TRACE_MIN_POINTS),

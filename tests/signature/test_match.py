@@ -189,13 +189,13 @@ def test_a_model_survives_a_round_trip_and_is_the_one_applied():
     model = Model.from_bytes(json.dumps(fields).encode("utf-8-sig"))
     assert Model.from_bytes(model.to_bytes()) == model
     result = match(build_template(scrawls(1), model=model), scrawl(1, 9))
-    assert (result.model_version, result.verdict) == ("strict-1", Verdict.INCONCLUSIVE)
+    assert result.model_version.startswith("strict-1-") and result.verdict is Verdict.INCONCLUSIVE
 
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda m: m.update(format=2), "format"),
+        (lambda m: m.update(format=3), "format"),
         (lambda m: m.update(version="two\nlines"), "version"),
         (lambda m: m["measures"].reverse(), "another release"),
         (lambda m: m["fusers"].pop(), "without pressure"),

@@ -27,6 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, command in commands.items():
         command.add_argument("corpus", metavar="DIR", type=Path, help="the corpus")
         command.add_argument(
+            "--also",
+            action="append",
+            default=[],
+            metavar="DIR",
+            type=Path,
+            help="add the writers of another corpus; may be repeated",
+        )
+        command.add_argument(
             "--references",
             type=int,
             choices=range(1, 11),
@@ -115,7 +123,7 @@ def _eval(args: argparse.Namespace) -> int:
 
 
 def _stress(args: argparse.Namespace) -> int:
-    """Report how error rates move with other pads, reference counts, poisoning and replays."""
+    """Report how error rates move with other pads, signers, reference counts and attacks."""
     from paraph.lab import report, stress
 
     model = _model(args)
@@ -195,7 +203,11 @@ def _corpus_and_plan(args: argparse.Namespace, *, warn: bool = False) -> "tuple[
     from paraph.lab.online import Corpus
     from paraph.lab.protocols import Plan
 
-    corpus = Corpus.read(args.corpus, pressure=not args.no_pressure, angles=not args.no_angles)
+    first, *others = (
+        Corpus.read(folder, pressure=not args.no_pressure, angles=not args.no_angles)
+        for folder in (args.corpus, *args.also)
+    )
+    corpus = sum(others, first)
     if warn and corpus.failures:
         left_out = len(corpus.failures)
         print(f"unusable files left out: {left_out}; `lab eval` lists them", file=sys.stderr)

@@ -13,7 +13,7 @@ from paraph.evidence.figures import Frame, Line, graph, within_strokes
 from paraph.evidence.markup import element, verbatim
 from paraph.evidence.opening import Opened
 from paraph.signature.matcher import match
-from paraph.signature.model import SHIPPED, default_model
+from paraph.signature.model import shipped_model
 from paraph.signature.quality import capture_problem
 from paraph.signature.template import build_template
 from paraph.signature.token import Floats
@@ -89,10 +89,9 @@ def _decision(opened: Opened) -> Iterator[Element]:
         yield element("p", "The signature was not scored: it was a poor capture, or a copy.")
         return
     judgement = opened.content.judgement
-    shipped = {model.version: model for model in map(default_model, SHIPPED)}
     level = next((n for n, v in SecurityLevel.items() if v == judgement.level), "unknown")
     again = "no: this release does not ship that model"
-    if opened.token and (model := shipped.get(judgement.model_version)):
+    if opened.token and (model := shipped_model(judgement.model_version)):
         template = build_template(opened.enrolled, adapted=opened.adapted, model=model, check=False)
         again = f"{match(template, opened.token).distance:.4g}, from the ink in this record"
     aspects = sorted(judgement.aspects.items(), key=lambda item: (-item[1], item[0]))

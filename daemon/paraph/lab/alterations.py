@@ -1,5 +1,6 @@
 """What another pad, or someone disguising a copy, does to a token."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -44,6 +45,68 @@ def softer_nib(token: Token) -> Token:
     return token if token.pressure is None else changed(token, pressure=token.pressure**0.7)
 
 
+def lasting(token: Token, seconds: float) -> Token:
+    """Forgeries get the same duration as the rest, so that it gives none of them away."""
+    return slowed(token, 1000 * seconds / np.ptp(token.t))
+
+
+def trembling(token: Token) -> Token:
+    """Three times slower, with a tremor of 0.2 mm at 6 Hz."""
+    token = resampled(slowed(token, 3), 100)
+    phases = np.random.default_rng(len(token)).uniform(0, 2 * np.pi, (2, 1))
+    across, down = 0.2 * np.sin(2 * np.pi * 0.006 * token.t + phases)
+    return changed(token, x=token.x + across, y=token.y + down)
+
+
+def first_strokes(token: Token, count: int) -> Token:
+    return _first(token, token.strokes()[:count][-1].stop)
+
+
+def first_part(token: Token, share: float) -> Token:
+    return _first(token, math.ceil(share * len(token)))
+
+
+def _first(token: Token, points: int) -> Token:
+    channels = {name: getattr(token, name) for name in Token.__slots__}
+    return Token(**{name: each[:points] for name, each in channels.items() if each is not None})
+
+
+def blurred(token: Token) -> Token:
+    """As a driver that averages each position with its six neighbours."""
+    x, y = token.x.copy(), token.y.copy()
+    for stroke in token.strokes():
+        for axis in (x, y):
+            axis[stroke] = np.convolve(np.pad(axis[stroke], 3, "edge"), np.ones(7) / 7, "valid")
+    return changed(token, x=x, y=y)
+
+
+def mouse_pressure(token: Token) -> Token:
+    """What a browser reports for a mouse: a half, and nothing at each release."""
+    pressure = 0.5 * token.pen_down
+    pressure[[stroke.stop - 1 for stroke in token.strokes()]] = 0
+    return changed(token, pressure=pressure)
+
+
+def saturating(token: Token, gain: float) -> Token:
+    if token.pressure is None:
+        return token
+    return changed(token, pressure=np.minimum(gain * token.pressure, 1))
+
+
+def pressure_from_speed(token: Token) -> Token:
+    """As drawing programs invent it: the faster, the lighter."""
+    step = np.abs(np.gradient(token.x + 1j * token.y))
+    return changed(token, pressure=1 / (1 + step / (step.mean() + 1e-9)))
+
+
+def pressure_from_time(token: Token) -> Token:
+    """A sensor that creeps upward through each stroke, whatever the hand does."""
+    pressure = np.zeros(len(token))
+    for stroke in token.strokes():
+        pressure[stroke] = np.linspace(0.3, 0.8, stroke.stop - stroke.start)
+    return changed(token, pressure=pressure)
+
+
 def resampled(token: Token, hertz: float, *, hover: bool = False) -> Token:
     """As a pad with a free-running clock and whole-millisecond stamps would report it."""
     t = np.maximum.accumulate(token.t)
@@ -79,6 +142,29 @@ OTHER_PADS: dict[str, Alteration] = {
     "turned by -10 degrees": partial(moved, degrees=-10),
     "no pressure": without_pressure,
     "another pressure curve": softer_nib,
+}
+
+# Signers and pads that give less to agree on. References and forgeries are altered alike.
+POPULATIONS: dict[str, Alteration] = {
+    "no pressure": without_pressure,
+    "a mouse's pressure": mouse_pressure,
+    "pressure saturates at once": partial(saturating, gain=8),
+    "pressure saturates often": partial(saturating, gain=1.5),
+    "pressure follows speed": pressure_from_speed,
+    "pressure follows time": pressure_from_time,
+    "all lasting 2 s": partial(lasting, seconds=2),
+    "all lasting 10 s": partial(lasting, seconds=10),
+    "all lasting 15 s": partial(lasting, seconds=15),
+    "all lasting 30 s": partial(lasting, seconds=30),
+    "five times slower": partial(slowed, factor=5),
+    "three times slower, with a tremor": trembling,
+    "first two strokes": partial(first_strokes, count=2),
+    "first stroke": partial(first_strokes, count=1),
+    "first half": partial(first_part, share=0.5),
+    "first quarter": partial(first_part, share=0.25),
+    "30 Hz": partial(resampled, hertz=30),
+    "100 dpi": partial(quantised, dpi=100),
+    "smoothed by the driver": blurred,
 }
 
 DISGUISES: dict[str, Alteration] = {

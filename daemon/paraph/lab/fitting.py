@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -14,7 +15,7 @@ from paraph.errors import InputError
 from paraph.lab.corpus import Kind
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Trial
-from paraph.signature.fusion import ODDS_SCALE, Fuser, allow_for_spread
+from paraph.signature.fusion import DEFAULT_LEVEL, ODDS_SCALE, Fuser, allow_for_spread, bend
 from paraph.signature.token import Flags, Floats
 
 FOLDS, INNER_FOLDS = 5, 4
@@ -42,13 +43,24 @@ class Table:
     kinds: NDArray[np.str_]
     sources: NDArray[np.int_]
     references: Floats
+    handicaps: Floats
     distances: Floats
     spreads: Floats
 
     @classmethod
     def of(cls, trials: Mapping[str, Sequence[Trial]]) -> "Table":
         rows = [
-            (protocol, writer, draw, kind, source, [e.references], e.distances, e.spreads)
+            (
+                protocol,
+                writer,
+                draw,
+                kind,
+                source,
+                [e.references],
+                e.handicap,
+                e.distances,
+                e.spreads,
+            )
             for protocol, each in trials.items()
             for writer, draw, kind, source, e in each
         ]
@@ -78,6 +90,8 @@ class Table:
 
 
 class Rule(Protocol):
+    """A fitted classifier."""
+
     def odds(self, values: Floats) -> Floats:
         """The log odds of forgery for each row of measures."""
 
@@ -86,6 +100,8 @@ class Rule(Protocol):
 
 
 class Line(NamedTuple):
+    """A linear rule."""
+
     weights: Floats
     bias: float
 
@@ -98,10 +114,16 @@ class Line(NamedTuple):
 
 
 class Learner(NamedTuple):
+    """How to fit a fuser, and the settings that held-out writers choose among."""
+
     # From rows of measures, each row's kind and weight, and a setting.
     train: Callable[[Floats, NDArray[np.str_], Floats, float], Rule]
     settings: Sequence[float]
     allowances: Sequence[float]
+    power: float = 0  # see `bend`
+    # How far, in distance, the measures that the last fuser lacks may help; None for no limit.
+    most_help: float | None = None
+    false_accepts: Mapping[str, tuple[float, float]] = FALSE_ACCEPTS
 
 
 def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: float) -> Line:
@@ -123,6 +145,15 @@ def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: 
 
 
 LOGISTIC = Learner(_regress, PENALTIES, ALLOWANCES)
+# For the default matcher. Its `standard` share binds on `mixed`, whose references vary the most.
+DEFAULT_LEARNER = Learner(
+    _regress,
+    settings=(0.001, 0.003),
+    allowances=(0.5, 0.6, 0.75),
+    power=0.5,
+    most_help=1.07,
+    false_accepts=FALSE_ACCEPTS | {"standard": (0.02, 0.0005)},
+)
 
 
 def fit(
@@ -179,14 +210,21 @@ def _fit_all(
                 f"fitting needs {MIN_WRITERS} writers with genuine signatures and skilled "
                 f"forgeries, and has {len(usable)}{' outside one fold' if held_out else ''}"
             )
+    if learner.most_help:
+        last = fusers[-1].accept_below[DEFAULT_LEVEL] * learner.most_help
+        fusers[:-1] = [
+            structs.replace(each, least_of_last=round(each.accept_below[DEFAULT_LEVEL] / last, 4))
+            for each in fusers[:-1]
+        ]
     return tuple(fusers)
 
 
 def _fit_one(columns: list[int], table: Table, learner: Learner) -> Fuser:
     usual = table.usual_spreads()
     inputs = {
-        allowance: allow_for_spread(
-            table.distances, table.spreads - usual, table.references, allowance
+        allowance: bend(
+            allow_for_spread(table.distances, table.spreads - usual, table.references, allowance),
+            learner.power,
         )
         for allowance in learner.allowances
     }
@@ -211,12 +249,14 @@ def _fit_one(columns: list[int], table: Table, learner: Learner) -> Fuser:
     )
     values = inputs[allowance]
     means = values[~forged].mean(axis=0)
-    accept_below, reject_above = _thresholds(table, np.exp(tried[allowance, setting] / ODDS_SCALE))
+    distances = np.exp(tried[allowance, setting] / ODDS_SCALE + table.handicaps)
+    accept_below, reject_above = _thresholds(table, distances, learner)
     rule = learner.train(values[training], table.kinds[training], balance[training], setting)
     return rule.fuser(
         means,
         columns=columns,
         allowance=allowance,
+        power=learner.power,
         usual_spreads=usual.round(4).tolist(),
         genuine_means=means.round(4).tolist(),
         genuine_deviations=values[~forged].std(axis=0).clip(0.01).round(4).tolist(),
@@ -225,10 +265,12 @@ def _fit_one(columns: list[int], table: Table, learner: Learner) -> Fuser:
     )
 
 
-def _thresholds(table: Table, distances: Floats) -> tuple[dict[str, float], float]:
+def _thresholds(
+    table: Table, distances: Floats, learner: Learner
+) -> tuple[dict[str, float], float]:
     """Each level's limits hold on every protocol."""
     accept_below = {}
-    for level, shares in FALSE_ACCEPTS.items():
+    for level, shares in learner.false_accepts.items():
         limits = []
         for kind, share in zip((Kind.SKILLED, Kind.RANDOM), shares, strict=True):
             for protocol in np.unique(table.protocols):

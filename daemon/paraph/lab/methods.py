@@ -5,7 +5,7 @@ from typing import Generic, Protocol, TypeVar
 
 from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import Evidence
-from paraph.signature.template import References
+from paraph.signature.references import References
 
 Sample = TypeVar("Sample", contravariant=True)
 Compared = TypeVar("Compared")

@@ -31,6 +31,13 @@ class Scores:
         """A number for each enrolment."""
         return self.writers * (int(self.draws.max()) + 1) + self.draws
 
+    def among(self, writers: range) -> "Scores":
+        rows = np.isin(self.writers, writers)
+        limits = {level: each[rows] for level, each in self.accept_below.items()}
+        return Scores(
+            self.writers[rows], self.draws[rows], self.kinds[rows], self.distances[rows], limits
+        )
+
     def of(self, kind: Kind) -> Floats:
         return self.distances.compress(self.kinds == kind)
 
@@ -48,15 +55,20 @@ class Separation:
 
 @dataclass(frozen=True)
 class LevelRates:
+    """What one security level does."""
+
     frr: float
     far: dict[str, float]
     # A skilled forger's chance within ATTEMPTS tries, and what it would be at a fixed threshold.
     far_with_retries: float | None
     far_with_retries_untightened: float | None
+    mostly_failing: float  # the share of enrolments whose owner fails more than half the time
 
 
 @dataclass(frozen=True)
 class Summary:
+    """One protocol's error rates."""
+
     writers: int
     genuine_trials: int
     forgeries: dict[str, Separation]
@@ -115,11 +127,19 @@ def summarise(scores: Scores) -> Summary:
             {kind.value: acceptance(scores, kind, level) for kind in present},
             _with_retries(scores, level, tighten=True),
             _with_retries(scores, level, tighten=False),
+            _mostly_failing(scores, level),
         )
         for level in LEVELS
     }
     forgeries = {kind.value: _separation(scores, kind) for kind in present}
     return Summary(len(np.unique(scores.writers)), len(scores.of(Kind.GENUINE)), forgeries, levels)
+
+
+def _mostly_failing(scores: Scores, level: str) -> float:
+    rows = scores.kinds == Kind.GENUINE
+    failed = (scores.distances >= scores.accept_below[level])[rows]
+    templates = np.unique(scores.templates[rows], return_inverse=True)[1]
+    return 100 * float(np.mean(np.bincount(templates, failed) > np.bincount(templates) / 2))
 
 
 def _separation(scores: Scores, kind: Kind) -> Separation:

@@ -1,25 +1,26 @@
 """The lab's work on pad signatures: evaluating the daemon's matcher, and calibrating it."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from paraph.errors import InputError
 from paraph.formats import read_token
 from paraph.lab.alterations import changed, without_pressure
 from paraph.lab.classic.catalogue import METHODS
+from paraph.lab.classic.recipes import Measured, Recipe
 from paraph.lab.corpus import Writer, acquire, find_writers
 from paraph.lab.evaluation import OUT_OF_FOLD, Evaluation, FusersByWriter
+from paraph.lab.fitting import LOGISTIC
 from paraph.lab.metrics import Scores, summarise
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Plan
 from paraph.lab.report import EnrolmentRates, Report, Result
-from paraph.signature.model import DEFAULT_METHOD, Model, comparator_of
+from paraph.signature.measures import AT_OWN_TEMPO
+from paraph.signature.model import DEFAULT_METHOD, FORMAT, Model, comparator_of
 from paraph.signature.quality import Enrolment, capture_problem
 from paraph.signature.token import Token
 
@@ -32,8 +33,11 @@ _UNFITTED = (
 
 @dataclass(frozen=True)
 class Corpus:
+    """The pad signatures of one folder, or of several added together."""
+
     writers: list[Writer[Token]]
     failures: dict[str, str]  # to acquire: the reason for each file
+    folders: tuple[tuple[str, int], ...] = ()  # each one's name and number of writers
 
     @classmethod
     def read(cls, folder: Path, *, pressure: bool = True, angles: bool = True) -> "Corpus":
@@ -44,14 +48,35 @@ class Corpus:
             token = token if angles else changed(token, azimuth=None, altitude=None)
             return token if pressure else without_pressure(token)
 
-        return cls(*acquire(find_writers(folder), read))
+        writers, failures = acquire(find_writers(folder), read)
+        return cls(writers, failures, ((str(folder), len(writers)),))
 
-    def evaluation(self, plan: Plan, method: str = DEFAULT_METHOD) -> Evaluation[Any]:
-        return METHODS[method].evaluation(self.writers, plan)
+    def __add__(self, other: "Corpus") -> "Corpus":
+        known = {writer.digest for writer in self.writers if writer.genuine}
+        if any(writer.digest in known for writer in other.writers):
+            raise InputError("the same writer's files are in two of the corpora")
+        return Corpus(
+            self.writers + other.writers,
+            self.failures | other.failures,
+            self.folders + other.folders,
+        )
+
+    def evaluation(self, plan: Plan, judged: Model | str = DEFAULT_METHOD) -> Evaluation[Any]:
+        return recipe_of(judged).evaluation(self.writers, plan)
 
     def known_to(self, model: Model) -> int:
         """How many of these writers the model was fitted to."""
         return sum(writer.digest in model.fitted_to for writer in self.writers)
+
+
+def recipe_of(judged: Model | str) -> Recipe:
+    """A method by name, or with the measures that a model was fitted to."""
+    if isinstance(judged, str):
+        return METHODS[judged]
+    recipe = METHODS[judged.method]
+    assert isinstance(recipe, Measured)
+    learner = LOGISTIC if judged.comparator is AT_OWN_TEMPO else recipe.learner
+    return replace(recipe, comparator=judged.comparator, learner=learner)
 
 
 def choose_fusers(
@@ -65,7 +90,7 @@ def evaluate(
 ) -> tuple[Report, dict[str, Scores]]:
     """`model` may be just the name of a method, which is then fitted out of fold."""
     method = model if isinstance(model, str) else model.method
-    evaluation = corpus.evaluation(plan, method)
+    evaluation = corpus.evaluation(plan, model)
 
     def result(
         fusers: FusersByWriter, basis: str, description: str
@@ -98,8 +123,20 @@ def evaluate(
         description=main.description,
         protocols=main.protocols,
         shipped=shipped,
+        corpora=list(_by_folder(corpus, main, scores)) if len(corpus.folders) > 1 else [],
     )
     return report, scores
+
+
+def _by_folder(corpus: Corpus, main: Result, scores: dict[str, Scores]) -> Iterator[Result]:
+    end = 0
+    for folder, count in corpus.folders:
+        writers, end = range(end, end + count), end + count
+        own = {protocol: each.among(writers) for protocol, each in scores.items()}
+        summaries = {protocol: summarise(each) for protocol, each in own.items() if each.kinds.size}
+        if main.basis == "unfitted":
+            summaries = {protocol: replace(each, levels={}) for protocol, each in summaries.items()}
+        yield Result(main.basis, f"Of those, the writers of {folder}.", summaries)
 
 
 def enrolment_rates(writers: Sequence[Writer[Token]], plan: Plan, model: Model) -> EnrolmentRates:
@@ -127,7 +164,6 @@ def calibrate(corpus: Corpus, plan: Plan, name: str, method: str = DEFAULT_METHO
     """Fit to every writer. The version is `name` and a digest of the fitted numbers."""
     digests = tuple(sorted(writer.digest for writer in corpus.writers))
     fusers = corpus.evaluation(plan, method).fit()
-    version = f"{name}-{hashlib.sha256(msgspec.json.encode(fusers)).hexdigest()[:8]}"
     # Read back, so that whatever is written is something the daemon will load.
-    model = Model(1, version, comparator_of(method).measures, fusers, digests, method)
+    model = Model(FORMAT, name, comparator_of(method).measures, fusers, digests, method)
     return Model.from_bytes(model.to_bytes())

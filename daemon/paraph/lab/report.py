@@ -11,6 +11,8 @@ FAILURES_SHOWN = 5
 
 @dataclass(frozen=True)
 class EnrolmentRates:
+    """How often enrolment is refused, or asks for a sample again."""
+
     attempts: int
     failed: float
     asked_again: float
@@ -19,6 +21,8 @@ class EnrolmentRates:
 
 @dataclass(frozen=True)
 class Result:
+    """Error rates, and what they rest on."""
+
     basis: str  # out_of_fold, unseen_writers, fitted_to_these_writers or unfitted
     description: str
     protocols: dict[str, Summary]
@@ -26,6 +30,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Report(Result):
+    """All that `lab eval` prints."""
+
     method: str
     model_version: str | None  # None, as is `enrolment`, for a method that no terminal runs
     plan: Plan
@@ -34,6 +40,7 @@ class Report(Result):
     failures_to_acquire: dict[str, str]
     enrolment: EnrolmentRates | None
     shipped: Result | None  # the model itself, where the main figures are out of fold
+    corpora: list[Result]  # the main figures for each, where several were read together
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -55,6 +62,7 @@ def render(report: Report) -> str:
         f"{plan.references} references, {plan.draws} draws. "
         "Rates are in percent; EER uses one threshold for all writers.",
         *render_result(report),
+        *(part for each in report.corpora for part in render_result(each)),
         *(render_result(report.shipped) if report.shipped else ()),
     ]
     if missing := [protocol for protocol in PROTOCOLS if protocol not in report.protocols]:
@@ -95,7 +103,7 @@ def render_result(result: Result) -> list[str]:
     ]
     levels = [
         [
-            *(protocol, level, each.frr, *map(each.far.get, kinds)),
+            *(protocol, level, each.frr, each.mostly_failing, *map(each.far.get, kinds)),
             *(each.far_with_retries, each.far_with_retries_untightened),
         ]
         for protocol, summary in summaries
@@ -106,6 +114,17 @@ def render_result(result: Result) -> list[str]:
     parts = [
         result.description,
         table([*tested, "EER", "95% interval", "Per-writer EER", "FRR at 1% FAR"], separations),
-        table(["Protocol", "Level", "FRR", *fars, f"In {ATTEMPTS} tries", "Untightened"], levels),
+        table(
+            [
+                "Protocol",
+                "Level",
+                "FRR",
+                "Mostly fail",
+                *fars,
+                f"In {ATTEMPTS} tries",
+                "Untightened",
+            ],
+            levels,
+        ),
     ]
     return parts if levels else parts[:-1]

@@ -1,38 +1,42 @@
 """How the matcher holds up: on other pads, with other numbers of references, and under attack."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.lab.alterations import DISGUISES, OTHER_PADS
+from paraph.lab.alterations import DISGUISES, OTHER_PADS, POPULATIONS, Alteration
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.evaluation import Evaluation, FusersByWriter
 from paraph.lab.metrics import Scores, acceptance, equal_error_rate, score
 from paraph.lab.online import Corpus, choose_fusers
 from paraph.lab.progress import progress
-from paraph.lab.protocols import CROSS_VISIT, MIXED, Plan, draws, run_fixed
+from paraph.lab.protocols import CROSS_VISIT, MIXED, Draw, Plan, draws, run_fixed
 from paraph.signature.fusion import DEFAULT_LEVEL
 from paraph.signature.model import Model
+from paraph.signature.quality import capture_problem, review_enrolment
 from paraph.signature.replay import MAX_DIFFERENCE, difference, fingerprint
 from paraph.signature.token import Token
 
 REFERENCE_COUNTS = (3, 5, 7, 10)
+POPULATION_DRAWS = 3  # each population is a whole evaluation of its own
 
 Row = dict[str, object]
 
 
 @dataclass(frozen=True)
 class StressReport:
+    """All that `lab stress` prints."""
+
     basis: str
     description: str
     tables: dict[str, list[Row]]
 
 
 def stress(corpus: Corpus, plan: Plan, model: Model, refit: bool | None = None) -> StressReport:
-    evaluation = corpus.evaluation(plan, model.method)
+    evaluation = corpus.evaluation(plan, model)
     if not any(writer.skilled for writer in corpus.writers) or CROSS_VISIT not in evaluation.draws:
         raise InputError(
             f"stress tests need skilled forgeries, {plan.references} genuine signatures from a "
@@ -40,7 +44,8 @@ def stress(corpus: Corpus, plan: Plan, model: Model, refit: bool | None = None) 
         )
     fusers, basis, description = choose_fusers(evaluation, model, refit)
     tables = {
-        "pads": other_pads(corpus, model.method, evaluation, fusers),
+        "pads": other_pads(corpus, model, evaluation, fusers),
+        "populations": populations(corpus, model, plan, fusers),
         "references": reference_counts(evaluation, fusers),
         "adaptation": adaptation(evaluation, fusers),
         "replay": replays(corpus.writers),
@@ -58,20 +63,49 @@ def _rates(scores: Scores) -> Row:
 
 
 def other_pads(
-    corpus: Corpus, method: str, evaluation: Evaluation[Any], fusers: FusersByWriter
+    corpus: Corpus, model: Model, evaluation: Evaluation[Any], fusers: FusersByWriter
 ) -> Iterator[Row]:
     """The references stay as they are, and every test token is altered."""
     for name, alter in progress({"unchanged": lambda token: token, **OTHER_PADS}.items(), "pads"):
         altered = replace(corpus, writers=[writer.convert(alter) for writer in corpus.writers])
-        twin = altered.evaluation(evaluation.plan, method)
+        twin = altered.evaluation(evaluation.plan, model)
         row: Row = {"Test token": name}
         for protocol, planned in evaluation.draws.items():
             crossed = (
-                replace(draw, tests=[test for test in other.tests if test.kind is not Kind.RANDOM])
+                replace(_without_strangers(other), references=draw.references)
                 for draw, other in zip(planned, twin.draws[protocol], strict=True)
             )
             rates = _rates(score(run_fixed(twin.method, crossed), fusers))
             row |= {f"{protocol} {rate}": value for rate, value in rates.items()}
+        yield row
+
+
+def _without_strangers(draw: Draw[Any]) -> Draw[Any]:
+    return replace(draw, tests=[test for test in draw.tests if test.kind is not Kind.RANDOM])
+
+
+def populations(
+    corpus: Corpus,
+    model: Model,
+    plan: Plan,
+    fusers: FusersByWriter,
+    alterations: Mapping[str, Alteration] = POPULATIONS,
+) -> Iterator[Row]:
+    """Cross-visit, with every token altered. The rates include enrolments that would be refused."""
+    plan = replace(plan, draws=min(plan.draws, POPULATION_DRAWS))
+    for name, alter in progress(alterations.items(), "populations"):
+        altered = (writer.convert(alter) for writer in corpus.writers)
+        writers = [each.convert(lambda t: None if capture_problem(t) else t) for each in altered]
+        enrolments = draws(writers, CROSS_VISIT, plan)
+        row: Row = {"Population": name, "Refused": 100.0, "EER": None, "FRR": None, "FAR": None}
+        if any(writers[draw.writer].skilled for draw in enrolments):
+            evaluation = replace(corpus, writers=writers).evaluation(plan, model)
+            planned = map(_without_strangers, evaluation.draws[CROSS_VISIT])
+            row |= _rates(score(run_fixed(evaluation.method, planned), fusers))
+            served = sum(
+                not review_enrolment(draw.references, model=model).refusal for draw in enrolments
+            )
+            row["Refused"] = 100 - 100 * served / len(draws(corpus.writers, CROSS_VISIT, plan))
         yield row
 
 

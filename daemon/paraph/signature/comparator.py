@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -15,13 +15,23 @@ Sample = TypeVar("Sample")
 
 @dataclass(frozen=True, eq=False)
 class Comparator(Generic[Sample]):
+    """How to describe a token, and measure it against references described the same way."""
+
     measures: tuple[str, ...]
     describe: Callable[[Token], Sample]
     # A row of measures for each reference: never negative, and NaN where one cannot be taken.
     compare: Callable[[Sequence[Sample], Sample], Floats]
     aspects: Mapping[str, Flags] = field(default_factory=dict)  # the measures that show each
     nearness: int | None = None  # the measure by which nearer references count for more
-    with_spread: int | None = None  # only this many, from the first, allow for a writer's spread
+    # For each measure from the first, the one whose spread it allows for; by default its own.
+    spread_of: Sequence[int] | None = None
+    symmetric: bool = True  # a pair need be measured only one way round
+    # The comparator to use for these enrolled references, where that depends on them.
+    suited_to: "Callable[[Sequence[Sample]], Comparator[Sample]] | None" = None
+    # From the rows and their pooled mean to the measures, where some need all references at once.
+    complete: Callable[[Floats, Floats], Floats] = lambda table, pooled: pooled
+    # What to add to the log distance because these references are easy to imitate.
+    handicap: Callable[[Sequence[Sample]], float] = lambda enrolled: 0
 
     @cached_property
     def of_pressure(self) -> Flags:
@@ -42,4 +52,7 @@ class Comparator(Generic[Sample]):
                 rows.update(zip(new, self.compare(new, questioned), strict=True))
             return np.array([rows[reference] for reference in references])
 
-        return replace(self, compare=remembered)
+        if (suited_to := self.suited_to) is None:
+            return replace(self, compare=remembered)
+        once = cache(Comparator.remembering)
+        return replace(self, suited_to=lambda enrolled: once(suited_to(enrolled)))

@@ -1,7 +1,7 @@
 """A token on a common footing, whatever pad it came from: its trace and its time functions."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,9 +28,19 @@ WHOLE = enum_names("paraph_whole")
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Features:
+    """What two signatures are compared by."""
+
     functions: NDArray[np.float32]  # a row for each point, a column for each of FUNCTIONS
     whole: NDArray[np.float32]  # the logarithm of each of WHOLE
     has_pressure: bool
+
+    @classmethod
+    def of(cls, trace: Floats, has_pressure: bool) -> Self:
+        functions = np.empty((len(trace), len(FUNCTIONS)), np.float32)
+        whole = np.empty(len(WHOLE), np.float32)
+        if not lib.paraph_describe(pointer(trace), len(trace), pointer(functions), pointer(whole)):
+            raise MemoryError
+        return cls(functions, whole, has_pressure)
 
 
 def ink_samples(token: Token) -> Floats:
@@ -44,36 +54,55 @@ def ink_samples(token: Token) -> Floats:
     return ink
 
 
+class Ink:
+    """A token's pen-down samples, held as the C core takes them."""
+
+    def __init__(self, token: Token) -> None:
+        self.samples = samples = ink_samples(token)
+        self._count = count = samples.shape[1]
+        self._x = x = pointer(samples)
+        self._y, self._pressure = x + count, x + 3 * count
+        self._lifted = pointer(token.stroke_start[token.pen_down])
+
+    def trace(self, clock: float = 1) -> Floats:
+        """As `resample`, with all times multiplied by `clock`."""
+        trace = np.empty((lib.PARAPH_TRACE_MAX_POINTS, lib.TRACE_COLUMNS))
+        t = pointer(self.samples[2] * clock)
+        rows = lib.paraph_resample(
+            self._x, self._y, t, self._pressure, self._lifted, self._count, pointer(trace)
+        )
+        if not rows:
+            raise MemoryError
+        return trace[:rows]
+
+    def duration_ms(self, clock: float, air_share: float) -> float:
+        """Of that trace, counting only a share of the time above the pad."""
+        t = pointer(self.samples[2] * clock)
+        found: float = lib.paraph_duration(
+            self._x, self._y, t, self._lifted, self._count, air_share
+        )
+        if found < 0:
+            raise MemoryError
+        return found
+
+
 def resample(token: Token) -> Floats:
     """Rows of (x, y, pressure, ink), smoothed, STEP_MS apart and starting near the origin."""
-    return _resample(token, ink_samples(token))
+    return Ink(token).trace()
 
 
 def source_samples(token: Token) -> NDArray[np.intp]:
     """For each row of `resample`, the token's nearest pen-down sample."""
-    ink = ink_samples(token)
-    ink[3] = np.arange(ink.shape[1])  # rides through the resampling in pressure's place
-    nearest = _resample(token, ink)[:, lib.TRACE_PRESSURE].round().astype(np.intp)
+    ink = Ink(token)
+    ink.samples[3] = np.arange(ink.samples.shape[1])  # is resampled in pressure's place
+    nearest = ink.trace()[:, lib.TRACE_PRESSURE].round().astype(np.intp)
     return np.flatnonzero(token.pen_down).take(nearest)
 
 
-def _resample(token: Token, ink: Floats) -> Floats:
-    trace = np.empty((lib.PARAPH_TRACE_MAX_POINTS, lib.TRACE_COLUMNS))
-    lifted = pointer(token.stroke_start[token.pen_down])
-    rows = lib.paraph_resample(*map(pointer, ink), lifted, ink.shape[1], pointer(trace))
-    if not rows:
-        raise MemoryError
-    return trace[:rows]
-
-
 def describe(token: Token) -> Features:
+    """At the token's own tempo."""
     trace = resample(token)
-    functions = np.empty((len(trace), len(FUNCTIONS)), np.float32)
-    whole = np.empty(len(WHOLE), np.float32)
-    if not lib.paraph_describe(pointer(trace), len(trace), pointer(functions), pointer(whole)):
-        raise MemoryError
-    pressure = trace[:, lib.TRACE_PRESSURE]
-    return Features(functions, whole, bool(pressure.max() - pressure.min() > MIN_PRESSURE_RANGE))
+    return Features.of(trace, bool(np.ptp(trace[:, lib.TRACE_PRESSURE]) > MIN_PRESSURE_RANGE))
 
 
 def pointer(array: NDArray[Any]) -> Any:

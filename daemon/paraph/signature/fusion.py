@@ -42,6 +42,7 @@ class Evidence(NamedTuple):
     references: int  # how many gave the spreads
     anchored: Floats | None = None  # to the enrolled references alone, once others are added
     adapted_share: float = 0  # of the references
+    handicap: float = 0  # added to the log distance, for a template that is easy to imitate
 
 
 def allow_for_spread(
@@ -52,7 +53,12 @@ def allow_for_spread(
     return distances - allowance * (1 - 1 / references) * known
 
 
-class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+def bend(logarithms: Floats, power: float) -> Floats:
+    """Box and Cox's transform. Above power 0, ever closer agreement earns ever less."""
+    return np.expm1(power * logarithms) / power if power else logarithms
+
+
+class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
     """A logistic regression over some of a matcher's measures, with its thresholds."""
 
     columns: list[Annotated[int, msgspec.Meta(ge=0)]]  # the measures that it needs
@@ -64,6 +70,10 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     genuine_deviations: list[Positive]
     accept_below: dict[str, Positive]
     reject_above: Positive
+    power: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0  # see `bend`
+    # The distance is at least this times the last fuser's, so that measures which that one does
+    # without, such as pressure, cannot carry a signature that the rest would refuse.
+    least_of_last: Annotated[float, msgspec.Meta(ge=0, le=1e3)] = 0
 
     def __post_init__(self) -> None:
         lists = (self.weights, self.usual_spreads, self.genuine_means, self.genuine_deviations)
@@ -89,18 +99,17 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     def _excess(self, evidence: Evidence) -> Floats:
         """How far each measure lies above a genuine signature's."""
-        excess = allow_for_spread(
+        allowed = allow_for_spread(
             evidence.distances[self.index],
             evidence.spreads[self.index] - self._rows[1],
             evidence.references,
             self.allowance,
         )
-        excess -= self._rows[2]
-        return excess
+        return bend(allowed, self.power) - self._rows[2]
 
     def distance(self, evidence: Evidence) -> float:
         log_odds = self._rows[0] @ self._excess(evidence) + self.bias
-        return math.exp(min(log_odds / ODDS_SCALE, 100))
+        return math.exp(min(log_odds / ODDS_SCALE, 100) + evidence.handicap)
 
     def surprise(self, evidence: Evidence) -> Floats:
         """Each measure's excess in genuine standard deviations; zero for those not used."""
@@ -140,7 +149,11 @@ def judge(
     if fuser is None:
         raise InputError("the model needs a measure that these signatures do not give")
 
-    distance = fuser.distance(evidence) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
+    def distance_of(evidence: Evidence) -> float:
+        least = fuser.least_of_last and fuser.least_of_last * fusers[-1].distance(evidence)
+        return max(fuser.distance(evidence), least)
+
+    distance = distance_of(evidence) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
     accept_below = tightened(fuser.accept_below[level], failures) / ways**WAYS_POWER
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
@@ -152,6 +165,6 @@ def judge(
     )
     if confident and evidence.anchored is not None:
         # Additions cannot vouch for further ones, or a forger could walk the template away.
-        anchored = fuser.distance(evidence._replace(distances=evidence.anchored))
+        anchored = distance_of(evidence._replace(distances=evidence.anchored))
         confident = anchored < fuser.accept_below["low"]
     return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser)

@@ -20,6 +20,7 @@ from paraph.signature.features import (
 from paraph.signature.token import Floats, Token
 
 ALIGNED = FUNCTIONS + enum_names("paraph_path_measure")
+PARTS: int = lib.PARAPH_PARTS
 # Forgers hesitate and go slowly. Each of these counts in one direction only, so that hurrying
 # earns nothing: the property, and the sign of the change that counts.
 _HESITATION = {
@@ -44,30 +45,46 @@ _ASPECTS = {
 }
 ASPECTS = {aspect: np.isin(MEASURES, names.split()) for aspect, names in _ASPECTS.items()}
 
+_OF_PRESSURE = np.flatnonzero(ASPECTS["pressure"])
 _TOLERANCE = np.array([_TOLERANCES.get(name, 0) for name in WHOLE])
 _HESITANT = np.array([[sign * (name == of) for of, sign in _HESITATION.values()] for name in WHOLE])
 
 
 def compare(references: Sequence[Features], questioned: Features) -> Floats:
     """A row of MEASURES for each reference; those of pressure are NaN unless both sides have it."""
+    return compare_in_parts(references, questioned)[:, :-PARTS].copy()
+
+
+def compare_in_parts(references: Sequence[Features], questioned: Features) -> Floats:
+    """Those rows, each followed by the residual in each of PARTS of the questioned signature."""
     aligned, _ = _align(references, questioned)
     change = questioned.whole - np.array([reference.whole for reference in references])
-    table: Floats = np.concatenate((aligned, np.abs(change) - _TOLERANCE, change @ _HESITANT), 1)
+    whole = np.abs(change) - _TOLERANCE, change @ _HESITANT
+    table: Floats = np.concatenate((aligned[:, :-PARTS], *whole, aligned[:, -PARTS:]), 1)
     np.maximum(table, 0, out=table)
-    for row, reference in enumerate(references):
-        if not (reference.has_pressure and questioned.has_pressure):
-            table[row][ASPECTS["pressure"]] = np.nan
+    if not questioned.has_pressure:
+        table[:, _OF_PRESSURE] = np.nan
+    else:
+        for row, reference in enumerate(references):
+            if not reference.has_pressure:
+                table[row][_OF_PRESSURE] = np.nan
     return table
 
 
+# What models of format 1 were fitted to: each signature at its own tempo.
 # A whole-signature property gives one number for each reference, too few to tell a spread from.
-FUSED = Comparator(
-    MEASURES, describe, compare, ASPECTS, nearness=MEASURES.index("cost"), with_spread=len(ALIGNED)
+AT_OWN_TEMPO = Comparator(
+    MEASURES,
+    describe,
+    compare,
+    ASPECTS,
+    nearness=MEASURES.index("cost"),
+    spread_of=range(len(ALIGNED)),
 )
 
 
 def alignment(reference: Token, questioned: Token) -> NDArray[np.intp]:
-    """Rows of (reference sample, questioned sample), paired as the matcher pairs them."""
+    """Rows of (reference sample, questioned sample), from the matcher's alignment."""
     rows, columns = _align([describe(reference)], describe(questioned))[1].T
     return np.stack((source_samples(reference)[rows], source_samples(questioned)[columns]), axis=1)
 
@@ -75,13 +92,14 @@ def alignment(reference: Token, questioned: Token) -> NDArray[np.intp]:
 def _align(
     references: Sequence[Features], questioned: Features
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """A row of ALIGNED for each reference, and the path to the last of them."""
-    aligned = np.empty((len(references), len(ALIGNED)), np.float32)
+    """A row of ALIGNED and PARTS for each reference, and the path to the last of them."""
+    width = len(ALIGNED) + PARTS
+    aligned = np.empty((len(references), width), np.float32)
     path = np.empty((2 * lib.PARAPH_TRACE_MAX_POINTS, 2), np.int32)
     rows, pairs, b = pointer(aligned), pointer(path), pointer(questioned.functions)
     for row, reference in enumerate(references):
         a, n, m = pointer(reference.functions), len(reference.functions), len(questioned.functions)
-        steps = lib.paraph_compare(a, n, b, m, rows + row * len(ALIGNED), pairs)
+        steps = lib.paraph_compare(a, n, b, m, rows + row * width, pairs)
         if not steps:
             raise InputError("the signatures cannot be aligned; capture this one again")
     return aligned, path[:steps]

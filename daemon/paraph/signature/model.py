@@ -1,9 +1,11 @@
 """The fitted numbers behind a verdict, as `paraph lab calibrate` writes them."""
 
+import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 import msgspec
 
@@ -12,19 +14,23 @@ from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import DEFAULT_LEVEL as DEFAULT_LEVEL
 from paraph.signature.fusion import LEVELS as LEVELS
 from paraph.signature.fusion import Fuser
-from paraph.signature.measures import FUSED
+from paraph.signature.measures import AT_OWN_TEMPO
+from paraph.signature.tempo import AT_ONE_TEMPO
 
+FORMAT: Final = 2
 MAX_BYTES = 1 << 20
+_MAX_NAME = 47  # leaves room in a version for the digest
 
 # The methods that a terminal can run, each with the model shipped for it.
 DEFAULT_METHOD, EXTREMES_METHOD = "fused", "evp+mev+r2"
 SHIPPED = {DEFAULT_METHOD: "model.json", EXTREMES_METHOD: "classic/model.json"}
+_SUPERSEDED = ("model-format-1.json",)  # shipped once, and named by evidence ever since
 
 
 @cache
-def comparator_of(method: str) -> Comparator[Any]:
+def comparator_of(method: str, format: int = FORMAT) -> Comparator[Any]:
     if method == DEFAULT_METHOD:
-        return FUSED
+        return AT_OWN_TEMPO if format == 1 else AT_ONE_TEMPO
     if method == EXTREMES_METHOD:
         from paraph.signature.classic.verifier import JOINTLY  # only on a terminal that chose it
 
@@ -32,8 +38,14 @@ def comparator_of(method: str) -> Comparator[Any]:
     raise InputError(f"models exist only for the methods {' and '.join(SHIPPED)}")
 
 
+def _digest(content: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    format: Literal[1]  # goes up whenever a measure changes its meaning
+    """A method's weights and thresholds. Its version always ends in a digest of them."""
+
+    format: Literal[1, 2]  # goes up whenever a measure changes its meaning
     version: Annotated[str, msgspec.Meta(pattern=r"\A[\w.+-]{1,64}\Z")]
     measures: tuple[str, ...]
     fusers: tuple[Fuser, ...]  # in order of preference
@@ -47,10 +59,21 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise InputError("a fuser names a measure that does not exist")
         if all(self.comparator.of_pressure[fuser.index].any() for fuser in self.fusers):
             raise InputError("it has no fuser for pads without pressure")
+        needed = set(self.fusers[-1].columns)
+        if any(each.least_of_last and not needed <= set(each.columns) for each in self.fusers):
+            raise InputError("its last fuser needs a measure that an earlier one does without")
+        msgspec.structs.force_setattr(self, "version", self._true_version())
+
+    def _true_version(self) -> str:
+        # Format 1 was written with a short digest of the fusers, and evidence bears those names.
+        if self.format == 1 and self.version.endswith(f"-{_digest(self.fusers)[:8]}"):
+            return self.version
+        name = re.sub(r"-([0-9a-f]{8}){1,2}\Z", "", self.version)[:_MAX_NAME]
+        return f"{name}-{_digest((self.format, self.method, self.fusers))[:16]}"
 
     @property
     def comparator(self) -> Comparator[Any]:
-        return comparator_of(self.method)
+        return comparator_of(self.method, self.format)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -70,7 +93,17 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 @cache
 def default_model(method: str = DEFAULT_METHOD) -> Model:
     comparator_of(method)
-    return Model.from_bytes((files(__package__) / SHIPPED[method]).read_bytes())
+    return _packaged(SHIPPED[method])
+
+
+def shipped_model(version: str) -> Model | None:
+    """The model of that version, if this release or an earlier one shipped it."""
+    models = map(_packaged, (*SHIPPED.values(), *_SUPERSEDED))
+    return next((model for model in models if model.version == version), None)
+
+
+def _packaged(name: str) -> Model:
+    return Model.from_bytes((files(__package__) / name).read_bytes())
 
 
 def load_model(name: str, folder: Path = Path()) -> Model:

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.signature.features import STEP_MS, resample
-from paraph.signature.fusion import judge
+from paraph.signature.complexity import complexity
+from paraph.signature.hands import other_hand, two_hands, unlikeness
 from paraph.signature.model import Model, default_model
 from paraph.signature.replay import fingerprint, is_replay
-from paraph.signature.template import MAX_ENROLLED, References, other_hand, two_hands
+from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
 
 MIN_SAMPLES = 3
@@ -20,6 +20,7 @@ MAX_EXTRA_SAMPLES = 3
 
 MIN_POINTS, MIN_DURATION_MS, MIN_EXTENT_MM = 10, 150, 3  # of any capture
 MIN_INK_MS, MIN_TURNS = 300, 1.75  # of a signature to enrol; a circle makes one turn
+MAX_HANDICAP = 0.45  # with more, even the owner would seldom be accepted
 OUTLIER_RATIO = 1.5  # to the next worst sample
 INCONSISTENT_RATIO = 1.5  # of the usual distance between samples to outright rejection
 
@@ -48,8 +49,11 @@ def review_enrolment(tokens: Sequence[Token], *, model: Model | None = None) -> 
     """Say why these samples would protect no one, or else name the one unlike the rest."""
     if not tokens:
         raise InputError("there is no signature to enrol")
-    ink_ms, turns = np.median([_complexity(token) for token in tokens], axis=0)
-    if ink_ms < MIN_INK_MS or turns < MIN_TURNS:
+    model = model or default_model()
+    fusers, comparator = model.fusers, model.comparator.remembering()
+    samples = [comparator.describe(token) for token in tokens]
+    ink_ms, turns = np.median([complexity(token) for token in tokens], axis=0)
+    if ink_ms < MIN_INK_MS or turns < MIN_TURNS or comparator.handicap(samples) > MAX_HANDICAP:
         return Review(
             refusal="the signature is too simple to protect anyone; ask for the full name"
         )
@@ -59,15 +63,7 @@ def review_enrolment(tokens: Sequence[Token], *, model: Model | None = None) -> 
     if any(is_replay(each, prints[:i]) for i, each in enumerate(prints)):
         return Review(refusal="one sample is a copy of another; each must be signed afresh")
 
-    model = model or default_model()
-    fusers, comparator = model.fusers, model.comparator.remembering()
-    samples = [comparator.describe(token) for token in tokens]
-
-    def badness(references: Sequence[Any], sample: Any) -> float:
-        """Above 1, these references would reject the sample outright."""
-        judgement = judge(fusers, References(comparator, references).evidence(sample))
-        return judgement.distance / judgement.fuser.reject_above
-
+    badness = partial(unlikeness, comparator=comparator, fusers=fusers)
     outlier = None
     if len(samples) >= MIN_SAMPLES:
         each = [badness(samples[:i] + samples[i + 1 :], one) for i, one in enumerate(samples)]
@@ -85,16 +81,6 @@ def review_enrolment(tokens: Sequence[Token], *, model: Model | None = None) -> 
             return Review(refusal=two_hands([kept[position] for position in others]))
         outlier = others[0]
     return Review(outlier=outlier)
-
-
-def _complexity(token: Token) -> tuple[float, float]:
-    """Time on the pad, and full turns of direction in steps too long for a tremor to count."""
-    x, y, _, ink = resample(token).T
-    path = x + 1j * y
-    along = np.concatenate(([0], np.abs(np.diff(path)).cumsum()))
-    steps = int(min(8 * along[-1] / (path.std() + 1e-9), len(path)))
-    moves = np.diff(np.interp(np.linspace(0, along[-1], steps + 1), along, path))
-    return ink.sum() * STEP_MS, np.abs(np.angle(moves[1:] * moves[:-1].conj())).sum() / (2 * np.pi)
 
 
 @dataclass

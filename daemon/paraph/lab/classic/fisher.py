@@ -35,7 +35,7 @@ class Discriminant(NamedTuple):
         return _CurvedFuser(weights=[1] * len(means), bias=0, discriminant=self, **fields)
 
 
-class _CurvedFuser(Fuser, frozen=True):
+class _CurvedFuser(Fuser, frozen=True, kw_only=True):
     """For the lab only: a terminal takes no model in which disagreeing more could help."""
 
     discriminant: Discriminant

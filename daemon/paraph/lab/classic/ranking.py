@@ -16,13 +16,13 @@ from paraph.lab.evaluation import Evaluation
 from paraph.lab.progress import progress
 from paraph.lab.protocols import CROSS_VISIT, MIXED, Plan, Trial
 from paraph.signature.classic.components import MissingComponent
-from paraph.signature.fusion import Evidence, Fuser
+from paraph.signature.fusion import Fuser
 from paraph.signature.model import DEFAULT_METHOD
 from paraph.signature.token import Token
 
 TIMED_WRITERS = 20
 # One setting for every trial as an input, the baseline included, keeps them cheap and comparable.
-_AS_INPUT = fitting.LOGISTIC._replace(settings=[0.012], allowances=[0.75])
+_AS_INPUT = fitting.DEFAULT_LEARNER._replace(settings=[0.003], allowances=[0.6])
 
 Trials = Mapping[str, Sequence[Trial]]
 
@@ -147,7 +147,9 @@ def gain_interval(
 def _joined(trials: Sequence[Trial]) -> Trial:
     distances = np.concatenate([trial.evidence.distances for trial in trials])
     spreads = np.concatenate([trial.evidence.spreads for trial in trials])
-    return trials[0]._replace(evidence=Evidence(distances, spreads, trials[0].evidence.references))
+    return trials[0]._replace(
+        evidence=trials[0].evidence._replace(distances=distances, spreads=spreads)
+    )
 
 
 def render(ranking: Ranking) -> str:

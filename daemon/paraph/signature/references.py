@@ -1,0 +1,84 @@
+"""Measures against each reference, pooled into the evidence that a fuser weighs."""
+
+from collections.abc import Iterator, Sequence
+from typing import Generic
+
+import numpy as np
+
+from paraph.signature.adaptation import MAX_ADAPTED
+from paraph.signature.comparator import Comparator, Sample
+from paraph.signature.fusion import Evidence
+from paraph.signature.token import Floats
+
+FLOOR = 0.03  # added to each measure ahead of its logarithm: smaller differences are noise
+NEARNESS_POWER = 4
+
+
+class References(Generic[Sample]):
+    """What a template knows without a model."""
+
+    def __init__(
+        self,
+        comparator: Comparator[Sample],
+        enrolled: Sequence[Sample],
+        adapted: Sequence[Sample] = (),
+        *,
+        handicap: bool = True,
+    ) -> None:
+        if comparator.suited_to:
+            comparator = comparator.suited_to(enrolled)
+        self._comparator = comparator
+        self._enrolled = count = len(enrolled)
+        self._all = [*enrolled, *adapted[-MAX_ADAPTED:]]
+        self._handicap = comparator.handicap(enrolled) if handicap else 0
+
+        # Only the enrolled set the spread, so that no addition can widen it.
+        self._spreads = np.full(len(comparator.measures), np.nan)
+        if count > 1:
+            spreads = _log(_pool(np.array([*map(self._pooled, self._among())]), np.ones(count)))
+            sources = list(comparator.spread_of or range(len(spreads)))
+            self._spreads[: len(sources)] = spreads[sources]
+
+    def _among(self) -> Iterator[Floats]:
+        """For each enrolled reference, its table against the others."""
+        enrolled, compare = self._all[: self._enrolled], self._comparator.compare
+        if self._comparator.symmetric:
+            earlier = [compare(enrolled[:i], one) if i else [] for i, one in enumerate(enrolled)]
+            for i, rows in enumerate(earlier):
+                yield np.array([*rows, *(later[i] for later in earlier[i + 1 :])])
+        else:
+            for i, one in enumerate(enrolled):
+                yield compare(enrolled[:i] + enrolled[i + 1 :], one)
+
+    def evidence(self, questioned: Sample) -> Evidence:
+        table, count = self._comparator.compare(self._all, questioned), self._enrolled
+        anchored = _log(self._pooled(table[:count]))
+        if count == len(table):
+            return Evidence(anchored, self._spreads, count, handicap=self._handicap)
+        # Additions may not bring in a measure, such as pressure, that the enrolled lack.
+        distances = np.where(np.isnan(anchored), np.nan, _log(self._pooled(table)))
+        adapted_share = 1 - count / len(table)
+        return Evidence(distances, self._spreads, count, anchored, adapted_share, self._handicap)
+
+    def _pooled(self, table: Floats) -> Floats:
+        return self._comparator.complete(table, _pool(table, self._nearness(table)))
+
+    def _nearness(self, table: Floats) -> Floats:
+        """Nearer references count for more, as a signature varies from one time to the next."""
+        if self._comparator.nearness is None:
+            return np.ones(len(table))
+        return (table[:, self._comparator.nearness] + FLOOR) ** -NEARNESS_POWER
+
+
+def _pool(table: Floats, weights: Floats) -> Floats:
+    """The weighted mean of each column, over the rows that have it; NaN if none does."""
+    missing = np.isnan(table)
+    if missing.tobytes() == missing[0].tobytes() * len(table):  # the usual case, told quickly
+        return weights @ table / float(weights.sum())
+    totals = weights @ ~missing
+    totals[totals == 0] = np.nan
+    return weights @ np.where(missing, 0, table) / totals
+
+
+def _log(measures: Floats) -> Floats:
+    return np.log(measures + FLOOR)
