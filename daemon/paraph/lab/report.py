@@ -8,6 +8,8 @@ from paraph.lab.protocols import PROTOCOLS, Plan
 
 FAILURES_SHOWN = 5
 
+Row = dict[str, object]
+
 
 @dataclass(frozen=True)
 class EnrolmentRates:

@@ -8,12 +8,14 @@ import numpy as np
 
 from paraph.errors import InputError
 from paraph.lab.alterations import DISGUISES, OTHER_PADS, POPULATIONS, Alteration
+from paraph.lab.chances import second_signatures, several_ways
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.evaluation import Evaluation, FusersByWriter
 from paraph.lab.metrics import Scores, acceptance, equal_error_rate, score
 from paraph.lab.online import Corpus, choose_fusers
 from paraph.lab.progress import progress
 from paraph.lab.protocols import CROSS_VISIT, MIXED, Draw, Plan, draws, run_fixed
+from paraph.lab.report import Row
 from paraph.signature.fusion import DEFAULT_LEVEL
 from paraph.signature.model import Model
 from paraph.signature.quality import capture_problem, review_enrolment
@@ -22,8 +24,6 @@ from paraph.signature.token import Token
 
 REFERENCE_COUNTS = (3, 5, 7, 10)
 POPULATION_DRAWS = 3  # each population is a whole evaluation of its own
-
-Row = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ def stress(corpus: Corpus, plan: Plan, model: Model, refit: bool | None = None) 
         "pads": other_pads(corpus, model, evaluation, fusers),
         "populations": populations(corpus, model, plan, fusers),
         "references": reference_counts(evaluation, fusers),
+        "second_signature": second_signatures(evaluation, fusers),
+        "ways": several_ways(evaluation, fusers),
         "adaptation": adaptation(evaluation, fusers),
         "replay": replays(corpus.writers),
     }

@@ -8,7 +8,7 @@ import numpy as np
 from paraph.paper.alignment import LOCAL, WHOLE, Alignment, align
 from paraph.paper.shape import Shape, Singles
 from paraph.signature.fusion import Evidence
-from paraph.signature.template import FLOOR
+from paraph.signature.references import FLOOR
 from paraph.signature.token import Floats
 
 # missing: the specimens' strokes, looked for in the questioned signature.

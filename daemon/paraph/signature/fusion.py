@@ -20,6 +20,8 @@ DEFAULT_LEVEL = "standard"
 ODDS_SCALE = 10  # distance = exp(log odds of forgery / ODDS_SCALE), so 1 is even odds
 TIGHTENING = 0.92  # of the threshold for each failure in a row
 MAX_TIGHTENINGS = 4
+# Two signatures are surer than one, so their mean may lie this far above the threshold.
+PAIR_LEEWAY = 1.03
 MAX_WAYS = 3  # of signing, for one subject
 WAYS_POWER = 0.15  # n ways lower the threshold by n to this power, which about divides FAR by n
 MAX_LEEWAY = 0.4  # in log spread: sloppy references must not open the door to everyone
@@ -29,6 +31,8 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e3)]
 
 
 class Verdict(StrEnum):
+    """What a teller is told."""
+
     ACCEPTED = "accepted"
     INCONCLUSIVE = "inconclusive"
     REJECTED = "rejected"
@@ -55,7 +59,8 @@ def allow_for_spread(
 
 def bend(logarithms: Floats, power: float) -> Floats:
     """Box and Cox's transform. Above power 0, ever closer agreement earns ever less."""
-    return np.expm1(power * logarithms) / power if power else logarithms
+    bent: Floats = np.expm1(power * logarithms) / power if power else logarithms
+    return bent
 
 
 class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
@@ -119,6 +124,8 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
 
 
 class Judgement(NamedTuple):
+    """A verdict on some evidence, and the fuser that reached it."""
+
     distance: float
     verdict: Verdict
     confident: bool
@@ -130,12 +137,18 @@ def tightened(threshold: float, failures: int) -> float:
     return threshold * TIGHTENING ** min(failures, MAX_TIGHTENINGS)
 
 
+def after_near_miss(threshold: float, first_ratio: float) -> float:
+    """What a second signature must beat, given the first's distance over its threshold."""
+    return threshold * PAIR_LEEWAY**2 / first_ratio
+
+
 def judge(
     fusers: Sequence[Fuser],
     evidence: Evidence,
     level: str = DEFAULT_LEVEL,
     failures: int = 0,
     ways: int = 1,
+    first_ratio: float | None = None,
 ) -> Judgement:
     """Decide with the first of `fusers` whose measures could all be taken."""
     if level not in LEVELS:
@@ -155,13 +168,17 @@ def judge(
 
     distance = distance_of(evidence) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
     accept_below = tightened(fuser.accept_below[level], failures) / ways**WAYS_POWER
+    if first_ratio is not None:
+        accept_below = min(after_near_miss(accept_below, first_ratio), fuser.reject_above)
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
         return Judgement(distance, verdict, False, accept_below, fuser)
 
     # Nothing is learnt from someone who needed a second try.
     confident = (
-        not failures and distance < CONFIDENCE * fuser.accept_below["high"] / ways**WAYS_POWER
+        not failures
+        and first_ratio is None
+        and distance < CONFIDENCE * fuser.accept_below["high"] / ways**WAYS_POWER
     )
     if confident and evidence.anchored is not None:
         # Additions cannot vouch for further ones, or a forger could walk the template away.

@@ -26,6 +26,7 @@ class MatchResult:
     aspects: dict[str, float]
     pressure_compared: bool = False  # if not, that aspect's zero says nothing
     way: int = 0  # which of the templates given to `match_nearest` decided
+    near_miss: bool = False  # a second signature may settle it: pass this result as `first`
 
     @property
     def accepted(self) -> bool:
@@ -39,15 +40,20 @@ def match(
     level: str = DEFAULT_LEVEL,
     failures: int = 0,
     ways: int = 1,
+    first: MatchResult | None = None,
 ) -> MatchResult:
     """Judge `token` at a security `level`, more strictly after `failures` in a row.
 
-    `ways` is the number of the subject's templates that the token is tried against.
+    `ways` is the number of the subject's templates that the token is tried against. After a
+    near miss, pass it as `first`, with the same `failures`, to judge the two signatures together.
     """
+    if first and not first.near_miss:
+        raise InputError("only a near miss can be judged together with a second signature")
+    first_ratio = first.distance / first.accept_below if first else None
     comparator = template.model.comparator
     evidence = template.references.evidence(comparator.describe(token))
     distance, verdict, confident, accept_below, fuser = judge(
-        template.model.fusers, evidence, level, failures, ways
+        template.model.fusers, evidence, level, failures, ways, first_ratio
     )
     aspects = np.maximum(comparator.aspect_means @ fuser.surprise(evidence), 0).tolist()
     return MatchResult(
@@ -59,17 +65,26 @@ def match(
         model_version=template.model.version,
         aspects=dict(zip(comparator.aspects, aspects, strict=True)),
         pressure_compared=bool(comparator.of_pressure[fuser.index].any()),
+        near_miss=not first and verdict is Verdict.INCONCLUSIVE,
     )
 
 
 def match_nearest(
-    templates: Sequence[Template], token: Token, *, level: str = DEFAULT_LEVEL, failures: int = 0
+    templates: Sequence[Template],
+    token: Token,
+    *,
+    level: str = DEFAULT_LEVEL,
+    failures: int = 0,
+    first: MatchResult | None = None,
 ) -> MatchResult:
     """Judge `token` by the nearest of a subject's ways of signing, at one FAR for them all."""
     if not templates:
         raise InputError("there is no template to match against")
     results = (
-        replace(match(each, token, level=level, failures=failures, ways=len(templates)), way=way)
+        replace(
+            match(each, token, level=level, failures=failures, ways=len(templates), first=first),
+            way=way,
+        )
         for way, each in enumerate(templates)
     )
     return min(results, key=lambda result: result.distance / result.accept_below)

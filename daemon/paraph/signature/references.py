@@ -43,7 +43,7 @@ class References(Generic[Sample]):
         """For each enrolled reference, its table against the others."""
         enrolled, compare = self._all[: self._enrolled], self._comparator.compare
         if self._comparator.symmetric:
-            earlier = [compare(enrolled[:i], one) if i else [] for i, one in enumerate(enrolled)]
+            earlier = [[*compare(enrolled[:i], one)] if i else [] for i, one in enumerate(enrolled)]
             for i, rows in enumerate(earlier):
                 yield np.array([*rows, *(later[i] for later in earlier[i + 1 :])])
         else:
