@@ -1,13 +1,10 @@
 """The lab's protocols and fitting, applied to scans."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
-
-import msgspec
 
 from paraph.formats import read_token
 from paraph.lab.corpus import Writer, acquire, find_writers
@@ -81,6 +78,5 @@ def calibrate(
     """Fit to every writer. `ink` is given the fuser for one specimen."""
     fusers = tuple(corpus.evaluation(Plan(count, draws)).fit()[0] for count in reversed(COUNTS))
     fitted = fusers[::-1], ink(fusers[-1])
-    version = f"{name}-{hashlib.sha256(msgspec.json.encode(fitted)).hexdigest()[:8]}"
     digests = tuple(sorted(writer.digest for writer in corpus.writers))
-    return PaperModel("paper-1", version, MEASURES, *fitted, digests)
+    return PaperModel("paper-1", name, MEASURES, *fitted, digests)

@@ -11,6 +11,7 @@ from paraph.errors import InputError
 from paraph.paper.specimens import MEASURES
 from paraph.signature.fusion import Fuser, Positive
 from paraph.signature.model import MAX_BYTES
+from paraph.signature.versions import version_of
 
 COUNTS = (1, 2, 3, 5)  # of specimens that get a fuser; the last serves from four upward
 
@@ -38,6 +39,9 @@ class PaperModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             fuser.columns != list(range(len(MEASURES))) for fuser in (*self.fusers, self.ink.fuser)
         ):
             raise InputError("a fuser does not list every measure")
+        fitted = self.fusers, self.ink
+        version = version_of(self.version, fitted, short_digest_of=fitted)
+        msgspec.structs.force_setattr(self, "version", version)
 
     def fuser(self, specimens: int) -> Fuser:
         return self.fusers[min(specimens, len(COUNTS)) - 1]

@@ -1,7 +1,5 @@
 """The fitted numbers behind a verdict, as `paraph lab calibrate` writes them."""
 
-import hashlib
-import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -16,10 +14,10 @@ from paraph.signature.fusion import LEVELS as LEVELS
 from paraph.signature.fusion import Fuser
 from paraph.signature.measures import AT_OWN_TEMPO
 from paraph.signature.tempo import AT_ONE_TEMPO
+from paraph.signature.versions import version_of
 
 FORMAT: Final = 2
 MAX_BYTES = 1 << 20
-_MAX_NAME = 47  # leaves room in a version for the digest
 
 # The methods that a terminal can run, each with the model shipped for it.
 DEFAULT_METHOD, EXTREMES_METHOD = "fused", "evp+mev+r2"
@@ -36,10 +34,6 @@ def comparator_of(method: str, format: int = FORMAT) -> Comparator[Any]:
 
         return JOINTLY
     raise InputError(f"models exist only for the methods {' and '.join(SHIPPED)}")
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 
 class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,14 +56,12 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         needed = set(self.fusers[-1].columns)
         if any(each.least_of_last and not needed <= set(each.columns) for each in self.fusers):
             raise InputError("its last fuser needs a measure that an earlier one does without")
-        msgspec.structs.force_setattr(self, "version", self._true_version())
-
-    def _true_version(self) -> str:
-        # Format 1 was written with a short digest of the fusers, and evidence bears those names.
-        if self.format == 1 and self.version.endswith(f"-{_digest(self.fusers)[:8]}"):
-            return self.version
-        name = re.sub(r"-([0-9a-f]{8}){1,2}\Z", "", self.version)[:_MAX_NAME]
-        return f"{name}-{_digest((self.format, self.method, self.fusers))[:16]}"
+        version = version_of(
+            self.version,
+            (self.format, self.method, self.fusers),
+            short_digest_of=self.fusers if self.format == 1 else None,
+        )
+        msgspec.structs.force_setattr(self, "version", version)
 
     @property
     def comparator(self) -> Comparator[Any]:
