@@ -68,7 +68,7 @@ def test_a_bad_backup_changes_nothing(terminal, tmp_path):
     backup, other = tmp_path / "backup", Terminal(tmp_path / "other").init()
     terminal.run("backup", backup)
     other.run("backup", tmp_path / "foreign")
-    whole, files = backup.read_bytes(), {*terminal.folder.iterdir()}
+    whole = backup.read_bytes()
     for data, options, saying in (
         (b"", [], "not a Paraph backup"),
         (b"pad = 1", [], "not a Paraph backup"),
@@ -84,7 +84,8 @@ def test_a_bad_backup_changes_nothing(terminal, tmp_path):
         assert saying in terminal.cli("restore", backup, *options).err
     assert "already exists" in terminal.cli("backup", backup).err
     assert subjects(terminal) == {"ada", "bea"}
-    assert {*terminal.folder.iterdir()} == files
+    files = {path.name for path in terminal.folder.iterdir()}
+    assert files == {"master.key", "paraph.toml", "vault.db", "vault.db.reserve"}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

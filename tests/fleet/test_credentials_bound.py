@@ -65,6 +65,18 @@ def test_a_terminal_takes_no_other_fleets_join_code(site):
     site.north.join(site.live).sync()
 
 
+def test_evidence_counts_only_in_its_own_fleet(site):
+    assert site.north.enrol("ada").enrolled
+    site.north.run("evidence", "export", "--subject", "ada", "-o", site.folder / "case")
+    (record,) = (site.folder / "case").iterdir()
+    live, test = (
+        hub.cli("evidence", "check", record, "--ca", hub.folder / "ca.pem")
+        for hub in (site.live, site.test)
+    )
+    assert live.status == 0 != test.status
+    assert "another fleet" in test.out + test.err
+
+
 def test_another_hub_at_the_same_address_gets_nothing(site):
     code, stray = site.live.run("hub", "invite", "stray").strip(), site.terminal("stray").init()
     site.live.stop()

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from paraph.errors import InputError
 from paraph.evidence.record import BadEvidence, Record, read_small
-from paraph.rpc.certificates import SIGNER, Unrecognised, holder_of
+from paraph.rpc.certificates import SIGNER, Unrecognised, fleet_of, fleets_named, holder_of
 
 _MALFORMED = (
     ValueError,
@@ -37,6 +37,7 @@ class Trust:
                 "or --terminal-key with the output of `paraph evidence key`"
             )
         self._authorities = [each for path in authorities for each in _authorities(path)]
+        self._fleets = fleets_named(b"\n".join(map(read_small, authorities)))
         self._keys = [*map(_terminal_key, terminal_keys)]
         self._lent = dict(map(_lent_certificate, certified_by))
 
@@ -66,6 +67,9 @@ class Trust:
         issuer = next((each for each in self._authorities if _issued(each, certificate)), None)
         if issuer is None:
             raise BadEvidence("its certificate was not issued by the CA named")
+        fleet = fleet_of(der)
+        if fleet and issuer in self._fleets and fleet.id not in self._fleets[issuer]:
+            raise BadEvidence("its certificate is another fleet's, though from the same CA")
         holder = holder_of(der)
         if holder.role != SIGNER:
             raise BadEvidence("its certificate is not one for signing evidence")
