@@ -136,3 +136,18 @@ def test_the_watchdog_starves_if_a_restart_might_help(terminal, monkeypatch, cap
     assert (failures[20] > failures[6]) == fed
     assert "checking the lease failed" in caplog.text
     assert "'ada'" not in caplog.text
+
+
+def test_metrics_count_events_that_the_hub_has_already_taken(terminal, hub, monkeypatch):
+    path = terminal.folder / "t.prom"
+    accepted = 'paraph_events_total{action="verify",outcome="accepted"} 2.0'
+
+    def use():
+        eventually(path.exists)
+        for attempt in (5, 6):
+            assert terminal.verdict("ada", genuine(attempt)) == "accepted"
+        assert not terminal.sync().audit()
+        eventually(lambda: accepted in path.read_text())
+
+    monkeypatch.setattr("paraph.upkeep.metrics._REFRESH_S", 1)
+    in_process(use, terminal.join(hub).configure(metrics_file="t.prom", keep_uploaded=0))

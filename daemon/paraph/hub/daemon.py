@@ -51,9 +51,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
         hub.vault.db.on_commit = on_commit
         follow_members()
         fleet = partial(hub.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
-        metrics = await asyncio.to_thread(
-            MetricsFile, vault, office.config.metrics_file, lambda: readings(fleet())
-        )
+        metrics = MetricsFile(vault, office.config.metrics_file, lambda: readings(fleet()))
         await server.listen(office.config.listen, office.credentials)
         read_store = partial(vault.db.value, "PRAGMA user_version")
         supervisor.start("dialling terminals", partial(hub.links.keep_dialling, supervisor))

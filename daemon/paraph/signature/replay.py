@@ -1,56 +1,70 @@
-"""Recognising a copy of an earlier signature: no hand repeats its own timing so closely."""
+"""Recognising a copy of an earlier signature: no hand retraces its own path so closely."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from paraph.errors import InputError
+from paraph.signature import replay_format_1
 from paraph.signature.features import ink_samples
+from paraph.signature.outline import POINTS, outline
+from paraph.signature.outline_gap import least_gap
 from paraph.signature.token import Token
 
-FORMAT = b"\x01"
-MAX_DIFFERENCE = 0.085  # docs/accuracy.md has the margin on either side
+FORMAT = b"\x02"
+MAX_DIFFERENCE = 0.07  # docs/accuracy.md has the margin on either side
 
-_POINTS, _FINE = 64, 8
-_SIZE = len(FORMAT) + 4 * _POINTS
-_WINDOW = np.hanning(4 * _FINE + 1)
-_RAMP = np.linspace(-1, 1, _POINTS)
+_SIZE = len(FORMAT) + 2 * (POINTS - 1)
+_LARGEST_MOVE = 126  # so that it fits a byte after rounding
+_DAMAGED = "a signature's fingerprint is damaged"
+
+
+class _Fresh(bytes):
+    """Until it is stored, a fingerprint can also be compared with those of format 1."""
+
+    format_1: bytes
 
 
 def fingerprint(token: Token) -> bytes:
-    """The pen's movement, free of position, size and tempo. As secret as the token itself."""
+    """The pen's path, free of position, size, tempo and pauses. As secret as the token itself."""
     x, y, t, _ = ink_samples(token)
-    steps = np.diff(np.maximum.accumulate(t)) + 1e-6
-    # One long pause must not squeeze the writing into a few points. The limit follows the
-    # writing time, so that it stretches with a slowed copy.
-    steps = np.minimum(steps, steps.sum() - steps.max(initial=0) + 1e-6)
-    clock = np.concatenate(([0], steps.cumsum()))
-    grid = np.linspace(0, clock[-1], _POINTS * _FINE + len(_WINDOW))
-    moves = np.diff(np.convolve(np.interp(grid, clock, x + 1j * y), _WINDOW, "valid")[::_FINE])
-    moves /= max(float(np.linalg.norm(moves)), 1e-9)
-    return FORMAT + moves.view(np.float64).astype("<f2").tobytes()
+    points = outline(x + 1j * y, t, token.stroke_start[token.pen_down])
+    rows = np.stack((points.real, points.imag))
+    unit = max(np.abs(np.diff(rows)).max() / _LARGEST_MOVE, 1e-9)
+    moves = np.diff(np.rint((rows - rows[:, :1]) / unit))
+    fresh = _Fresh(FORMAT + moves.astype(np.int8).tobytes())
+    fresh.format_1 = replay_format_1.fingerprint(x, y, t)
+    return fresh
 
 
 def difference(fingerprint: bytes, earlier: Sequence[bytes]) -> float:
-    """From 0 to 1: how much of the closest of `earlier` this movement cannot explain."""
-    # One in a later release's format cannot be compared, and ages out of the record.
-    known = [fingerprint, *(each for each in earlier if each[:1] == FORMAT)]
-    if fingerprint[:1] != FORMAT or any(len(each) != _SIZE for each in known):
-        raise InputError("a signature's fingerprint is damaged")
-    halves = np.frombuffer(b"".join(each[1:] for each in known), "<f2")
-    table = halves.astype(np.float64).view(np.complex128).reshape(-1, _POINTS)
-    moves, others = table[0], table[1:]
-    if not moves.any():
-        return 1.0
-    # Complex multiples cover turning. The slopes cover the slip at either end that resampling
-    # brings, as it rarely keeps the very first and last samples.
-    slope = np.gradient(moves)
-    basis = np.linalg.qr(np.stack((moves, slope, slope * _RAMP), axis=1)).Q
-    explained = (np.abs(others @ basis.conj()) ** 2).sum(axis=1)
-    share = explained / np.maximum((np.abs(others) ** 2).sum(axis=1), 1e-9)
-    return float(np.sqrt(max(0, 1 - share.max(initial=0))))
+    """From 0 to 1: the usual gap to the closest of `earlier`, in steps of the outline."""
+    if fingerprint[:1] != FORMAT:
+        raise InputError(_DAMAGED)
+    known = _of_format(FORMAT, _SIZE, [fingerprint, *earlier])
+    table = np.frombuffer(b"".join(known), np.int8).reshape(-1, _SIZE)
+    moves = table[:, len(FORMAT) :].astype(np.float32).reshape(-1, 2, POINTS - 1)
+    return least_gap(moves[0], moves[1:])
 
 
 def is_replay(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
-    """Whether this is one of `earlier`: shifted, scaled, turned, resampled, slowed or noisy."""
+    """Whether this is one of `earlier`: moved, scaled, resampled, slowed, paused or noisy."""
+    if fingerprint[:1] == replay_format_1.FORMAT:
+        return _replays_format_1(fingerprint, earlier)
+    if isinstance(fingerprint, _Fresh) and _replays_format_1(fingerprint.format_1, earlier):
+        return True
     return difference(fingerprint, earlier) < MAX_DIFFERENCE
+
+
+def _replays_format_1(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
+    own, *others = _of_format(replay_format_1.FORMAT, replay_format_1.SIZE, [fingerprint, *earlier])
+    return bool(others) and replay_format_1.is_replay(own, others)
+
+
+def _of_format(tag: bytes, size: int, fingerprints: Sequence[bytes]) -> list[bytes]:
+    """One in a later release's format cannot be compared, and ages out of the record."""
+    number = tag[0]
+    chosen = [each for each in fingerprints if each and each[0] == number]
+    if set(map(len, chosen)) != {size}:
+        raise InputError(_DAMAGED)
+    return chosen

@@ -59,9 +59,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         await listener.open()
 
         read_store = partial(vault.db.value, "PRAGMA user_version")
-        metrics = await asyncio.to_thread(
-            MetricsFile, vault, config.metrics_file, lambda: readings(terminal.status())
-        )
+        metrics = MetricsFile(vault, config.metrics_file, lambda: readings(terminal.status()))
         supervisor.start("dialling the hub", uplink.keep_dialling)
         supervisor.start("checking the lease", uplink.watch_lease)
         supervisor.start("forgetting recent ink", partial(_expire_recent, terminal))

@@ -2,13 +2,11 @@
 
 import asyncio
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from paraph import __version__
-from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.rotation import unfinished
 from paraph.vault.vault import Vault
 
@@ -16,7 +14,6 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
 
 _REFRESH_S = 30
-_PAGE = 500
 # Present from the start, or a rate would miss the first of each.
 _VERDICTS = ("accepted", "inconclusive", "rejected", "retry", "replay")
 
@@ -47,13 +44,10 @@ class MetricsFile:
 
 
 class _Collector:
-    """Events are counted from the audit chain, so signing pays nothing for them."""
-
     def __init__(self, vault: Vault, readings: Readings) -> None:
         self._vault, self._readings = vault, readings
-        self._counted = vault.audit.chain().head.sequence
         verifies = vault.keyring.kind == "terminal"
-        self._events = Counter({("verify", verdict): 0 for verdict in _VERDICTS if verifies})
+        self._no_events = {("verify", verdict): 0 for verdict in _VERDICTS if verifies}
 
     def write(self, path: Path) -> None:
         from prometheus_client import generate_latest  # here, it does not delay start-up
@@ -90,17 +84,6 @@ class _Collector:
         yield Reading("disk_low", "The disk is nearly full, or full.", bool(room.warning))
         yield Reading("disk_full", "Too little is left to sign.", room.full)
         yield Reading("key_rotation_unfinished", "A rotation is under way.", unfinished(vault))
-        self._count_events()
-        for (action, outcome), count in sorted(self._events.items()):
+        for (action, outcome), count in sorted({**self._no_events, **vault.audit.appended}.items()):
             labels = {"action": action, "outcome": outcome}
             yield Reading("events_total", "Audit entries since the start.", count, labels)
-
-    def _count_events(self) -> None:
-        before = None
-        while before != self._counted:
-            before = self._counted
-            for row in self._vault.audit.of(self._vault.signer.id, before, _PAGE):
-                self._counted = row.sequence
-                if row.record:
-                    entry = AuditEntry.FromString(row.record.entry.body)
-                    self._events[entry.action, entry.outcome] += 1
