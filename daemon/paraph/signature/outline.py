@@ -39,7 +39,8 @@ def outline(path: Points, t: Floats, after_lift: Flags) -> Points:
     lifted = np.interp(from_an_end, (_DOT, _NO_DOT), (0, 1)) * np.abs(moves) * pace / _LIFT_SPEED
     writing = np.minimum(elapsed, np.diff(inked) * pace / _SLOWEST)
     clock = _running_total(np.where(lifts, lifted, writing))
-    return np.convolve(np.interp(_MOMENTS * clock[-1], clock, path), _WINDOW, "valid")[::_FINE]
+    even = np.interp(_MOMENTS * clock[-1], clock, path)
+    return np.asarray(np.convolve(even, _WINDOW, "valid")[::_FINE], np.complex128)
 
 
 def _distance_inked(moves: Points) -> Floats:

@@ -11,7 +11,7 @@ MAX_DIFFERENCE = 0.085
 
 _POINTS, _FINE = 64, 8
 SIZE = len(FORMAT) + 4 * _POINTS
-_MIN_MOVING_POINTS = 24  # with fewer, long pauses have squeezed all signatures to one likeness
+_MIN_MOVING_POINTS = 30  # with fewer, long pauses have squeezed all signatures to one likeness
 _WINDOW = np.hanning(4 * _FINE + 1)
 _RAMP = np.linspace(-1, 1, _POINTS)
 
