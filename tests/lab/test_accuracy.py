@@ -1,20 +1,25 @@
-"""Error rates on SVC2004 Task 2, over the first three of the ten draws in docs/accuracy.md."""
+"""Error rates on SVC2004, over the first three of the ten draws in docs/accuracy.md."""
+
+from itertools import pairwise
 
 import pytest
 from threadpoolctl import threadpool_limits
 
-from paraph import build_template, match
-from paraph.lab.alterations import OTHER_PADS
+from paraph import InputError, build_template, match
+from paraph.lab.alterations import OTHER_PADS, POPULATIONS
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import acceptance, equal_error_rate, score
 from paraph.lab.online import Corpus, enrolment_rates
 from paraph.lab.protocols import Plan, draws
+from paraph.lab.stress import populations
 from paraph.signature.model import default_model
+
+TASK2, TASK1 = range(40), range(40, 60)
 
 
 @pytest.fixture(scope="module")
 def corpus(task2):
-    return Corpus.read(task2)
+    return Corpus.read(task2) + Corpus.read(task2.with_name("Task1"))
 
 
 @pytest.fixture(scope="module")
@@ -22,20 +27,44 @@ def evaluation(corpus):
     return corpus.evaluation(Plan(draws=3))
 
 
-def test_targets_hold_out_of_fold(evaluation):
+@pytest.fixture(scope="module")
+def fusers(evaluation):
     with threadpool_limits(1):
-        fusers = evaluation.fit_out_of_fold()
+        return evaluation.fit_out_of_fold()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a mouse's pressure", "pressure follows time", "all lasting 30 s", "first two strokes"],
+)
+def test_far_holds_where_there_is_little_to_agree_on(corpus, evaluation, fusers, name):
+    only = {name: POPULATIONS[name]}
+    (row,) = populations(corpus, default_model(), evaluation.plan, fusers, only)
+    assert row["FAR"] <= 2.5
+    assert "strokes" in name or (row["Refused"] <= 5 and row["FRR"] <= 20)
+
+
+def test_two_writers_never_make_one_template(corpus):
+    for one, other in pairwise(corpus.writers):
+        for count in (2, 5):
+            with pytest.raises(InputError, match="not all one signature"):
+                build_template([*one.first_visit[: max(count, 3)], *other.first_visit[:count]])
+
+
+def test_error_rates_hold_out_of_fold(evaluation, fusers):
     scores = evaluation.scores(fusers)
-    mixed = scores["mixed"]
-    no_pressure = score(evaluation.trials["mixed"], [each[1:] for each in fusers])
-    assert equal_error_rate(mixed) <= 2.0
-    assert equal_error_rate(no_pressure) <= 2.6
-    assert equal_error_rate(scores["cross-visit"]) <= 5.5
-    assert equal_error_rate(scores["adaptive"]) <= 3.5
+    mixed, later = (scores[protocol].among(TASK2) for protocol in ("mixed", "cross-visit"))
+    later_task1 = scores["cross-visit"].among(TASK1)
+    assert equal_error_rate(mixed) <= 1.8
+    assert equal_error_rate(later) <= 3.6
+    assert equal_error_rate(later_task1) <= 5.8
+    assert equal_error_rate(scores["adaptive"].among(TASK2)) <= 3.5
     assert equal_error_rate(mixed, Kind.RANDOM) <= 0.1
-    assert acceptance(mixed, Kind.GENUINE, "standard") >= 94
-    assert acceptance(mixed, Kind.SKILLED, "standard") <= 2
-    assert acceptance(mixed, Kind.RANDOM, "standard") <= 0.1
+    assert acceptance(later, Kind.GENUINE, "standard") >= 91
+    assert acceptance(later_task1, Kind.GENUINE, "standard") >= 85
+    for each in (mixed, later, later_task1):
+        assert acceptance(each, Kind.SKILLED, "standard") <= 2
+        assert acceptance(each, Kind.RANDOM, "standard") <= 0.1
     fixed, adaptive = (
         acceptance(scores[protocol], Kind.SKILLED, "standard")
         for protocol in ("cross-visit", "adaptive")
@@ -45,10 +74,10 @@ def test_targets_hold_out_of_fold(evaluation):
 
 def test_the_shipped_model_suits_the_code_and_the_lab_scores_as_match_does(corpus, evaluation):
     model = default_model()
-    assert corpus.known_to(model) == 40 and not corpus.failures
-    scores = score(evaluation.trials["mixed"], [model.fusers] * 40)
+    assert corpus.known_to(model) == 60 and not corpus.failures
+    scores = score(evaluation.trials["mixed"], [model.fusers] * 60)
     assert acceptance(scores, Kind.GENUINE, "standard") >= 96
-    assert acceptance(scores, Kind.SKILLED, "standard") <= 1.5
+    assert acceptance(scores, Kind.SKILLED, "standard") <= 2
 
     draw = draws(corpus.writers, "mixed", evaluation.plan)[0]
     template = build_template(draw.references)
@@ -57,7 +86,10 @@ def test_the_shipped_model_suits_the_code_and_the_lab_scores_as_match_does(corpu
 
 
 def test_another_pad_moves_distances_little(corpus):
-    templates = [(build_template(each.first_visit[:5]), each.later[0]) for each in corpus.writers]
+    templates = [
+        (build_template(each.first_visit[:5], check=False), each.later[0])
+        for each in corpus.writers
+    ]
     before = [match(template, token).distance for template, token in templates]
     for name, alter in OTHER_PADS.items():
         if "pressure" not in name:

@@ -97,9 +97,28 @@ def test_a_calibrated_model_is_used_and_knows_its_writers(lab, corpus, small, tm
     assert "--force" in lab("calibrate", corpus, status=2)
 
 
+def test_several_corpora_are_reported_together_and_apart(lab, corpus, small, tmp_path):
+    shutil.copytree(corpus / "w5", tmp_path / "other/w5")
+    found = lab("eval", small, "--also", tmp_path / "other", *QUICK, "--json", "--no-plot")
+    assert [each["protocols"]["mixed"]["writers"] for each in (found, *found["corpora"])] == [
+        3,
+        2,
+        1,
+    ]
+    assert "two of the corpora" in lab("eval", small, "--also", corpus, status=2)
+
+
 def test_stress_prints_its_tables(lab, small):
     tables = lab("stress", small, *QUICK, "--json")["tables"]
-    assert list(tables) == ["pads", "references", "adaptation", "replay"]
+    assert list(tables) == [
+        "pads",
+        "populations",
+        "references",
+        "second_signature",
+        "ways",
+        "adaptation",
+        "replay",
+    ]
     assert [row["References"] for row in tables["references"]] == [3, 3, 5]
     assert "| 377 Hz " in lab("stress", small, *QUICK)
 

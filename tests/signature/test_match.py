@@ -37,6 +37,24 @@ def test_verdicts_follow_the_reported_thresholds(template):
     assert any(result.accepted and not result.confident for result in results)
 
 
+def test_a_near_miss_is_judged_together_with_one_more_signature(template):
+    tokens = [scrawl(1, 9, sloppiness=s) for s in np.arange(1, 12, 0.25)]
+    alone = [match(template, token) for token in tokens]
+    for first in alone:
+        assert first.near_miss == (first.verdict is Verdict.INCONCLUSIVE)
+        if not first.near_miss:
+            with pytest.raises(InputError, match="near miss"):
+                match(template, tokens[0], first=first)
+            continue
+        together = [match_nearest([template], token, first=first) for token in tokens]
+        assert together[0].accepted and not any(r.near_miss or r.confident for r in together)
+        for result, own in zip(together, alone, strict=True):
+            mean = math.sqrt(first.distance * own.distance)
+            assert result.distance == own.distance
+            assert result.accepted == (mean < 1.03 * own.accept_below)
+    assert any(first.near_miss for first in alone)
+
+
 def test_levels_and_failures_tighten_the_threshold_only(template):
     token = scrawl(1, 9)
     by_level = [match(template, token, level=level) for level in LEVELS]
