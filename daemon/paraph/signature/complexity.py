@@ -38,6 +38,7 @@ def pressure_varies(token: Token) -> bool:
     """False where pressure rests at one level, as a mouse's or a saturated sensor's does."""
     if token.pressure is None:
         return False
-    levels = np.sort(token.pressure[token.pen_down])
+    levels = token.pressure[token.pen_down]
+    levels.sort()
     run = int(MAX_SHARE_AT_ONE_LEVEL * len(levels))
     return bool((levels[run:] - levels[: len(levels) - run]).min() > PRESSURE_LEVEL_WIDTH)

@@ -13,7 +13,8 @@ from paraph.signature.token import Floats, Token
 STEP_MS = 10
 MAX_MAGNITUDE = 1e15  # of a coordinate or time, so that nothing derived from it overflows
 MIN_PRESSURE_RANGE = 0.01  # anything flatter is a pad's stand-in for contact
-_C_TYPES = {"d": "double[]", "f": "float[]", "i": "int32_t[]", "?": "uint8_t[]"}
+_C_NAMES = {"d": "double[]", "f": "float[]", "i": "int32_t[]", "?": "uint8_t[]"}
+_C_TYPES = {code: ffi.typeof(name) for code, name in _C_NAMES.items()}
 
 
 def enum_names(enum: str) -> tuple[str, ...]:

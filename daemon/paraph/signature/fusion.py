@@ -53,7 +53,8 @@ def allow_for_spread(
     distances: Floats, excess: Floats, references: int | Floats, allowance: float
 ) -> Floats:
     """Discount distances for a writer whose spreads exceed the usual, as far as those are known."""
-    known = np.where(np.isnan(excess), 0, np.minimum(excess, MAX_LEEWAY))
+    known = np.minimum(excess, MAX_LEEWAY)
+    known[np.isnan(known)] = 0
     return distances - allowance * (1 - 1 / references) * known
 
 
@@ -97,13 +98,12 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
         return np.array(self.columns, np.intp)
 
     @cached_property
-    def _rows(self) -> Floats:
-        return np.array(
-            (self.weights, self.usual_spreads, self.genuine_means, self.genuine_deviations)
-        )
+    def _rows(self) -> tuple[Floats, ...]:
+        lists = self.weights, self.usual_spreads, self.genuine_means, self.genuine_deviations
+        return tuple(map(np.array, lists))
 
-    def _excess(self, evidence: Evidence) -> Floats:
-        """How far each measure lies above a genuine signature's."""
+    def excess(self, evidence: Evidence) -> Floats:
+        """How far each of its measures lies above a genuine signature's."""
         allowed = allow_for_spread(
             evidence.distances[self.index],
             evidence.spreads[self.index] - self._rows[1],
@@ -112,15 +112,17 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
         )
         return bend(allowed, self.power) - self._rows[2]
 
-    def distance(self, evidence: Evidence) -> float:
-        log_odds = self._rows[0] @ self._excess(evidence) + self.bias
+    def distance(self, evidence: Evidence, excess: Floats | None = None) -> float:
+        """Pass `excess` if it is already known."""
+        log_odds = self._log_odds(self.excess(evidence) if excess is None else excess)
         return math.exp(min(log_odds / ODDS_SCALE, 100) + evidence.handicap)
 
-    def surprise(self, evidence: Evidence) -> Floats:
-        """Each measure's excess in genuine standard deviations; zero for those not used."""
-        surprise = np.zeros(len(evidence.distances))
-        surprise[self.index] = self._excess(evidence) / self._rows[3]
-        return surprise
+    def _log_odds(self, excess: Floats) -> float:
+        return float(self._rows[0].dot(excess)) + self.bias
+
+    def surprise(self, excess: Floats) -> Floats:
+        """That excess in genuine standard deviations."""
+        return excess / self._rows[3]
 
 
 class Judgement(NamedTuple):
@@ -131,6 +133,7 @@ class Judgement(NamedTuple):
     confident: bool
     accept_below: float
     fuser: Fuser
+    excess: Floats  # of each of that fuser's measures
 
 
 def tightened(threshold: float, failures: int) -> float:
@@ -157,22 +160,23 @@ def judge(
         raise InputError("the number of failures cannot be negative")
     if not 1 <= ways <= MAX_WAYS:
         raise InputError(f"a subject has 1 to {MAX_WAYS} ways of signing, not {ways}")
-    taken = np.isfinite(evidence.distances)
-    fuser = next((each for each in fusers if taken[each.index].all()), None)
+    taken = np.isfinite(evidence.distances).tolist()
+    fuser = next((each for each in fusers if all(map(taken.__getitem__, each.columns))), None)
     if fuser is None:
         raise InputError("the model needs a measure that these signatures do not give")
 
-    def distance_of(evidence: Evidence) -> float:
+    def distance_of(evidence: Evidence, excess: Floats | None = None) -> float:
         least = fuser.least_of_last and fuser.least_of_last * fusers[-1].distance(evidence)
-        return max(fuser.distance(evidence), least)
+        return max(fuser.distance(evidence, excess), least)
 
-    distance = distance_of(evidence) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
+    excess = fuser.excess(evidence)
+    distance = distance_of(evidence, excess) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
     accept_below = tightened(fuser.accept_below[level], failures) / ways**WAYS_POWER
     if first_ratio is not None:
         accept_below = min(after_near_miss(accept_below, first_ratio), fuser.reject_above)
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
-        return Judgement(distance, verdict, False, accept_below, fuser)
+        return Judgement(distance, verdict, False, accept_below, fuser, excess)
 
     # Nothing is learnt from someone who needed a second try.
     confident = (
@@ -184,4 +188,4 @@ def judge(
         # Additions cannot vouch for further ones, or a forger could walk the template away.
         anchored = distance_of(evidence._replace(distances=evidence.anchored))
         confident = anchored < fuser.accept_below["low"]
-    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser)
+    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser, excess)

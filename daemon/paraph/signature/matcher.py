@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
+from functools import lru_cache
+from typing import Any
 
 from paraph.errors import InputError
+from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import DEFAULT_LEVEL, judge
 from paraph.signature.fusion import Verdict as Verdict
 from paraph.signature.template import Template
-from paraph.signature.token import Token
+from paraph.signature.token import Floats, Token
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,11 @@ def match(
     first_ratio = first.distance / first.accept_below if first else None
     comparator = template.model.comparator
     evidence = template.references.evidence(comparator.describe(token))
-    distance, verdict, confident, accept_below, fuser = judge(
+    distance, verdict, confident, accept_below, fuser, excess = judge(
         template.model.fusers, evidence, level, failures, ways, first_ratio
     )
-    aspects = np.maximum(comparator.aspect_means @ fuser.surprise(evidence), 0).tolist()
+    aspect_means, pressure_compared = _explaining(comparator, tuple(fuser.columns))
+    aspects = [max(each, 0.0) for each in aspect_means.dot(fuser.surprise(excess)).tolist()]
     return MatchResult(
         distance=distance,
         verdict=verdict,
@@ -64,9 +66,16 @@ def match(
         reject_above=fuser.reject_above,
         model_version=template.model.version,
         aspects=dict(zip(comparator.aspects, aspects, strict=True)),
-        pressure_compared=bool(comparator.of_pressure[fuser.index].any()),
+        pressure_compared=pressure_compared,
         near_miss=not first and verdict is Verdict.INCONCLUSIVE,
     )
+
+
+@lru_cache(32)
+def _explaining(comparator: Comparator[Any], columns: tuple[int, ...]) -> tuple[Floats, bool]:
+    """Each aspect's weights for those measures, and whether any is of pressure."""
+    used = list(columns)
+    return comparator.aspect_means[:, used], bool(comparator.of_pressure[used].any())
 
 
 def match_nearest(

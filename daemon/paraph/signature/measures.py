@@ -47,7 +47,9 @@ ASPECTS = {aspect: np.isin(MEASURES, names.split()) for aspect, names in _ASPECT
 
 _OF_PRESSURE = np.flatnonzero(ASPECTS["pressure"])
 _TOLERANCE = np.array([_TOLERANCES.get(name, 0) for name in WHOLE])
-_HESITANT = np.array([[sign * (name == of) for of, sign in _HESITATION.values()] for name in WHOLE])
+_HESITANT = np.array(
+    [[sign * (name == of) for of, sign in _HESITATION.values()] for name in WHOLE], float
+)
 
 
 def compare(references: Sequence[Features], questioned: Features) -> Floats:
@@ -58,8 +60,9 @@ def compare(references: Sequence[Features], questioned: Features) -> Floats:
 def compare_in_parts(references: Sequence[Features], questioned: Features) -> Floats:
     """Those rows, each followed by the residual in each of PARTS of the questioned signature."""
     aligned, _ = _align(references, questioned)
-    change = questioned.whole - np.array([reference.whole for reference in references])
-    whole = np.abs(change) - _TOLERANCE, change @ _HESITANT
+    wholes = np.array([reference.whole for reference in references])
+    change = (questioned.whole - wholes).astype(np.float64)
+    whole = np.abs(change) - _TOLERANCE, change.dot(_HESITANT)
     table: Floats = np.concatenate((aligned[:, :-PARTS], *whole, aligned[:, -PARTS:]), 1)
     np.maximum(table, 0, out=table)
     if not questioned.has_pressure:

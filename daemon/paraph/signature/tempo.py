@@ -87,7 +87,7 @@ def _at(tempo: Tempo) -> Comparator[Writing]:
 def _with_local(table: Floats, pooled: Floats) -> Floats:
     """A writer may do each part as in a different reference, but a forger slips somewhere."""
     count = len(measures.MEASURES)
-    least = sorted(table[:, count:].min(axis=0).tolist())
+    least = sorted(np.minimum.reduce(table[:, count:]).tolist())
     pooled[count] = sum(least) / len(least)
     pooled[count + 1] = sum(least[-_WORST_PARTS:]) / _WORST_PARTS
     return pooled[: len(MEASURES)]

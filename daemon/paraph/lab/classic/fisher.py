@@ -1,6 +1,5 @@
 """Principal components, then Fisher's linear or quadratic classification functions."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from paraph.errors import InputError
 from paraph.lab.corpus import Kind
 from paraph.lab.fitting import BACKWARDS, Learner, Line
-from paraph.signature.fusion import ODDS_SCALE, Evidence, Fuser
+from paraph.signature.fusion import ODDS_SCALE, Fuser
 from paraph.signature.token import Flags, Floats
 
 CLASSES = 2
@@ -40,9 +39,8 @@ class _CurvedFuser(Fuser, frozen=True, kw_only=True):
 
     discriminant: Discriminant
 
-    def distance(self, evidence: Evidence) -> float:
-        log_odds = float(self.discriminant.odds(self._excess(evidence) + self.genuine_means))
-        return math.exp(max(min(log_odds / ODDS_SCALE, 100), -100))
+    def _log_odds(self, excess: Floats) -> float:
+        return max(float(self.discriminant.odds(excess + self.genuine_means)), -100 * ODDS_SCALE)
 
 
 def check_sample_sizes(forged: Flags, dimensions: int) -> None:
