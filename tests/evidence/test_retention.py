@@ -162,6 +162,15 @@ def test_a_restore_lifts_no_hold_and_brings_nothing_destroyed_back(
     assert hub.json("audit", "verify")["whole"]
 
 
+def test_destruction_reaches_the_vault_that_a_restore_set_aside(hub, north, tmp_path):
+    hub.run("hub", "backup", tmp_path / "backup")
+    hub.stop().run("hub", "restore", tmp_path / "backup")
+    hub.run("hub", "erase", "ana")
+    assert hub.json("hub", "destroy", "ana")["destroyed"] == 1
+    (hub.folder / "vault.db.replaced").replace(hub.folder / "vault.db")
+    assert sql(hub, "SELECT count(evidence) FROM audit") == [(0,)]
+
+
 def test_a_bad_hold_is_refused_and_a_mistyped_one_is_pointed_out(hub):
     assert "check the id" in hub.run("hub", "hold", "nobody")
     assert "either a subject or a request" in hub.cli("hub", "hold", "").err

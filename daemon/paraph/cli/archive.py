@@ -19,7 +19,7 @@ from paraph.v1.retention_pb2_grpc import ArchiveServiceStub
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="FOLDER", help="use the same one each time")
+    parser.add_argument("folder", type=Path, metavar="FOLDER", help="on another disk")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--unsent", action="store_true", help="also what the hub lacks, which it then never gets")
     add(
@@ -85,10 +85,10 @@ def _check_target(args: argparse.Namespace) -> None:
 
 def _check(args: argparse.Namespace) -> int:
     from paraph.evidence.archive import check_archive
-    from paraph.evidence.trust import _terminal_key
+    from paraph.evidence.trust import read_terminal_key
     from paraph.vault.chain_check import MAX_PROBLEMS
 
-    found = check_archive(args.folder, _terminal_key(args.check))
+    found = check_archive(args.folder, read_terminal_key(args.check))
     problems = found.problems[:MAX_PROBLEMS]
     summary = (
         f"audit entries {found.first} to {found.last}, {found.records:,} evidence records, "

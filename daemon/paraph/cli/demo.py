@@ -63,6 +63,7 @@ def _in_browser(port: int) -> int:
 
 
 def _synthetic(args: argparse.Namespace) -> int:
+    from paraph.formats import write_output
     from paraph.signature.synthetic import SyntheticSigner
     from paraph.vault.tokens import encode_token
 
@@ -81,7 +82,7 @@ def _synthetic(args: argparse.Namespace) -> int:
         events = counter.terminal.Verify(api.VerifyRequest(subject=SUBJECT, text=TEXT))
         forged = counter.follow(events, [encode_token(signer.forge(0))], quiet=True)
         print(f"A forgery of its shape:  {plain(forged)['outcome']}")
-    args.picture.write_bytes(picture)
+    write_output(args.picture, picture)
     print(f"\nThe pad's screen is in {args.picture}")
     return DONE if genuine.outcome == OUTCOME_ACCEPTED != forged.outcome else REFUSED
 

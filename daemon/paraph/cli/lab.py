@@ -140,6 +140,7 @@ def _stress(args: argparse.Namespace) -> int:
 
 def _calibrate(args: argparse.Namespace) -> int:
     """Fit the model and its thresholds, and write a model file for the daemon."""
+    from paraph.formats import write_output
     from paraph.lab import online
     from paraph.signature.model import comparator_of
 
@@ -147,7 +148,7 @@ def _calibrate(args: argparse.Namespace) -> int:
     comparator_of(method := _method(args))
     corpus, plan = _corpus_and_plan(args)
     model = online.calibrate(corpus, plan, args.name, method)
-    args.output.write_bytes(model.to_bytes())
+    write_output(args.output, model.to_bytes())
     written = {"path": str(args.output), "model_version": model.version}
     text = (
         f"Wrote model {model.version} to {args.output}, from {len(corpus.writers)} writers "

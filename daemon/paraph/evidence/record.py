@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from paraph.errors import InputError
 from paraph.v1.common_pb2 import ORIGIN_IMPORT, ORIGIN_VIRTUAL
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
-from paraph.vault.evidence import FORMAT_VERSION
+from paraph.vault.evidence import FORMAT_VERSION, record_name
 from paraph.vault.signing import EVIDENCE, is_signed_by, key_id
 
 MAX_FILE_BYTES = 16 << 20
@@ -52,8 +52,7 @@ class Record(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For files. It names no subject, nor a request, whose id the bank may build from one."""
-        return f"{self.terminal_id[:8]}-{self.statement.sequence:06}-{self.sha256.hex()[:8]}"
+        return record_name(self.terminal_id, self.statement.sequence, self.sha256)
 
     def check_document(self, digest: bytes) -> None:
         if not self.statement.document_sha256:

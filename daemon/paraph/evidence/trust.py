@@ -38,7 +38,7 @@ class Trust:
             )
         self._authorities = [each for path in authorities for each in _authorities(path)]
         self._fleets = fleets_named(b"\n".join(map(read_small, authorities)))
-        self._keys = [*map(_terminal_key, terminal_keys)]
+        self._keys = [*map(read_terminal_key, terminal_keys)]
         self._lent = dict(map(_lent_certificate, certified_by))
 
     def signer(self, record: Record) -> str:
@@ -95,7 +95,7 @@ def _authorities(path: Path) -> list[x509.Certificate]:
     raise InputError(f"{path} is not a CA's certificate in PEM; the hub's folder has it as ca.pem")
 
 
-def _terminal_key(path: Path) -> bytes:
+def read_terminal_key(path: Path) -> bytes:
     pem = read_small(path)
     with suppress(*_MALFORMED):
         if isinstance(key := load_pem_public_key(pem), Ed25519PublicKey):

@@ -82,9 +82,12 @@ class Hub:
     def keep_house(self) -> None:
         self.vault.disk.tend()
         self._retention.expire()
-        self._identification.forget_the_departed()
+        self.forget_the_departed()
         self.links.save_heard()
         self.vault.audit.save_running_time()
+
+    def forget_the_departed(self) -> None:
+        self._identification.forget_the_departed()
 
     async def close(self) -> None:
         await self.rotation.stop()

@@ -1,6 +1,7 @@
 """DET curves and histograms of distances."""
 
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
 from statistics import NormalDist
 from textwrap import fill
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from paraph.formats import write_output
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import FORGERIES, Curve, Scores
 from paraph.signature.fusion import DEFAULT_LEVEL
@@ -29,7 +31,8 @@ def draw(scores: Mapping[str, Scores], title: str, path: Path) -> None:
         above.set_title(protocol)
         _det_curves(above, each)
         _histograms(below, each)
-    figure.savefig(path)
+    figure.savefig(file := BytesIO(), format=path.suffix[1:].lower() or None)
+    write_output(path, file.getvalue())
 
 
 def _deviates(percent: ArrayLike) -> Floats:
