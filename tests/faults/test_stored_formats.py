@@ -11,7 +11,7 @@ from support.forked import Hub, Terminal
 from support.vault_file import sql
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path):
     with tarfile.open(Path(__file__).parent / f"stored/format-{request.param}.tar.xz") as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
@@ -48,6 +48,25 @@ def test_stored_evidence_opens(stored):
     hub.run("evidence", "open", record, *trust, "-o", stored / "opened")
     [receipt] = (stored / "opened").glob("*.html")
     assert "Pay 5" in receipt.read_text()
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT_VERSION + 1), indirect=True)
+def test_stored_holds_deletions_and_archives_are_read(stored):
+    hub, terminal = Hub(stored / "hub"), Terminal(stored / "terminal")
+    assert [each["reason"] for each in hub.json("hub", "hold", "--list")] == ["case 7"]
+    assert hub.json("audit", "verify")["chains"][1]["deleted_records"] == 1
+    (stored / "terminal.pem").write_text(terminal.run("evidence", "key"))
+    archive = terminal.json("archive", stored / "archive", "--check", stored / "terminal.pem")
+    assert (archive["whole"], archive["records"]) == (True, 8)
+
+
+@pytest.mark.parametrize("stored", [1], indirect=True)
+def test_a_migration_that_fails_changes_nothing(stored):
+    hub = Hub(stored / "hub")
+    sql(hub, "CREATE TABLE mentions (in_the_way)")
+    assert "already exists" in hub.start_refused()
+    sql(hub, "DROP TABLE mentions")  # the tables before it would be in the way, had they stayed
+    assert hub.json("audit", "verify")["whole"]
 
 
 def test_a_stored_backup_restores(stored):

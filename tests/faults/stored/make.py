@@ -23,7 +23,10 @@ def fill(terminal, hub):
         assert terminal.verdict("locked", forged(attempt)) == "rejected"
     terminal.sync()
     hub.run("hub", "erase", "erased")
-    terminal.sync().run("rotate")
+    hub.run("hub", "destroy", "erased")
+    hub.run("hub", "hold", "--request", "first", "--reason", "case 7")
+    terminal.sync().run("archive", terminal.folder.parent / "archive")
+    terminal.run("rotate")
     hub.stop()
     assert terminal.enrol("unsent", [*map(genuine, range(3))], samples=3).enrolled
     terminal.run("backup", terminal.folder / "terminal.backup")
@@ -35,7 +38,7 @@ def fill(terminal, hub):
 
 def anonymous(member):
     member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-    return None if member.name.endswith("-shm") else member
+    return None if member.name.endswith(("-shm", ".reserve")) else member
 
 
 def main():
@@ -49,7 +52,7 @@ def main():
         (root / "evidence-key.pem").write_text(hub.evidence_key)
         target = Path(__file__).with_name(f"format-{FORMAT_VERSION}.tar.xz")
         with tarfile.open(target, "x:xz") as archive:
-            for name in ("terminal", "hub", "evidence-key.pem"):
+            for name in ("terminal", "hub", "archive", "evidence-key.pem"):
                 archive.add(root / name, name, filter=anonymous)
 
 
