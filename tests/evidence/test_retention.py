@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from paraph.v1 import terminal_pb2 as api
-from support.borderline import borderline
+from support.borderline import inconclusive_request
 from support.daemon import eventually, forged, genuine
 from support.forked import Hub, Terminal
 from support.vault_file import sql
@@ -81,8 +81,7 @@ def test_expiry_spares_what_a_template_a_hold_or_a_request_needs(hub, north):
 
 
 def test_a_signature_that_a_manager_added_is_kept(hub, north):
-    request = "doubtful"
-    assert north.verdict("ana", borderline(), request_id=request) == "inconclusive"
+    request = inconclusive_request(north, "ana")
     north.manager.AddReference(api.AddReferenceRequest(request_id=request))
     north.verify("ana", forged(61), request_id="other")
     north.sync()

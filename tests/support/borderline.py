@@ -1,4 +1,4 @@
-"""A synthetic signature that the template of `Terminal.enrol` finds inconclusive."""
+"""Getting an inconclusive verdict from a terminal, whatever its model and pad."""
 
 import numpy as np
 
@@ -7,17 +7,17 @@ from paraph.vault.tokens import decode_token, encode_token
 from support.daemon import genuine
 
 
-def borderline():
-    """A genuine signature, slowed and squashed until the library finds it inconclusive."""
-    template = paraph.build_template([decode_token(genuine(attempt)) for attempt in range(5)])
-    token = decode_token(genuine(5))
-    wobble = np.sin(token.t / 90)
-    for amount in np.linspace(0, 1, 100):
-        t = token.t * (1 + amount) + 70 * amount * wobble
-        changed = paraph.Token(
-            token.x, token.y * (1 - amount / 2), t, token.pen_down, token.pressure
-        )
-        result = paraph.match(template, changed)
-        if result.distance > (result.accept_below + result.reject_above) / 2:
-            return encode_token(changed)
+def inconclusive_request(terminal, subject):
+    """Synthetic signatures, slowed and squashed by more or by less until one is."""
+    amount = 0.5
+    for attempt in range(100, 160):
+        token = decode_token(genuine(attempt))
+        t = token.t * (1 + amount) + 70 * amount * np.sin(token.t / 90)
+        y = token.y * (1 - amount / 2)
+        changed = encode_token(paraph.Token(token.x, y, t, token.pen_down, token.pressure))
+        verdict = terminal.verdict(subject, changed, request_id=f"borderline-{attempt}")
+        if verdict == "inconclusive":
+            return f"borderline-{attempt}"
+        terminal.run("unlock", subject)
+        amount += 0.03 if verdict == "accepted" else -0.03
     raise AssertionError("no change made it inconclusive")

@@ -20,6 +20,7 @@ from paraph.v1.hub_pb2 import GetFleetRequest
 from paraph.vault.clock import Clock
 
 _HOUSEKEEPING_S = 600
+_FORGETTING_S = 2
 
 _log = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
         read_store = partial(vault.db.value, "PRAGMA user_version")
         supervisor.start("dialling terminals", partial(hub.links.keep_dialling, supervisor))
         supervisor.start("housekeeping", partial(_keep_house, hub))
+        supervisor.start("forgetting erased subjects", partial(_forget_the_departed, hub))
         supervisor.start("rotating keys", hub.rotation.finish_interrupted)
         supervisor.start("writing metrics", metrics.keep_current)
         supervisor.start("feeding the watchdog", partial(feed_watchdog, supervisor, read_store))
@@ -68,6 +70,12 @@ async def _keep_house(hub: Hub) -> None:
     while True:
         await asyncio.sleep(min(_HOUSEKEEPING_S, retention_s))
         await asyncio.to_thread(hub.keep_house)
+
+
+async def _forget_the_departed(hub: Hub) -> None:
+    while True:
+        await asyncio.sleep(_FORGETTING_S)
+        await asyncio.to_thread(hub.forget_the_departed)
 
 
 async def _keep_house_at_exit(hub: Hub) -> None:

@@ -82,7 +82,6 @@ class Hub:
     def keep_house(self) -> None:
         self.vault.disk.tend()
         self._retention.expire()
-        self.forget_the_departed()
         self.links.save_heard()
         self.vault.audit.save_running_time()
 
