@@ -50,12 +50,16 @@ class Trace:
 
 
 class Pairing(NamedTuple):
+    """Which moments of a reference and the questioned signature correspond."""
+
     reference: Trace
     path: NDArray[np.intp]  # rows of (point of the reference, point of the questioned)
     partner: NDArray[np.intp]  # the reference's point for each of the questioned's
 
 
 class Difference(NamedTuple):
+    """How far one aspect departs from the references along a signature."""
+
     amount: Floats  # at each point of the questioned signature
     usual: float  # the references stay below this among themselves, nearly always
 

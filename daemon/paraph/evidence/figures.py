@@ -19,6 +19,8 @@ _LEFT, _TOP, _RIGHT, _BOTTOM = 46, 8, 12, 34
 
 
 class Line(NamedTuple):
+    """One curve of a graph."""
+
     x: Floats
     y: Floats
     style: str  # a class in report.css

@@ -21,6 +21,8 @@ from paraph.vault.tokens import decode_token, inflate, unpack_tokens
 
 
 class Opened(NamedTuple):
+    """A record with its sealed content decrypted."""
+
     record: Record
     content: EvidenceContent
     token: Token | None  # an enrolment has references only

@@ -22,6 +22,8 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 
 
 class Kind(StrEnum):
+    """Who made a test signature."""
+
     GENUINE = "genuine"
     SKILLED = "skilled"  # by someone who studied the signature
     SIMPLE = "simple"  # by someone who knew only the name
@@ -30,6 +32,8 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Writer(Generic[Sample]):
+    """One person's genuine signatures, by visit, and the forgeries of them."""
+
     name: str
     digest: str  # of the genuine files, to recognise a writer that a model was fitted to
     first_visit: Sequence[Sample]

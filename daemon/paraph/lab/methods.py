@@ -12,10 +12,14 @@ Compared = TypeVar("Compared")
 
 
 class Enrolled(Protocol[Sample]):
+    """A template that a method has prepared."""
+
     def evidence(self, questioned: Sample) -> Evidence: ...
 
 
 class Method(Protocol[Sample]):
+    """A matcher, as the protocols run it."""
+
     @property
     def column_sets(self) -> Sequence[Sequence[int]]:
         """The measures of each fuser to fit, in order of preference."""

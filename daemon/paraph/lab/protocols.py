@@ -16,12 +16,16 @@ RANDOM_FORGERS = 20
 
 @dataclass(frozen=True)
 class Plan:
+    """How many enrolments to draw for each writer, and of what size."""
+
     references: int = 5
     draws: int = 10
     seed: int = 0
 
 
 class Attempt(NamedTuple, Generic[Sample]):
+    """A signature put to a template."""
+
     kind: Kind
     sample: Sample
     source: int  # the writer whose files it comes from
@@ -38,6 +42,8 @@ class Draw(Generic[Sample]):
 
 
 class Trial(NamedTuple):
+    """What one attempt showed, before any model judges it."""
+
     writer: int
     draw: int
     kind: Kind

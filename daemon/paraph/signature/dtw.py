@@ -76,6 +76,8 @@ Cost = Literal["squared", "euclidean", "l1"]
 
 
 class Alignment(NamedTuple):
+    """The cheapest warping path, and its cost."""
+
     distance: float
     path: NDArray[np.int32]  # rows of (index in a, index in b), from the first points to the last
 

@@ -74,7 +74,8 @@ def _pool(table: Floats, weights: Floats) -> Floats:
     """The weighted mean of each column, over the rows that have it; NaN if none does."""
     missing = np.isnan(table)
     if missing.tobytes() == missing[0].tobytes() * len(table):  # the usual case, told quickly
-        return weights.dot(table) / sum(weights.tolist())
+        mean: Floats = weights.dot(table) / sum(weights.tolist())
+        return mean
     totals = weights @ ~missing
     totals[totals == 0] = np.nan
     return weights @ np.where(missing, 0, table) / totals

@@ -32,6 +32,8 @@ MEASURES = (*measures.MEASURES, *LOCAL)
 
 
 class Tempo(NamedTuple):
+    """The pace at which a template and its questioned signatures are described."""
+
     clock: float  # multiplies all times
     duration_ms: float  # of the template, on that clock
 

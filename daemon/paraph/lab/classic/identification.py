@@ -18,6 +18,8 @@ from paraph.signature.token import Token
 
 @dataclass(frozen=True)
 class Identified:
+    """How often searches named the right writer, in percent."""
+
     templates: int
     searches: int
     rank_1: float  # percent
@@ -26,12 +28,16 @@ class Identified:
 
 @dataclass(frozen=True)
 class Named:
+    """The likeliest writer of a file."""
+
     file: str
     writer: str  # the likeliest
     verdict: Verdict  # unless it is accepted, the signature may be no one's in the corpus
 
 
 class Enrolments:
+    """Writers' templates, ready to be searched."""
+
     def __init__(self, references: Mapping[str, Sequence[Token]]) -> None:
         self.gallery = Gallery()
         self._templates = {

@@ -29,6 +29,8 @@ Trials = Mapping[str, Sequence[Trial]]
 
 @dataclass(frozen=True)
 class Rank:
+    """One method's row in the ranking."""
+
     method: str
     summary: str
     eer: dict[str, float]  # skilled forgeries, by protocol
@@ -40,6 +42,8 @@ class Rank:
 
 @dataclass(frozen=True)
 class Ranking:
+    """All that `lab rank` prints."""
+
     plan: Plan
     ranks: list[Rank]  # best first
     skipped: dict[str, str]  # with the reason

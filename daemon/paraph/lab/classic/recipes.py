@@ -26,6 +26,8 @@ class Described:
 
 
 class Recipe(Protocol):
+    """How to set a method up for a corpus."""
+
     @property
     def summary(self) -> str: ...
 

@@ -35,6 +35,8 @@ Cells = dict[str, dict[str, float | None]]  # by channel, then measure
 
 @dataclass(frozen=True)
 class TableOne:
+    """The paper's Table 1, measured on a corpus, beside its own figures."""
+
     protocol: str
     alignment: str
     function: str

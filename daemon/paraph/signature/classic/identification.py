@@ -51,6 +51,8 @@ def _sketch(token: Token) -> tuple[Floats, Floats]:
 
 
 class Candidate(NamedTuple):
+    """A template that a search has shortlisted."""
+
     name: str
     rough_distance: float
 

@@ -29,6 +29,8 @@ _ALIGNED = [CHANNELS.index(channel) for channel in ("X", "Y", "Vx", "Vy")]
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Courses:
+    """A token's channels, as the paper's verifier compares them."""
+
     series: Floats  # a standardised row for each of CHANNELS
     aligned: NDArray[np.float32]  # a row for each point
     has_pressure: bool
