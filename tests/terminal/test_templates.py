@@ -9,6 +9,7 @@ from paraph.subjects.record import KEPT_ADAPTATIONS
 from paraph.terminal.references import Sample
 from paraph.v1 import terminal_pb2 as api
 from paraph.vault.tokens import decode_token, encode_token
+from support.borderline import inconclusive_request
 from support.daemon import forged, genuine, refused
 
 FIVE = [genuine(attempt) for attempt in range(5)]
@@ -127,29 +128,15 @@ def test_a_template_adapts_once_a_visit_and_can_be_reverted(terminal, enrolled):
     assert (reverted["adapted_references"], reverted["enrolment"]["references"]) == (0, 5)
 
 
-def borderline():
-    """A genuine signature, slowed and squashed until the library finds it inconclusive."""
-    template, token = paraph.build_template([*map(decode_token, FIVE)]), decode_token(genuine(5))
-    wobble = np.sin(token.t / 90)
-    for amount in np.linspace(0, 1, 100):
-        t = token.t * (1 + amount) + 70 * amount * wobble
-        changed = paraph.Token(
-            token.x, token.y * (1 - amount / 2), t, token.pen_down, token.pressure
-        )
-        result = paraph.match(template, changed)
-        if result.distance > (result.accept_below + result.reject_above) / 2:
-            return encode_token(changed)
-    raise AssertionError("no change made it inconclusive")
-
-
 def test_a_manager_can_add_an_inconclusive_signature_and_no_other(terminal, enrolled):
-    assert terminal.verdict(enrolled, borderline(), request_id="doubtful") == "inconclusive"
+    doubtful = inconclusive_request(terminal, enrolled)
+    terminal.run("template", "revert", enrolled)
     assert terminal.verdict(enrolled, forged(0), request_id="forged") == "rejected"
     assert terminal.template(enrolled).adapted_references == 0
     with refused("FAILED_PRECONDITION", saying="only an inconclusive"):
         terminal.manager.AddReference(api.AddReferenceRequest(request_id="forged"))
     for _ in range(2):
-        assert terminal.json("template", "add", "doubtful")["adapted_references"] == 1
+        assert terminal.json("template", "add", doubtful)["adapted_references"] == 1
 
 
 def confirm(terminal, subject, **request):

@@ -18,7 +18,13 @@ from paraph.v1.terminal_pb2 import GetReceiptRequest, PictureFormat, VerifyReque
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("subject", help="the bank's id for the customer")
     parser.add_argument(
-        "--from", dest="file", type=Path, metavar="FILE", help="play this on a virtual pad"
+        "--from",
+        dest="files",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="play this on a virtual pad; give a second, to be played after a near miss",
     )
     parser.add_argument("--text", default="", help="what the customer is agreeing to")
     parser.add_argument(
@@ -41,12 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    tokens = read_tokens([args.file] if args.file else [])
+    tokens = read_tokens(args.files)
     receipt = _receipt_request(args) if args.receipt else None
     if not 0 <= args.retention_days < 2**32:
         raise InputError("--retention-days must be a number of days")
     request = VerifyRequest(
         retention_days=args.retention_days,
+        max_prompts=len(tokens) or 2,
         subject=args.subject,
         request_id=args.request_id,
         text=args.text,
@@ -81,5 +88,5 @@ def _receipt_request(args: argparse.Namespace) -> GetReceiptRequest:
         raise InputError("the receipt's name must end in .png or .svg")
     if args.receipt.is_dir() or not os.access(args.receipt.parent, os.W_OK):
         raise InputError(f"{args.receipt} cannot be written; check its folder")
-    refuse_overwriting(args.receipt, *filter(None, (args.file, args.document)))
+    refuse_overwriting(args.receipt, *filter(None, (*args.files, args.document)))
     return GetReceiptRequest(format=PictureFormat.Value(f"PICTURE_FORMAT_{kind}"))

@@ -19,6 +19,16 @@ class Reading:
         self._templates = [template for template, _ in prepared]
         self._marks = {*record.marks, *local_marks, *(m for _, marks in prepared for m in marks)}
         self._level, self._failures = level, record.failures
+        self.first: MatchResult | None = None  # the near miss that a second signature follows
+        self.first_fingerprint = b""
+
+    def expect_second(self, first: MatchResult) -> None:
+        self.first, self.first_fingerprint = first, self.fingerprint
+        self._marks.add(self.fingerprint)
+
+    def earlier_failures(self, now: Record) -> int:
+        """Those before this request."""
+        return max(0, now.failures - bool(self.first))
 
     def take(self, token: Token, lost_reports: int) -> None:
         """In place of any earlier token."""
@@ -32,8 +42,11 @@ class Reading:
         new_marks = [mark for mark in now.marks if mark not in self._marks]
         if self._judged is None or (new_marks and is_replay(self.fingerprint, new_marks)):
             return None
-        return self._judged if now.failures == self._failures else self._match(now.failures)
+        failures = self.earlier_failures(now)
+        return self._judged if failures == self._failures else self._match(failures)
 
     def _match(self, failures: int) -> MatchResult:
-        token = self.sample.token
-        return match_nearest(self._templates, token, level=self._level, failures=failures)
+        token, level = self.sample.token, self._level
+        return match_nearest(
+            self._templates, token, level=level, failures=failures, first=self.first
+        )

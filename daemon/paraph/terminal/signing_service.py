@@ -8,7 +8,7 @@ from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Send
 from paraph.terminal.enrolment import DEFAULT_SAMPLES, Enrolment
 from paraph.terminal.recent import find_recent, may_see
-from paraph.terminal.station import Station
+from paraph.terminal.station import Session, Station
 from paraph.terminal.verification import Verification
 from paraph.terminal.workplace import Workplace
 from paraph.v1 import terminal_pb2 as api
@@ -26,6 +26,7 @@ _PICTURES = {
 class SigningService:
     def __init__(self, place: Workplace, station: Station) -> None:
         self._place, self._station = place, station
+        self._running: str | None = None  # the id of the request that has the pad
 
     async def enroll(self, request: api.EnrollRequest, caller: Caller, send: Send) -> None:
         enrolment = await asyncio.to_thread(
@@ -49,10 +50,20 @@ class SigningService:
     async def verify(self, request: api.VerifyRequest, caller: Caller, send: Send) -> None:
         verification = Verification(self._place, request, caller)
         result = None
-        if self._station.busy:  # a repeat needs no pad
+        # A repeat needs no pad, but must not be told of a near miss that is still being settled.
+        if self._station.busy and request.request_id != self._running:
             result = await asyncio.to_thread(verification.earlier_result)
+            result = None if request.request_id == self._running else result
+
+        def run(session: Session) -> api.VerifyResult:
+            self._running = request.request_id
+            try:
+                return verification.run(session)
+            finally:
+                self._running = None
+
         result = result or await self._station.run(
-            verification.run,
+            run,
             lambda progress: send(api.VerifyResponse(progress=progress)),
             live_ink=request.live_ink,
         )

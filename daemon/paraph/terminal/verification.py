@@ -1,6 +1,7 @@
 """One verification, from the request to the committed verdict."""
 
 import uuid
+from contextlib import suppress
 from hashlib import sha256
 
 from paraph.errors import InputError
@@ -18,7 +19,13 @@ from paraph.terminal.errors import AwaitingSpecimen, RequestIdReused, TemplateCh
 from paraph.terminal.reading import Reading
 from paraph.terminal.station import Session
 from paraph.terminal.workplace import Workplace
-from paraph.v1.common_pb2 import SECURITY_LEVEL_STANDARD, Outcome, SecurityLevel
+from paraph.v1.common_pb2 import (
+    OUTCOME_LOCKED,
+    OUTCOME_RETRY,
+    SECURITY_LEVEL_STANDARD,
+    Outcome,
+    SecurityLevel,
+)
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement, Judgement
 from paraph.v1.store_pb2 import RecentAttempt, StoredAttempt
 from paraph.v1.terminal_pb2 import VerifyRequest, VerifyResult
@@ -33,6 +40,7 @@ ADVICE = {
     "rejected": "the signature does not match; do not proceed on it",
     "replay": "this is a copy of an earlier signature; do not proceed, and tell a manager",
 }
+_ONE_MORE = "one more signature may settle it"
 _FAILURES = ("inconclusive", "rejected", "replay")
 _FOR_CUSTOMER = {"accepted": pad.Outcome.ACCEPTED, "retry": pad.Outcome.TRY_AGAIN}
 
@@ -82,7 +90,24 @@ class Verification:
         local_marks = place.vault.attempts.recent_fingerprints(self._subject)
         reading = Reading(shelved.record, place.model, level, local_marks)
 
-        capture = self._capture(session, reading)
+        result = self._attempt(session, reading, shelved, writes)
+        if reading.first and (self._request.max_prompts or (1 if place.config.virtual else 2)) > 1:
+            # If the second comes to nothing, the verdict on the first stands.
+            with suppress(PadError, TemplateChanged):
+                with place.vault.transaction():
+                    now, writes = place.load(self._subject), place.vault.subjects.writes
+                if _same_references(shelved.record, now.record) and not self._locked(now):
+                    second = self._attempt(session, reading, now, writes)
+                    if second.outcome not in (OUTCOME_RETRY, OUTCOME_LOCKED):
+                        return second
+            session.outcome = pad.Outcome.SEE_TELLER
+        return result
+
+    def _attempt(
+        self, session: Session, reading: Reading, shelved: Shelved, writes: int
+    ) -> VerifyResult:
+        """`shelved` is current for as long as the vault's count of `writes` stands."""
+        place, capture = self._place, self._capture(session, reading)
         with place.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
             now = shelved if place.vault.subjects.writes == writes else place.load(self._subject)
@@ -91,6 +116,9 @@ class Verification:
             elif locked := self._locked(now):
                 self._abandon("locked")
                 return locked
+            elif reading.first and reading.sample.problem:
+                self._abandon("retry")
+                return self._result("retry", reading.sample.problem)
             else:
                 return self._judge(now, reading, capture, session)
         raise TemplateChanged
@@ -103,9 +131,12 @@ class Verification:
             self._place.guard.begin(self._entry(""))
             counted = True
 
-        prompt = pad.Prompt(self._request.text, self._request.require_display)
+        again = reading.first is not None
+        prompt = pad.Prompt(self._request.text, self._request.require_display, again=again)
         try:
-            return session.capture(prompt, on_ready=count, on_token=reading.take)
+            return session.capture(
+                prompt, note=_ONE_MORE if again else "", on_ready=count, on_token=reading.take
+            )
         except PadError as error:
             if counted:
                 self._abandon(kebab(type(error).__name__))
@@ -153,11 +184,15 @@ class Verification:
             record = edits.with_failure(record, place.id)
         elif outcome == "accepted":
             record = edits.with_failures_forgiven(record, place.id)
-            record = edits.with_mark(record, place.id, reading.fingerprint)
+            for mark in filter(None, (reading.first_fingerprint, reading.fingerprint)):
+                record = edits.with_mark(record, place.id, mark)
         if judged:
-            content.judgement.CopyFrom(self._judgement(judged, before.record.failures))
-            content.judgement.ways = len(reading.ways)
+            content.judgement.CopyFrom(self._judgement(judged, reading, before.record))
             entry.detail = f"model {judged.model_version}"
+            if reading.first:
+                entry.detail += "; second signature"
+            if judged.near_miss:
+                reading.expect_second(judged)
             if judged.confident and sample.message and self._may_adapt(before):
                 packed, at = pack_tokens([sample.message]), place.vault.clock.moment()
                 record = edits.with_adaptation(record, place.id, way, packed, place.origin, at)
@@ -194,11 +229,14 @@ class Verification:
         due = last_ms is None or now_ms - last_ms >= MIN_INTERVAL_S * 1000
         return due and self._place.config.adapt
 
-    def _judgement(self, judged: MatchResult, earlier_failures: int) -> Judgement:
+    def _judgement(self, judged: MatchResult, reading: Reading, record: Record) -> Judgement:
         return Judgement(
             model_version=judged.model_version,
             level=self._level,
-            earlier_failures=earlier_failures,
+            earlier_failures=reading.earlier_failures(record),
+            ways=len(reading.ways),
+            first_distance=reading.first.distance if reading.first else 0,
+            first_accept_below=reading.first.accept_below if reading.first else 0,
             distance=judged.distance,
             accept_below=judged.accept_below,
             reject_above=judged.reject_above,

@@ -193,6 +193,8 @@ class Judgement(_message.Message):
     REJECT_ABOVE_FIELD_NUMBER: _builtins.int
     ASPECTS_FIELD_NUMBER: _builtins.int
     WAYS_FIELD_NUMBER: _builtins.int
+    FIRST_DISTANCE_FIELD_NUMBER: _builtins.int
+    FIRST_ACCEPT_BELOW_FIELD_NUMBER: _builtins.int
     model_version: _builtins.str
     level: _common_pb2.SecurityLevel.ValueType
     earlier_failures: _builtins.int
@@ -201,6 +203,11 @@ class Judgement(_message.Message):
     reject_above: _builtins.float
     ways: _builtins.int
     """How many ways of signing were tried; 0 means 1. The references are those of the nearest."""
+    first_distance: _builtins.float
+    """For a second signature, judged together with a near miss: that one's numbers. Its own evidence
+    is the earlier record with this request id.
+    """
+    first_accept_below: _builtins.float
     @_builtins.property
     def aspects(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """How much shape, rhythm, speed, pressure and size each disagreed. Pressure is left out unless
@@ -218,10 +225,12 @@ class Judgement(_message.Message):
         reject_above: _builtins.float = ...,
         aspects: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         ways: _builtins.int = ...,
+        first_distance: _builtins.float = ...,
+        first_accept_below: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_below", b"accept_below", "aspects", b"aspects", "distance", b"distance", "earlier_failures", b"earlier_failures", "level", b"level", "model_version", b"model_version", "reject_above", b"reject_above", "ways", b"ways"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_below", b"accept_below", "aspects", b"aspects", "distance", b"distance", "earlier_failures", b"earlier_failures", "first_accept_below", b"first_accept_below", "first_distance", b"first_distance", "level", b"level", "model_version", b"model_version", "reject_above", b"reject_above", "ways", b"ways"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

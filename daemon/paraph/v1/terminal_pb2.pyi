@@ -348,6 +348,7 @@ class VerifyRequest(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     LIVE_INK_FIELD_NUMBER: _builtins.int
     RETENTION_DAYS_FIELD_NUMBER: _builtins.int
+    MAX_PROMPTS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     request_id: _builtins.str
     """Repeating a request returns its first result; reusing its id for another one fails.
@@ -364,6 +365,10 @@ class VerifyRequest(_message.Message):
     """Send Progress.ink."""
     retention_days: _builtins.int
     """Keep the evidence this long, if that is longer than the hub's period. At most 36,600."""
+    max_prompts: _builtins.int
+    """With 2, a near miss is followed by a second prompt, and the two are judged together. That is
+    the default on a real pad; on a virtual one it is 1.
+    """
     def __init__(
         self,
         *,
@@ -375,10 +380,11 @@ class VerifyRequest(_message.Message):
         level: _common_pb2.SecurityLevel.ValueType = ...,
         live_ink: _builtins.bool = ...,
         retention_days: _builtins.int = ...,
+        max_prompts: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["document_sha256", b"document_sha256", "level", b"level", "live_ink", b"live_ink", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["document_sha256", b"document_sha256", "level", b"level", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

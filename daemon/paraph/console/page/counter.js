@@ -128,7 +128,7 @@ function concludeEnrolment({ enrolled, refusal }) {
 }
 
 async function verifyRequest() {
-  const request = { text: $("text").value.trim() };
+  const request = { text: $("text").value.trim(), maxPrompts: 2 };
   const [file] = $("document").files;
   if (!file) return request;
   if (file.size > MOST_DOCUMENT_BYTES) throw new Failure("document", "the document is over 256 MiB");
