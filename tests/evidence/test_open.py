@@ -16,7 +16,7 @@ from paraph.evidence.comparison import Trace, differences, pair
 from paraph.evidence.opening import open_record, read_bank_key
 from paraph.evidence.record import BadEvidence, Record
 from paraph.evidence.report import render
-from paraph.signature.model import default_model
+from paraph.signature.model import default_model, shipped_model
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.signature.token import Token
 from paraph.vault.signing import EVIDENCE, Signer
@@ -115,6 +115,26 @@ def test_a_distance_is_computed_again_only_under_its_own_model(dispute, shipped)
     template = build_template(record.enrolled, adapted=record.adapted, model=model)
     expected = f"{match(template, record.token).distance:.4g}," if shipped else "no:"
     assert Page(render(record, None, None)).row("Computed again").startswith(expected)
+
+
+def test_the_threshold_is_computed_again_from_the_ways_and_a_near_miss(dispute):
+    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    judgement = record.content.judgement
+    alone = judgement.accept_below
+    assert Page(render(record, None, None)).row("Computed again").endswith(f" {alone:.4g}")
+    judgement.ways, judgement.first_distance, judgement.first_accept_below = 2, 1.2, 1
+    page = Page(render(record, None, None))
+    assert page.row("Computed again").endswith(f" {alone / 2**0.15 * 1.03**2 / 1.2:.4g}")
+    assert page.row("Near miss before it").startswith("distance 1.2,")
+
+
+def test_evidence_of_the_first_release_is_computed_under_the_model_of_its_day(dispute):
+    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    version = record.content.judgement.model_version = "svc2004-8ef401f1"
+    template = build_template(record.enrolled, adapted=record.adapted, model=shipped_model(version))
+    again = Page(render(record, None, None)).row("Computed again")
+    assert again.startswith(f"{match(template, record.token).distance:.4g},")
+    assert again.endswith("accepted, with a threshold of 0.8972")
 
 
 def test_the_wrong_key_or_document_opens_nothing(dispute, tmp_path):

@@ -1,6 +1,7 @@
 """The examiner's report: one HTML file, with no script and nothing fetched."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
@@ -12,6 +13,7 @@ from paraph.evidence.comparison import USUAL_PERCENTILE, Pairing, Trace, differe
 from paraph.evidence.figures import Frame, Line, graph, within_strokes
 from paraph.evidence.markup import element, verbatim
 from paraph.evidence.opening import Opened
+from paraph.signature.fusion import LEVELS, MAX_WAYS
 from paraph.signature.matcher import match
 from paraph.signature.model import shipped_model
 from paraph.signature.quality import capture_problem
@@ -89,25 +91,52 @@ def _decision(opened: Opened) -> Iterator[Element]:
         yield element("p", "The signature was not scored: it was a poor capture, or a copy.")
         return
     judgement = opened.content.judgement
-    level = next((n for n, v in SecurityLevel.items() if v == judgement.level), "unknown")
-    again = "no: this release does not ship that model"
-    if opened.token and (model := shipped_model(judgement.model_version)):
-        template = build_template(opened.enrolled, adapted=opened.adapted, model=model, check=False)
-        again = f"{match(template, opened.token).distance:.4g}, from the ink in this record"
+    name = next((n for n, v in SecurityLevel.items() if v == judgement.level), "unknown")
+    level = name.rpartition("_")[2].lower()
+    ways, first = judgement.ways, "none: this signature was judged alone"
+    if judgement.first_accept_below:
+        first = (
+            f"distance {judgement.first_distance:.4g}, against {judgement.first_accept_below:.4g}; "
+            "the two were judged together, and its ink is in this request's earlier record"
+        )
     aspects = sorted(judgement.aspects.items(), key=lambda item: (-item[1], item[0]))
     yield _table(
         {
             "Distance": f"{judgement.distance:.4g} (lower is more alike)",
             "Accepted below": f"{judgement.accept_below:.4g}",
             "Rejected above": f"{judgement.reject_above:.4g}",
-            "Security level": level.rpartition("_")[2].lower(),
+            "Security level": level,
             "Earlier failures": f"{judgement.earlier_failures} in a row",
+            "Ways of signing": f"{ways}, of which the nearest is shown" if ways > 1 else "1",
+            "Near miss before it": first,
             "Model version": judgement.model_version,
-            "Computed again": again,
+            "Computed again": _computed_again(opened, level),
             "Disagreement": ", ".join(f"{name} {amount:.1f}" for name, amount in aspects)
             + " (standard deviations beyond a usual genuine signature)",
             "Pressure": "compared" if "pressure" in judgement.aspects else "not compared",
         }
+    )
+
+
+def _computed_again(opened: Opened, level: str) -> str:
+    judgement = opened.content.judgement
+    model = shipped_model(judgement.model_version)
+    if not (opened.token and model):
+        return "no: this release does not ship that model"
+    template = build_template(opened.enrolled, adapted=opened.adapted, model=model, check=False)
+    result, ways = match(template, opened.token), judgement.ways or 1
+    if level not in LEVELS or ways > MAX_WAYS:
+        return f"{result.distance:.4g}, from the ink in this record"
+    first = None
+    if limit := judgement.first_accept_below:
+        first = replace(
+            result, distance=judgement.first_distance, accept_below=limit, near_miss=True
+        )
+    failures = judgement.earlier_failures
+    result = match(template, opened.token, level=level, failures=failures, ways=ways, first=first)
+    return (
+        f"{result.distance:.4g}, from the ink in this record: {result.verdict}, "
+        f"with a threshold of {result.accept_below:.4g}"
     )
 
 
