@@ -69,6 +69,13 @@ def with_unmarked_lifts(token):
     return Token(*(channel[token.pen_down] for channel in (token.x, token.y, token.t)))
 
 
+def without_lifts(token):
+    """The pen jumps to each next stroke in one sample's time, and never leaves the pad."""
+    down = token.pen_down
+    waits = np.where(token.stroke_start[down], 10, np.diff(token.t[down], prepend=0))
+    return Token(token.x[down], token.y[down], waits.cumsum())
+
+
 PAUSES = {
     "longer lifts": lambda token: with_lifts(token, 200),
     "lifts of half a minute": lambda token: with_lifts(token, 28_000),
@@ -76,6 +83,8 @@ PAUSES = {
     "hover samples dropped": lambda token: picked(token, np.flatnonzero(token.pen_down)),
     "hover samples added": lambda token: resampled(token, 200, hover=True),
     "lifts unmarked": with_unmarked_lifts,
+    "lifts taken out": without_lifts,
+    "lifts taken out, on a faster pad": lambda token: resampled(without_lifts(token), 200),
     "rests": with_rests,
     "a wait with no samples": lambda token: changed(token, t=token.t + 900 * (token.t > 300)),
     "dots at both ends": lambda token: with_dot(with_two_dots(token), -3000, 9),

@@ -13,6 +13,8 @@ _SLOWEST = 0.4  # of the usual speed; anything slower counts by distance, so a r
 _LIFT_SPEED = 3  # of the usual speed, however long the lift really took
 _DOT, _NO_DOT = 0.005, 0.025  # shares of the ink; lifts to a dot at either end count nothing
 _GAP_MS, _GAP_SAMPLES = 30, 4  # a longer silence is a lift, whether or not it is marked as one
+# A step this many times the mean, and the steps this far to either side, is a lift however brief.
+_JUMP, _JUMP_MS = 3, 15
 _FINE = 16
 _WINDOW = np.hanning(3 * _FINE + 1)
 _MOMENTS = np.linspace(0, 1, (POINTS - 1) * _FINE + len(_WINDOW) + 2)[1:-1]
@@ -26,7 +28,9 @@ _SHARES = np.linspace(0, 1, 65)
 def outline(path: Points, t: Floats, after_lift: Flags) -> Points:
     """From the pen-down samples. All zeros if the pen never moved while it was down."""
     moves, waits = np.diff(path), np.diff(np.maximum.accumulate(t))
-    lifts = after_lift[1:] | (waits > max(_GAP_MS, _GAP_SAMPLES * _middle(waits)))
+    usual_wait = _middle(waits)
+    lifts = after_lift[1:] | (waits > max(_GAP_MS, _GAP_SAMPLES * usual_wait))
+    lifts |= _jumps(np.abs(moves) * ~lifts, max(int(_JUMP_MS / max(usual_wait, 1)), 1))
     inked = _distance_inked(moves * ~lifts)
     length = inked[-1]
     if length < 1e-6:
@@ -41,6 +45,12 @@ def outline(path: Points, t: Floats, after_lift: Flags) -> Points:
     clock = _running_total(np.where(lifts, lifted, writing))
     even = np.interp(_MOMENTS * clock[-1], clock, path)
     return np.asarray(np.convolve(even, _WINDOW, "valid")[::_FINE], np.complex128)
+
+
+def _jumps(steps: Floats, reach: int) -> Flags:
+    padded = np.concatenate((np.zeros(reach), steps, np.zeros(reach)))
+    beside = np.maximum(padded[: len(steps)], padded[2 * reach :])
+    return steps > _JUMP * np.maximum(beside, steps.sum() / max(len(steps), 1))
 
 
 def _distance_inked(moves: Points) -> Floats:
