@@ -6,13 +6,14 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from paraph import InputError, build_template, match
-from paraph.lab.alterations import OTHER_PADS, POPULATIONS
+from paraph.lab.alterations import OTHER_PADS, POPULATIONS, trembling
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import acceptance, equal_error_rate, score
 from paraph.lab.online import Corpus, enrolment_rates
 from paraph.lab.protocols import Plan, draws
 from paraph.lab.stress import populations
 from paraph.signature.model import default_model
+from paraph.signature.quality import review_enrolment
 
 TASK2, TASK1 = range(40), range(40, 60)
 
@@ -49,6 +50,11 @@ def test_two_writers_never_make_one_template(corpus):
         for count in (2, 5):
             with pytest.raises(InputError, match="not all one signature"):
                 build_template([*one.first_visit[: max(count, 3)], *other.first_visit[:count]])
+
+
+def test_nine_in_ten_signers_with_a_tremor_are_enrolled(corpus):
+    reviews = [review_enrolment([*map(trembling, each.first_visit[:5])]) for each in corpus.writers]
+    assert sum(bool(review.refusal) for review in reviews) <= 6
 
 
 def test_error_rates_hold_out_of_fold(evaluation, fusers):

@@ -99,11 +99,17 @@ def populations(
         altered = (writer.convert(alter) for writer in corpus.writers)
         writers = [each.convert(lambda t: None if capture_problem(t) else t) for each in altered]
         enrolments = draws(writers, CROSS_VISIT, plan)
-        row: Row = {"Population": name, "Refused": 100.0, "EER": None, "FRR": None, "FAR": None}
+        row: Row = {"Population": name, "Refused": 100.0}
+        row |= dict.fromkeys(("EER", "FRR", "FAR", "mixed FAR"))
         if any(writers[draw.writer].skilled for draw in enrolments):
             evaluation = replace(corpus, writers=writers).evaluation(plan, model)
-            planned = map(_without_strangers, evaluation.draws[CROSS_VISIT])
-            row |= _rates(score(run_fixed(evaluation.method, planned), fusers))
+            rates = {
+                protocol: _rates(
+                    score(run_fixed(evaluation.method, map(_without_strangers, planned)), fusers)
+                )
+                for protocol, planned in evaluation.draws.items()
+            }
+            row |= rates[CROSS_VISIT] | {"mixed FAR": rates[MIXED]["FAR"]}
             served = sum(
                 not review_enrolment(draw.references, model=model).refusal for draw in enrolments
             )

@@ -1,7 +1,8 @@
 """Whether a set of samples is one signature by one person."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from functools import cache
+from itertools import combinations, starmap
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from paraph.signature.fusion import Fuser, judge
 from paraph.signature.references import References
 
 OTHER_HAND_RATIO = 1.3  # of `unlikeness` to one reference
+UNSTEADY_MARGIN, MAX_UNSTEADY_RATIO = 1.5, 2  # over the closest pair, and the most that allows
 
 
 def unlikeness(
@@ -27,14 +29,24 @@ def other_hand(
     samples: Sequence[Sample], comparator: Comparator[Sample], fusers: Sequence[Fuser]
 ) -> list[int]:
     """The positions of the samples outside the largest group of like ones; empty for one hand."""
-    group = np.arange(len(samples))
-    for a, b in combinations(range(len(samples)), 2):
-        if (
-            group[a] != group[b]
-            and unlikeness([samples[a]], samples[b], comparator, fusers) < OTHER_HAND_RATIO
-        ):
-            group[group == group[b]] = group[a]
-    return np.flatnonzero(group != np.bincount(group).argmax()).tolist()
+
+    @cache
+    def gap(a: int, b: int) -> float:
+        return unlikeness([samples[a]], samples[b], comparator, fusers)
+
+    def outside(limit: float) -> list[int]:
+        group = np.arange(len(samples))
+        for a, b in pairs:
+            if group[a] != group[b] and gap(a, b) < limit:
+                group[group == group[b]] = group[a]
+        return np.flatnonzero(group != np.bincount(group).argmax()).tolist()
+
+    pairs = list(combinations(range(len(samples)), 2))
+    if (others := outside(OTHER_HAND_RATIO)) and len(samples) > 2:
+        # A tremor sets all the samples apart alike, where two people make two close groups.
+        limit = min(UNSTEADY_MARGIN * min(starmap(gap, pairs)), MAX_UNSTEADY_RATIO)
+        return outside(max(limit, OTHER_HAND_RATIO))
+    return others
 
 
 def two_hands(others: Sequence[int]) -> str:
