@@ -123,6 +123,19 @@ def test_a_cards_mismatch_stops_enrolment_everywhere_until_settled(hub, north, s
     assert subject not in hub.run("hub", "held")
 
 
+def test_an_impostor_cannot_escape_a_mismatch_by_naming_one_branch(hub, north, south, subject):
+    with stopped(hub):
+        north.enrol(subject, await_specimen=True, signer=8)
+        checked(north, subject, matches=False)
+        assert south.enrol(subject, role="teller", signer=8, branches=["south"]).enrolled
+        north.stop()
+    south.sync()
+    sync(north.start(), south)
+    with refused("FAILED_PRECONDITION"):
+        south.verify(subject, genuine(5, 8))
+    assert subject in hub.run("hub", "held")
+
+
 @pytest.mark.parametrize("south_first", [True, False])
 @pytest.mark.parametrize("overridden", [True, False])
 def test_an_impostor_who_enrols_offline_meanwhile_is_held(

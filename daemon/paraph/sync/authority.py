@@ -207,7 +207,8 @@ def _harmless(known: Known, record: Record) -> bool:
         guarded = {record.ruling.enrolment}
         guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension")}
         return retirement.enrolment not in guarded and not retirement.marks_through
-    return known.kind in ("enrolment", "failures", "mark")
+    # A suspension too, or an impostor would escape a card's mismatch by naming one branch.
+    return known.kind in ("enrolment", "failures", "mark", "suspension")
 
 
 def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
