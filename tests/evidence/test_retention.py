@@ -139,6 +139,14 @@ def test_destruction_waits_for_an_offline_backlog_and_spares_a_new_enrolment(
     assert hub.json("audit", "verify")["whole"]
 
 
+def test_destruction_spares_a_returning_customer_who_waits_for_the_card(hub, north):
+    hub.run("hub", "erase", "ana")
+    north.sync().enrol("ana", await_specimen=True)
+    north.sync()
+    assert "enrolled since" in hub.cli("hub", "destroy", "ana").err
+    assert held(hub) == ["enrol", "enrol"]
+
+
 @pytest.mark.parametrize("vault_lost", [False, True])
 def test_a_restore_lifts_no_hold_and_brings_nothing_destroyed_back(
     hub, north, tmp_path, vault_lost

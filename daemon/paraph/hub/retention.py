@@ -177,7 +177,7 @@ class Retention:
     def _is_erased(self, subject: str) -> bool:
         shelved = self._office.shelf.get_unless_damaged(subject)
         kinds = {known.kind for known in shelved.record.facts} if shelved else set()
-        return "erasure" in kinds and not kinds & {"enrolment", "retirement"}
+        return "erasure" in kinds and not kinds & {"enrolment", "retirement", "suspension"}
 
     def _was_ordered(self, subject: str) -> bool:
         """Since the latest erasure. If so, asking again only reports."""
