@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
 from paraph.errors import ParaphError, Unreachable
 from paraph.hub.office import Office
@@ -18,7 +21,8 @@ from paraph.service.supervisor import Supervisor
 from paraph.sync.dialling import delays_s, dialled, wait_for
 from paraph.sync.hub_end import HubEnd
 from paraph.sync.replica import Revoked
-from paraph.v1.hub_pb2 import Member
+from paraph.v1.hub_pb2 import ErasureReport, Member
+from paraph.v1.retention_pb2 import DestroyEvidenceResponse
 from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
 
 RELAYED = (
@@ -31,6 +35,9 @@ RELAYED = (
 
 _LINK = "/paraph.v1.DownlinkService/Link"
 _CONFIRMATION_S = 60
+_REPORT_WAIT_S = 3
+
+Report = TypeVar("Report", ErasureReport, DestroyEvidenceResponse)
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +62,15 @@ class Links:
 
     def is_connected(self, name: str) -> bool:
         return name in self._linked and self._linked[name].id in self._ends
+
+    async def once_confirmed(self, make_report: Callable[[], Report]) -> Report:
+        """Wait long enough for those that are connected to confirm."""
+        give_up_at = time.monotonic() + _REPORT_WAIT_S
+        while True:
+            report = await asyncio.to_thread(make_report)
+            if not any(map(self.is_connected, report.unconfirmed)) or time.monotonic() > give_up_at:
+                return report
+            await asyncio.sleep(0.05)
 
     def nudge(self, change: int | None = None) -> None:
         if change != self._nudged_at_change:

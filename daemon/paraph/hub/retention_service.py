@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 
 from paraph.errors import InputError, NotFound
 from paraph.hub.links import Links
@@ -17,7 +16,6 @@ from paraph.vault.holds import Holds
 SERVICE = api.DESCRIPTOR.services_by_name["RetentionService"]
 
 MAX_REASON_LENGTH = 200
-_CONFIRMATION_WAIT_S = 3
 
 
 class RetentionService:
@@ -67,14 +65,9 @@ class RetentionService:
         subject = check_subject(request.subject)
         destroyed = await asyncio.to_thread(self._retention.destroy, subject, caller.actor)
         self._links.nudge()
-        give_up_at = time.monotonic() + _CONFIRMATION_WAIT_S
-        while True:  # long enough for those that are connected to confirm
-            response = await asyncio.to_thread(self._report, subject)
-            expected = any(map(self._links.is_connected, response.unconfirmed))
-            if not expected or time.monotonic() > give_up_at:
-                response.destroyed = destroyed
-                return response
-            await asyncio.sleep(0.05)
+        response = await self._links.once_confirmed(lambda: self._report(subject))
+        response.destroyed = destroyed
+        return response
 
     def _report(self, subject: str) -> api.DestroyEvidenceResponse:
         response = api.DestroyEvidenceResponse(on_hold=self._retention.remaining(subject).on_hold)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 
 from paraph.errors import NotFound, NotReady
 from paraph.hub.links import Links
@@ -22,8 +21,6 @@ from paraph.v1.store_pb2 import JournalEntry, StoredMember
 from paraph.v1.terminal_pb2 import TemplateInfo
 from paraph.vault.errors import Damaged
 from paraph.vault.replaced import still_holding
-
-_CONFIRMATION_WAIT_S = 3
 
 
 class SubjectService:
@@ -83,13 +80,8 @@ class SubjectService:
 
     async def erase(self, request: api.EraseRequest, caller: Caller) -> api.EraseResponse:
         await asyncio.to_thread(self._leave_tombstone, check_subject(request.subject), caller)
-        give_up_at = time.monotonic() + _CONFIRMATION_WAIT_S
-        while True:  # long enough for those that are connected to confirm
-            report = await asyncio.to_thread(self._report, request.subject)
-            expected = any(map(self._links.is_connected, report.unconfirmed))
-            if not expected or time.monotonic() > give_up_at:
-                return api.EraseResponse(was_known=not report.never_known, report=report)
-            await asyncio.sleep(0.05)
+        report = await self._links.once_confirmed(lambda: self._report(request.subject))
+        return api.EraseResponse(was_known=not report.never_known, report=report)
 
     def get_erasure(self, request: api.GetErasureRequest, _: Caller) -> api.GetErasureResponse:
         return api.GetErasureResponse(report=self._report(check_subject(request.subject)))
