@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from paraph.pad.profiles import SHIPPED
+from paraph.signature.model import default_model
 from support.daemon import eventually, forged, genuine
 from support.forked import Terminal
 
@@ -49,6 +51,25 @@ def test_another_machine_needs_the_saved_key(terminal, tmp_path):
         assert "master.key" in spare.cli("restore", backup).err
         assert "Warning" in spare.run("restore", backup, "--master-key", key)
         assert spare.start().verdict("ada", genuine(5)) == "accepted"
+
+
+def test_a_backup_brings_the_sites_profile_and_model(terminal, tmp_path):
+    (terminal.folder / "profiles").mkdir()
+    shutil.copy(SHIPPED / "wacom-stu-540.toml", terminal.folder / "profiles/ours.toml")
+    (terminal.folder / "bank.json").write_bytes(default_model().to_bytes())
+    (terminal.folder / "paraph.toml").write_text('pad="ours"\nvirtual=true\nmodel="bank.json"')
+    terminal.run("backup", tmp_path / "backup", "--save-key", tmp_path / "key")
+    with Terminal(tmp_path / "spare") as spare:
+        spare.run("restore", tmp_path / "backup", "--master-key", tmp_path / "key")
+        assert spare.start().verdict("ada", genuine(5)) == "accepted"
+
+
+def test_a_backup_is_audited_running_or_not(terminal, tmp_path):
+    terminal.run("backup", tmp_path / "one", "--save-key", tmp_path / "key")
+    terminal.start().run("backup", tmp_path / "two")
+    assert terminal.cli("backup", tmp_path / "two").status
+    entries = [each.entry for each in terminal.audit() if each.entry.action == "backup"]
+    assert [entry.detail for entry in entries] == ["with the master key", ""]
 
 
 def test_a_backup_from_before_a_new_master_key_is_brought_under_it(terminal, tmp_path):

@@ -1,11 +1,19 @@
 """Write an encrypted backup of a terminal or hub, even while it is running."""
 
 import argparse
+import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from paraph.cli import DONE
-from paraph.errors import InputError
+from paraph.cli._client import connect_or_open
+from paraph.errors import InputError, ParaphError
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG
+from paraph.v1.audit_pb2 import NoteBackupRequest
+from paraph.v1.audit_pb2_grpc import AuditServiceStub
+
+_AUDIT_WAIT_S = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +37,40 @@ def back_up_and_tell(args: argparse.Namespace, config: str) -> int:
 
     if args.terminal:
         raise InputError("a backup is made on the machine itself, so leave out --terminal")
-    back_up(args.dir, config, args.file, args.save_key)
+    folder = args.dir.resolve()
+    files = _site_files(folder) if config == TERMINAL_CONFIG else []
+    inside = [path for path in files if path.is_relative_to(folder)]
+    back_up(
+        folder,
+        config,
+        args.file,
+        args.save_key,
+        files=inside,
+        announce=lambda: _audit(args, config),
+    )
+    for path in files:
+        if path not in inside:
+            print(f"paraph: {path} is outside the folder, so copy it yourself", file=sys.stderr)
     key = args.save_key or "the master key, which --save-key writes out"
     print(f"Wrote {args.file}. It opens only with {key}; keep the two apart.")
     return DONE
+
+
+def _site_files(folder: Path) -> list[Path]:
+    """A site's pad profiles, and the bank's model."""
+    from paraph.terminal.config import SITE_PROFILES, load_config
+
+    paths = sorted((folder / SITE_PROFILES).glob("*.toml"))
+    with suppress(InputError):  # a mistake in the configuration must not stop a backup
+        if model := load_config(folder).model:
+            paths.append(Path(os.path.normpath(folder / model)))
+    return [path for path in paths if path.is_file()]
+
+
+def _audit(args: argparse.Namespace, config: str) -> None:
+    """A failing disk takes no entry, and that is when a backup is needed most."""
+    try:
+        with connect_or_open(args, AuditServiceStub, config) as stub:
+            stub.NoteBackup(NoteBackupRequest(with_key=bool(args.save_key)), timeout=_AUDIT_WAIT_S)
+    except (ParaphError, OSError) as error:
+        print(f"paraph: this backup could not be audited: {error}", file=sys.stderr)

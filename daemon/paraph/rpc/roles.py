@@ -73,6 +73,7 @@ _SERVICES: dict[str, dict[str, frozenset[Role]]] = {
     "paraph.v1.AuditService": {
         "ListAudit": _OVERSIGHT,
         "VerifyAudit": _OVERSIGHT,
+        "NoteBackup": _MANAGER,
     },
     "paraph.v1.RetentionService": {
         "PlaceHold": _MANAGER,

@@ -7,6 +7,7 @@ from paraph.rpc.roles import Caller
 from paraph.v1 import audit_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.chain_check import check_chain
+from paraph.vault.dating import Dating
 from paraph.vault.deletions import Deletions
 from paraph.vault.vault import Vault
 
@@ -26,7 +27,7 @@ class AuditService:
         self._vault, self._name, self._other_chains = vault, name, other_chains
 
     def list_audit(self, request: api.ListAuditRequest, caller: Caller) -> api.ListAuditResponse:
-        response, size = api.ListAuditResponse(), 0
+        response, size, dating = api.ListAuditResponse(), 0, Dating(self._vault.audit)
         rows = self._vault.audit.find(
             subject=request.subject,
             request_id=request.request_id,
@@ -41,9 +42,12 @@ class AuditService:
                 wanted = request.author in ("", entry.author) and (
                     evidence or not request.with_evidence
                 )
-                if wanted and not _in_time(request, entry):
-                    response.doubtful_records += bool(row.record.evidence and not entry.at.trusted)
-                elif wanted:
+                if wanted and not _overlaps(request, entry.at.unix_ms, entry.at.unix_ms):
+                    doubtful = bool(entry.evidence_sha256) and not entry.at.trusted
+                    bounds = dating.bounds_unix_ms(entry) if doubtful else None
+                    wanted = bounds is not None and _overlaps(request, *bounds)
+                    response.doubtful_records += doubtful and not bounds
+                if wanted:
                     response.entries.add(
                         entry=entry, evidence=evidence, held=bool(row.record.evidence)
                     )
@@ -61,6 +65,11 @@ class AuditService:
         own = self.own_chain(deletions)
         return api.VerifyAuditResponse(chains=[own, *self._other_chains(deletions)])
 
+    def note_backup(self, request: api.NoteBackupRequest, caller: Caller) -> api.NoteBackupResponse:
+        detail = "with the master key" if request.with_key else ""
+        self._vault.audit.append(AuditEntry(action="backup", actor=caller.actor, detail=detail))
+        return api.NoteBackupResponse()
+
     def own_chain(self, deletions: Deletions | None = None) -> api.ChainReport:
         vault = self._vault
         deletions = deletions or Deletions(vault.signer.id)
@@ -76,7 +85,7 @@ class AuditService:
         return own
 
 
-def _in_time(request: api.ListAuditRequest, entry: AuditEntry) -> bool:
-    early = request.from_unix_ms and entry.at.unix_ms < request.from_unix_ms
-    late = request.before_unix_ms and entry.at.unix_ms >= request.before_unix_ms
+def _overlaps(request: api.ListAuditRequest, earliest_ms: float, latest_ms: float) -> bool:
+    early = request.from_unix_ms and latest_ms < request.from_unix_ms
+    late = request.before_unix_ms and earliest_ms >= request.before_unix_ms
     return not (early or late)

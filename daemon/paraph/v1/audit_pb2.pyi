@@ -40,6 +40,9 @@ class ListAuditRequest(_message.Message):
     author: _builtins.str
     """A terminal's or the hub's id."""
     from_unix_ms: _builtins.int
+    """Evidence dated by a clock that was not trusted also matches if the trusted entries around it
+    leave it possible that it was made then.
+    """
     before_unix_ms: _builtins.int
     with_evidence: _builtins.bool
     """Only entries that have evidence, and with it. Each page that has any is audited as an export."""
@@ -77,7 +80,9 @@ class ListAuditResponse(_message.Message):
     DOUBTFUL_RECORDS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     doubtful_records: _builtins.int
-    """Records that only their time kept from this page, though their clock was not trusted."""
+    """Records that only their time kept from this page, though their clock was not trusted and no
+    trusted entry is near.
+    """
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedEntry]: ...
     def __init__(
@@ -194,3 +199,38 @@ class ChainReport(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ChainReport: _TypeAlias = ChainReport  # noqa: Y015
+
+@_typing.final
+class NoteBackupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WITH_KEY_FIELD_NUMBER: _builtins.int
+    with_key: _builtins.bool
+    """The master key is written out too."""
+    def __init__(
+        self,
+        *,
+        with_key: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["with_key", b"with_key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoteBackupRequest: _TypeAlias = NoteBackupRequest  # noqa: Y015
+
+@_typing.final
+class NoteBackupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NoteBackupResponse: _TypeAlias = NoteBackupResponse  # noqa: Y015

@@ -45,6 +45,11 @@ class AuditServiceStub:
                 request_serializer=paraph_dot_v1_dot_audit__pb2.VerifyAuditRequest.SerializeToString,
                 response_deserializer=paraph_dot_v1_dot_audit__pb2.VerifyAuditResponse.FromString,
                 _registered_method=True)
+        self.NoteBackup = channel.unary_unary(
+                '/paraph.v1.AuditService/NoteBackup',
+                request_serializer=paraph_dot_v1_dot_audit__pb2.NoteBackupRequest.SerializeToString,
+                response_deserializer=paraph_dot_v1_dot_audit__pb2.NoteBackupResponse.FromString,
+                _registered_method=True)
 
 
 class AuditServiceServicer:
@@ -63,6 +68,13 @@ class AuditServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def NoteBackup(self, request, context):
+        """Record that the vault, with its evidence, is being copied. `paraph backup` calls it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AuditServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -75,6 +87,11 @@ def add_AuditServiceServicer_to_server(servicer, server):
                     servicer.VerifyAudit,
                     request_deserializer=paraph_dot_v1_dot_audit__pb2.VerifyAuditRequest.FromString,
                     response_serializer=paraph_dot_v1_dot_audit__pb2.VerifyAuditResponse.SerializeToString,
+            ),
+            'NoteBackup': grpc.unary_unary_rpc_method_handler(
+                    servicer.NoteBackup,
+                    request_deserializer=paraph_dot_v1_dot_audit__pb2.NoteBackupRequest.FromString,
+                    response_serializer=paraph_dot_v1_dot_audit__pb2.NoteBackupResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -132,6 +149,33 @@ class AuditService:
             '/paraph.v1.AuditService/VerifyAudit',
             paraph_dot_v1_dot_audit__pb2.VerifyAuditRequest.SerializeToString,
             paraph_dot_v1_dot_audit__pb2.VerifyAuditResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NoteBackup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/paraph.v1.AuditService/NoteBackup',
+            paraph_dot_v1_dot_audit__pb2.NoteBackupRequest.SerializeToString,
+            paraph_dot_v1_dot_audit__pb2.NoteBackupResponse.FromString,
             options,
             channel_credentials,
             insecure,

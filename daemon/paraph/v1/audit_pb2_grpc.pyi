@@ -35,6 +35,8 @@ class AuditServiceStub:
     def __new__(cls, channel: _aio.Channel) -> AuditServiceAsyncStub: ...
     ListAudit: _grpc.UnaryUnaryMultiCallable[_audit_pb2.ListAuditRequest, _audit_pb2.ListAuditResponse]
     VerifyAudit: _grpc.UnaryUnaryMultiCallable[_audit_pb2.VerifyAuditRequest, _audit_pb2.VerifyAuditResponse]
+    NoteBackup: _grpc.UnaryUnaryMultiCallable[_audit_pb2.NoteBackupRequest, _audit_pb2.NoteBackupResponse]
+    """Record that the vault, with its evidence, is being copied. `paraph backup` calls it."""
 
 @_typing.type_check_only
 class AuditServiceAsyncStub(AuditServiceStub):
@@ -43,6 +45,8 @@ class AuditServiceAsyncStub(AuditServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListAudit: _aio.UnaryUnaryMultiCallable[_audit_pb2.ListAuditRequest, _audit_pb2.ListAuditResponse]  # type: ignore[assignment]
     VerifyAudit: _aio.UnaryUnaryMultiCallable[_audit_pb2.VerifyAuditRequest, _audit_pb2.VerifyAuditResponse]  # type: ignore[assignment]
+    NoteBackup: _aio.UnaryUnaryMultiCallable[_audit_pb2.NoteBackupRequest, _audit_pb2.NoteBackupResponse]  # type: ignore[assignment]
+    """Record that the vault, with its evidence, is being copied. `paraph backup` calls it."""
 
 class AuditServiceServicer(metaclass=_abc_1.ABCMeta):
     """Served by terminals and by the hub, which holds every terminal's chain beside its own."""
@@ -60,5 +64,13 @@ class AuditServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _audit_pb2.VerifyAuditRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_audit_pb2.VerifyAuditResponse, _abc.Awaitable[_audit_pb2.VerifyAuditResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def NoteBackup(
+        self,
+        request: _audit_pb2.NoteBackupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_audit_pb2.NoteBackupResponse, _abc.Awaitable[_audit_pb2.NoteBackupResponse]]:
+        """Record that the vault, with its evidence, is being copied. `paraph backup` calls it."""
 
 def add_AuditServiceServicer_to_server(servicer: AuditServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

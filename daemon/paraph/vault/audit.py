@@ -184,6 +184,13 @@ class Audit:
         key = self._tables.key("subject", subject)
         return [each.entry for each in self._entries("subject_key = ? ORDER BY id", key)]
 
+    def neighbours(self, entry: AuditEntry, limit: int, *, later: bool) -> Iterator[AuditEntry]:
+        """Those before or after it in its chain, nearest first."""
+        side = "> ? ORDER BY sequence" if later else "< ? ORDER BY sequence DESC"
+        selection = f"author = ? AND sequence {side} LIMIT ?"
+        found = self._entries(selection, entry.author, entry.sequence, limit)
+        return (each.entry for each in found)
+
     def evidence_of(self, *, subject: str = "", request_id: str = "") -> list[Kept]:
         """A subject's if one is named, and otherwise a request's."""
         kind, name = ("subject", subject) if subject else ("request", request_id)

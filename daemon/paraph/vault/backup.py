@@ -3,7 +3,7 @@
 import fcntl
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
@@ -25,8 +25,20 @@ from paraph.vault.vault import Kind, read_keyring, write_keyring
 _SQLITE = b"SQLite format 3\0"
 
 
-def back_up(folder: Path, config: str, target: Path, key_target: Path | None = None) -> None:
-    """A consistent copy, with the configuration, whether or not the daemon is running."""
+def back_up(
+    folder: Path,
+    config: str,
+    target: Path,
+    key_target: Path | None = None,
+    *,
+    files: Iterable[Path] = (),
+    announce: Callable[[], None] = lambda: None,
+) -> None:
+    """A consistent copy, whether or not the daemon is running.
+
+    It has the configuration, and the `files` in the folder that this relies on. `announce` is
+    called just before anything is given out.
+    """
     settings = require(folder, config).read_bytes()
     if key_target and key_target.resolve() == target.resolve():
         raise InputError("the backup and its key need a file each")
@@ -36,7 +48,12 @@ def back_up(folder: Path, config: str, target: Path, key_target: Path | None = N
             stack.enter_context(_reserved(path))
         copy = stack.enter_context(_copy(folder / VAULT, draft, FileDamaged()))
         _label(copy, settings)
+        copy.execute("CREATE TABLE backup_files (name TEXT, data BLOB)")
+        for path in files:
+            row = str(path.relative_to(folder)), path.read_bytes()
+            copy.execute("INSERT INTO backup_files VALUES (?, ?)", row)
         copy.close()
+        announce()  # not before, since opening a vault migrates it
         if key_target:
             master = load_master_key(folder)
             write_durably(key_target, b"".join(master.secrets), exported=True)
@@ -77,14 +94,30 @@ def restoring(
             ).read_bytes()
         else:
             raise InputError(f"{source} is not a Paraph backup")
+        files = _take_files(copy, damaged)
         copy.close()
         _adopt(folder, kind, draft, master_key)
         if not (folder / config).exists():
+            for name, data in files.items():
+                if not os.path.lexists(path := folder / name):
+                    path.parent.mkdir(0o755, parents=True, exist_ok=True)
+                    write_durably(path, data, 0o644)
             write_durably(folder / config, settings, 0o644)
         amend(draft)
         _set_aside(folder, config)
         put_in_place(draft, folder / VAULT)
         yield
+
+
+def _take_files(copy: sqlite3.Connection, damaged: Damaged) -> dict[Path, bytes]:
+    if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup_files'").fetchone():
+        return {}
+    rows = copy.execute("SELECT CAST(name AS TEXT), CAST(data AS BLOB) FROM backup_files")
+    files = {Path(name or ""): data or b"" for name, data in rows}
+    if any(name.is_absolute() or ".." in name.parts for name in files):
+        raise damaged
+    copy.execute("DROP TABLE backup_files")
+    return files
 
 
 def _set_aside(folder: Path, config: str) -> None:
