@@ -1,6 +1,7 @@
 """Unmodified commands, through real libusb, on a virtual pad that umockdev puts on the bus."""
 
 import json
+import shutil
 import signal
 import stat
 import sys
@@ -30,9 +31,9 @@ def port():
 def paraph(port, tmp_path):
     started = []
 
-    def start(*arguments):
+    def start(*arguments, prefix=()):
         command = [sys.executable, "-m", "paraph", "--dir", tmp_path / "t", *arguments]
-        started.append(port.popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE))
+        started.append(port.popen([*prefix, *command], stdin=PIPE, stdout=PIPE, stderr=PIPE))
         return started[-1]
 
     yield start
@@ -69,6 +70,14 @@ def test_pad_record(port, paraph, tmp_path):
     assert recorder.wait() == 0 and stat.S_IMODE(path.stat().st_mode) == 0o600
     assert len(decode_recording(path, all_profiles()).strokes()) == 4  # the last is on OK
     assert "exists" in paraph("pad", "record", path).communicate()[1]
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_recording_is_flushed(port, paraph, tmp_path):
+    port.plug()
+    trace = ["strace", "-fy", "--seccomp-bpf", "-e", "trace=fsync", "-o", tmp_path / "calls"]
+    assert paraph("pad", "record", tmp_path / "pen.hid", "--seconds", "1", prefix=trace).wait() == 0
+    assert f"<{tmp_path}/pen.hid>" in (tmp_path / "calls").read_text()
 
 
 def test_pad_test_reports_a_drawing_that_is_not_what_it_asked_for(port, paraph):

@@ -18,6 +18,7 @@ from paraph import __version__
 from paraph.cli import DONE, REFUSED
 from paraph.cli._output import add_actions, add_json
 from paraph.errors import InputError
+from paraph.folder import make_durable
 from paraph.pad.catalogue import device_table, udev_rules
 from paraph.pad.errors import NoPad
 from paraph.pad.link import Bus
@@ -104,6 +105,8 @@ def _record(args: argparse.Namespace) -> int:
         args.file.open("x", buffering=1, encoding="utf-8") if args.file else nullcontext(sys.stdout)
     ) as out:
         count = record(bus, profile, args.serial, out, args.seconds, warn)
+    if args.file:
+        make_durable(args.file)
     _tell(f"Recorded {count:,} reports.")
     return DONE
 
