@@ -57,6 +57,16 @@ def test_the_index_follows_enrolment_and_erasure(bank):
     assert erased.status == 2 and "erased" in erased.err
 
 
+def test_a_hand_added_as_another_way_of_signing_is_found(bank):
+    hub, terminal = bank
+    terminal.enrol("b", [genuine(5 + attempt, 9) for attempt in range(5)], another_way=True)
+    terminal.sync()
+    assert sorted(pairs(hub)) == [("a", "c"), ("b", "d")] and pairs(hub, "d") == [("d", "b")]
+    terminal.run("template", "delete", "b", "--way", terminal.template("b").ways[0].id)
+    terminal.sync()
+    assert pairs(hub) == [("a", "c")]
+
+
 def test_bad_requests_are_refused(bank):
     find = IdentificationServiceStub(bank[0].channel()).FindDuplicates
     with refused("NOT_FOUND"):

@@ -12,8 +12,8 @@ from paraph.signature.classic.identification import Gallery, Sketch, same_signat
 from paraph.signature.features import ink_samples
 from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
-from paraph.subjects.ids import check_id
-from paraph.subjects.record import Record
+from paraph.subjects.ids import canonical_id, check_subject
+from paraph.subjects.record import Known, Record
 from paraph.sync.shelf import unknown
 from paraph.v1 import identification_pb2 as api
 from paraph.vault.errors import Damaged
@@ -34,14 +34,15 @@ class IdentificationService:
         self._office = office
         self._lock = threading.Lock()
         self._gallery = Gallery()
-        self._enrolments: dict[str, bytes] = {}  # the one that each subject's sketch is of
+        self._ways: dict[str, list[bytes]] = {}  # what each subject's sketches are of
         self._through_change = 0
 
     def find_duplicates(
         self, request: api.FindDuplicatesRequest, caller: Caller
     ) -> api.FindDuplicatesResponse:
         after, office = paging.position(request.page_token), self._office
-        record = office.shelf.get(check_id(request.subject)).record if request.subject else None
+        subject = request.subject and check_subject(request.subject)
+        record = office.shelf.get(subject).record if subject else None
         if record and not record.active:
             raise unknown(record)
         give_up_at = time.monotonic() + PAGE_S
@@ -60,13 +61,13 @@ class IdentificationService:
                 if not (self._current(pair.subject) and self._current(pair.other_subject)):
                     del found.pairs[place]
             detail = f"{found.searched} searched, {len(found.pairs)} found"
-            office.audit("duplicates", caller, request.subject, detail)
+            office.audit("duplicates", caller, subject, detail)
         return found
 
     def forget_the_departed(self) -> None:
         """Keeps an erased customer's sketch from lingering until the next search."""
         with self._lock:
-            if self._enrolments:
+            if self._ways:
                 self._catch_up(time.monotonic() + PAGE_S)
 
     def _catch_up(self, give_up_at: float) -> bool:
@@ -82,14 +83,16 @@ class IdentificationService:
         return True
 
     def _index(self, record: Record) -> None:
-        subject = record.subject
-        if record.active and self._enrolments.get(subject) == record.active.id:
+        subject, ways = canonical_id(record.subject), [way.id for way in record.ways]
+        if self._ways.get(subject, []) == ways:
             return
-        self._gallery.remove(subject)
-        self._enrolments.pop(subject, None)
-        if record.active and (tokens := _enrolled(record)):
-            self._gallery.put(subject, Sketch.of(tokens))
-            self._enrolments[subject] = record.active.id
+        for way_id in self._ways.pop(subject, []):
+            self._gallery.remove(_key(subject, way_id))
+        if ways:
+            self._ways[subject] = ways
+        for way in record.ways:
+            if tokens := _enrolled(way):
+                self._gallery.put(_key(subject, way.id), Sketch.of(tokens))
 
     def _search_all(self, after: int, give_up_at: float, found: api.FindDuplicatesResponse) -> None:
         for row in self._usable_rows(after):
@@ -111,19 +114,23 @@ class IdentificationService:
 
     def _search(self, record: Record, found: api.FindDuplicatesResponse, both_ways: bool) -> None:
         """A search of everyone looks only at later ids, so that it meets each pair once."""
-        subject = record.subject
-        if not (tokens := _enrolled(record)):
+        subject, signatures = canonical_id(record.subject), _signatures(record)
+        if not signatures:
             found.unreadable += bool(record.active)
             return
 
-        def eligible(other: str) -> bool:
-            return other != subject if both_ways else other > subject
+        def eligible(key: str) -> bool:
+            return _subject(key) != subject if both_ways else _subject(key) > subject
 
         found.searched += 1
-        for other in sorted(self._gallery.lookalikes(Sketch.of(tokens), eligible)):
-            theirs = self._current(other)
-            if theirs and same_signature(tokens, _enrolled(theirs)):
-                found.pairs.add(subject=subject, other_subject=other)
+        same = set()
+        for tokens in signatures:
+            for other in {*map(_subject, self._gallery.lookalikes(Sketch.of(tokens), eligible))}:
+                theirs = self._current(other)
+                if theirs and any(same_signature(tokens, each) for each in _signatures(theirs)):
+                    same.add(other)
+        for other in sorted(same):
+            found.pairs.add(subject=subject, other_subject=other)
 
     def _current(self, subject: str) -> Record | None:
         """The subject's record, if its template is still the one in the index."""
@@ -131,15 +138,27 @@ class IdentificationService:
             record = self._office.shelf.get(subject).record
         except Damaged:
             return None
-        indexed = record.active and record.active.id == self._enrolments.get(subject)
+        indexed = record.active and record.active.id in self._ways.get(subject, [])
         return record if indexed else None
 
 
-def _enrolled(record: Record) -> list[Token]:
+def _key(subject: str, way_id: bytes) -> str:
+    """The gallery has a sketch for each way of signing."""
+    return f"{subject}/{way_id.hex()}"
+
+
+def _subject(key: str) -> str:
+    return key.rpartition("/")[0]
+
+
+def _signatures(record: Record) -> list[list[Token]]:
+    return [tokens for way in record.ways if (tokens := _enrolled(way))]
+
+
+def _enrolled(way: Known) -> list[Token]:
     """Empty if there are none that can be matched: one bad template must not stop a search."""
     try:
-        packed = unpack_tokens(record.active.fact.enrolment.tokens) if record.active else []
-        tokens = [*map(decode_token, packed)]
+        tokens = [*map(decode_token, unpack_tokens(way.samples.tokens))]
         for token in tokens:
             ink_samples(token)
     except InputError:
