@@ -50,7 +50,8 @@ def outline(path: Points, t: Floats, after_lift: Flags) -> Points:
 def _jumps(steps: Floats, reach: int) -> Flags:
     padded = np.concatenate((np.zeros(reach), steps, np.zeros(reach)))
     beside = np.maximum(padded[: len(steps)], padded[2 * reach :])
-    return steps > _JUMP * np.maximum(beside, steps.sum() / max(len(steps), 1))
+    jumps: Flags = steps > _JUMP * np.maximum(beside, steps.sum() / max(len(steps), 1))
+    return jumps
 
 
 def _distance_inked(moves: Points) -> Floats:
