@@ -41,8 +41,9 @@ def fusers(evaluation):
 def test_far_holds_where_there_is_little_to_agree_on(corpus, evaluation, fusers, name):
     only = {name: POPULATIONS[name]}
     (row,) = populations(corpus, default_model(), evaluation.plan, fusers, only)
-    assert row["FAR"] <= 2.5
-    assert "strokes" in name or (row["Refused"] <= 5 and row["FRR"] <= 20)
+    assert row["FAR, unchecked"] <= 2.5
+    # The few two-stroke signatures that are enrolled exceed that; see docs/accuracy.md.
+    assert "strokes" in name or (row["FAR"] <= 2.5 and row["Refused"] <= 5 and row["FRR"] <= 20)
 
 
 def test_two_writers_never_make_one_template(corpus):
@@ -62,6 +63,9 @@ def test_error_rates_hold_out_of_fold(evaluation, fusers):
     mixed, later = (scores[protocol].among(TASK2) for protocol in ("mixed", "cross-visit"))
     later_task1 = scores["cross-visit"].among(TASK1)
     assert equal_error_rate(mixed) <= 1.8
+    no_pressure = score(evaluation.trials["mixed"], [each[1:] for each in fusers])
+    assert equal_error_rate(no_pressure.among(TASK2)) <= 2.6
+    assert acceptance(mixed, Kind.GENUINE, "standard") >= 94
     assert equal_error_rate(later) <= 3.6
     assert equal_error_rate(later_task1) <= 5.8
     assert equal_error_rate(scores["adaptive"].among(TASK2)) <= 3.5

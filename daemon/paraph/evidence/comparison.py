@@ -1,6 +1,7 @@
 """Where a questioned signature departs from the references, in terms that an examiner can see.
 
-The pairing of moments is the matcher's. The three aspects are for the eye, and decide nothing.
+Moments are paired by the matcher's alignment, with each signature at its own tempo.
+The three aspects are for the eye, and decide nothing.
 """
 
 from collections.abc import Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paraph.signature.features import MIN_PRESSURE_RANGE
+from paraph.signature.complexity import pressure_varies
 from paraph.signature.measures import alignment
 from paraph.signature.token import Floats, Token
 
@@ -34,7 +35,7 @@ class Trace:
         place = token.x[self.samples] + 1j * token.y[self.samples]
         self.place: NDArray[np.complex128] = place - place.mean()
         self.pressure = None
-        if token.pressure is not None and np.ptp(token.pressure[inked]) > MIN_PRESSURE_RANGE:
+        if token.pressure is not None and pressure_varies(token):
             self.pressure = token.pressure[self.samples]
 
         self.speed = np.zeros(len(place))  # mm/s

@@ -59,16 +59,20 @@ def trembling(token: Token) -> Token:
 
 
 def first_strokes(token: Token, count: int) -> Token:
-    return _first(token, token.strokes()[:count][-1].stop)
+    return _cut(token, slice(token.strokes()[:count][-1].stop))
+
+
+def longest_stroke(token: Token) -> Token:
+    return _cut(token, max(token.strokes(), key=lambda stroke: stroke.stop - stroke.start))
 
 
 def first_part(token: Token, share: float) -> Token:
-    return _first(token, math.ceil(share * len(token)))
+    return _cut(token, slice(math.ceil(share * len(token))))
 
 
-def _first(token: Token, points: int) -> Token:
+def _cut(token: Token, points: slice) -> Token:
     channels = {name: getattr(token, name) for name in Token.__slots__}
-    return Token(**{name: each[:points] for name, each in channels.items() if each is not None})
+    return Token(**{name: each[points] for name, each in channels.items() if each is not None})
 
 
 def blurred(token: Token) -> Token:
@@ -152,6 +156,7 @@ POPULATIONS: dict[str, Alteration] = {
     "pressure saturates often": partial(saturating, gain=1.5),
     "pressure follows speed": pressure_from_speed,
     "pressure follows time": pressure_from_time,
+    "all lasting 1.3 s": partial(lasting, seconds=1.3),
     "all lasting 2 s": partial(lasting, seconds=2),
     "all lasting 10 s": partial(lasting, seconds=10),
     "all lasting 15 s": partial(lasting, seconds=15),
@@ -160,6 +165,7 @@ POPULATIONS: dict[str, Alteration] = {
     "three times slower, with a tremor": trembling,
     "first two strokes": partial(first_strokes, count=2),
     "first stroke": partial(first_strokes, count=1),
+    "longest stroke": longest_stroke,
     "first half": partial(first_part, share=0.5),
     "first quarter": partial(first_part, share=0.25),
     "30 Hz": partial(resampled, hertz=30),

@@ -93,27 +93,30 @@ def populations(
     fusers: FusersByWriter,
     alterations: Mapping[str, Alteration] = POPULATIONS,
 ) -> Iterator[Row]:
-    """Cross-visit, with every token altered. The rates include enrolments that would be refused."""
+    """Cross-visit, with every token altered. Only "unchecked" rates count refused enrolments."""
     plan = replace(plan, draws=min(plan.draws, POPULATION_DRAWS))
     for name, alter in progress(alterations.items(), "populations"):
         altered = (writer.convert(alter) for writer in corpus.writers)
         writers = [each.convert(lambda t: None if capture_problem(t) else t) for each in altered]
-        enrolments = draws(writers, CROSS_VISIT, plan)
         row: Row = {"Population": name, "Refused": 100.0}
-        row |= dict.fromkeys(("EER", "FRR", "FAR", "mixed FAR"))
-        if any(writers[draw.writer].skilled for draw in enrolments):
+        row |= dict.fromkeys(("EER", "FRR", "FAR", "FAR, unchecked", "mixed FAR, unchecked"))
+        if any(writers[draw.writer].skilled for draw in draws(writers, CROSS_VISIT, plan)):
             evaluation = replace(corpus, writers=writers).evaluation(plan, model)
-            rates = {
-                protocol: _rates(
-                    score(run_fixed(evaluation.method, map(_without_strangers, planned)), fusers)
-                )
+            trials = {
+                protocol: run_fixed(evaluation.method, map(_without_strangers, planned))
                 for protocol, planned in evaluation.draws.items()
             }
-            row |= rates[CROSS_VISIT] | {"mixed FAR": rates[MIXED]["FAR"]}
-            served = sum(
-                not review_enrolment(draw.references, model=model).refusal for draw in enrolments
-            )
-            row["Refused"] = 100 - 100 * served / len(draws(corpus.writers, CROSS_VISIT, plan))
+            row["FAR, unchecked"] = _rates(score(trials[CROSS_VISIT], fusers))["FAR"]
+            row["mixed FAR, unchecked"] = _rates(score(trials[MIXED], fusers))["FAR"]
+            served = {
+                (draw.writer, draw.number)
+                for draw in draws(writers, CROSS_VISIT, plan)
+                if not review_enrolment(draw.references, model=model).refusal
+            }
+            row["Refused"] = 100 - 100 * len(served) / len(draws(corpus.writers, CROSS_VISIT, plan))
+            kept = [trial for trial in trials[CROSS_VISIT] if (trial.writer, trial.draw) in served]
+            if any(trial.kind is Kind.SKILLED for trial in kept):
+                row |= _rates(score(kept, fusers))
         yield row
 
 
