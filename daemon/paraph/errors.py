@@ -2,28 +2,42 @@
 
 
 class ParaphError(Exception):
-    """The message names the cause and the next step, and holds no subject id, ink or key."""
+    """A cause and, where there is one, a remedy. Neither holds a subject id, ink or key.
+
+    A subclass may fix either as an attribute. It declares the `reason` that goes on the wire and
+    into the audit chain, and the name of its gRPC `status`, or else keeps its parent's.
+    """
+
+    reason, status = "paraph-error", "FAILED_PRECONDITION"
+    cause = remedy = ""
+
+    def __init_subclass__(cls, reason: str = "", status: str = "") -> None:
+        cls.reason, cls.status = reason or cls.reason, status or cls.status
+
+    def __init__(self, cause: str = "", remedy: str = "") -> None:
+        self.cause, self.remedy = cause or self.cause, remedy or self.remedy
+        super().__init__(f"{self.cause}; {self.remedy}" if self.remedy else self.cause)
 
 
-class InputError(ParaphError, ValueError):
+class InputError(ParaphError, ValueError, reason="input-error", status="INVALID_ARGUMENT"):
     """A file, array, setting or argument that cannot be used as given."""
 
 
-class NotFound(ParaphError):
+class NotFound(ParaphError, reason="not-found", status="NOT_FOUND"):
     """What was asked for does not exist."""
 
 
-class AlreadyExists(ParaphError):
+class AlreadyExists(ParaphError, reason="already-exists", status="ALREADY_EXISTS"):
     """Doing this would overwrite something."""
 
 
-class NotAllowed(ParaphError):
+class NotAllowed(ParaphError, reason="not-allowed", status="PERMISSION_DENIED"):
     """The caller lacks the authority."""
 
 
-class NotReady(ParaphError):
+class NotReady(ParaphError, reason="not-ready"):
     """Something else has to be done first."""
 
 
-class Unreachable(ParaphError):
+class Unreachable(ParaphError, reason="unreachable", status="UNAVAILABLE"):
     """A daemon, terminal or hub does not answer."""

@@ -24,7 +24,7 @@ def require(folder: Path, config: str) -> Path:
     if not (folder / config).exists():
         kind, command = ("hub", "hub init") if config == HUB_CONFIG else ("terminal", "init")
         raise NotReady(
-            f"{folder} is not a {kind}'s folder; name one with --dir, or run `paraph {command}`"
+            f"{folder} is not a {kind}'s folder", f"name one with --dir, or run `paraph {command}`"
         )
     return folder / config
 

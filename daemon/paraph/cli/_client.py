@@ -110,7 +110,7 @@ def _highest_role(folder: Path) -> Role | None:
             return role
     if any(socket_path(folder, role).exists() for role in present):  # not just cleared away
         raise NotAllowed(
-            f"you may not open a socket in {folder}; join its tellers' or managers' group"
+            f"you may not open a socket in {folder}", "join its tellers' or managers' group"
         )
     return None
 

@@ -33,11 +33,11 @@ def check_model_output(args: argparse.Namespace) -> None:
     if not re.fullmatch(r"[\w.+-]{1,40}", args.name):
         raise InputError("a model's name is 1 to 40 letters, digits, dots and hyphens")
     if args.output.exists() and not args.force:
-        raise InputError(f"{args.output} exists; choose another --output, or add --force")
+        raise InputError(f"{args.output} exists", "choose another --output, or add --force")
     if not args.output.parent.is_dir():
         raise InputError(f"there is no folder {args.output.parent} to write the model in")
 
 
 def refuse_overwriting(target: Path, *sources: Path) -> None:
     if target.exists() and any(map(target.samefile, sources)):
-        raise InputError(f"{target} is also being read; write to another file")
+        raise InputError(f"{target} is also being read", "write to another file")

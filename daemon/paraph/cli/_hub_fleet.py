@@ -107,7 +107,7 @@ def _issue(args: argparse.Namespace) -> int:
     key_path, certificate_path = args.out / f"{name}.key", args.out / f"{name}.pem"
     if name == "ca" or certificate_path.exists() or (key_path.exists() and not args.csr):
         raise AlreadyExists(
-            f"{certificate_path} or its key would be overwritten; use another --out"
+            f"{certificate_path} or its key would be overwritten", "use another --out"
         )
     make_private_folder(args.out)
     key = certificates.new_key()

@@ -53,8 +53,8 @@ def _print_key(pem: bytes) -> None:
         _write_out(pem)
     except OSError as error:
         raise NotReady(
-            f"the evidence key could not be printed ({error}), so nothing was set up; "
-            "try --save-key FILE"
+            f"the evidence key could not be printed ({error}), so nothing was set up",
+            "try --save-key FILE",
         ) from None
 
 

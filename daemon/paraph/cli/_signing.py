@@ -22,7 +22,7 @@ class Counter:
     def require_virtual(self) -> None:
         if not self.terminal.GetStatus(api.GetStatusRequest()).status.pad.virtual:
             raise NotReady(
-                "--from needs a virtual pad, and this terminal has a real one; sign on the pad"
+                "--from needs a virtual pad, and this terminal has a real one", "sign on the pad"
             )
 
     def follow(self, events: Iterator[Any], tokens: Sequence[Token], *, quiet: bool) -> Any:

@@ -68,7 +68,7 @@ def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedR
     with path.open("rb") as file:  # so that what follows is read from the disk, not from memory
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     if (stored := read_part(path)) != part:
-        raise InputError(f"{path} does not read back as it was written; try another disk")
+        raise InputError(f"{path} does not read back as it was written", "try another disk")
     digest = sha256(b"".join(record.evidence for record in stored.records)).digest()
     last = entries_of(api.ArchivePart(terminal_key=part.terminal_key, records=part.records[-1:]))
     return path, api.DropArchivedRequest(through=last[0].sequence, evidence_sha256=digest)
@@ -80,7 +80,9 @@ def _check_target(args: argparse.Namespace) -> None:
     folder = args.folder.resolve()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if nearest.stat().st_dev == args.dir.stat().st_dev and room_in(args.dir).warning:
-        raise InputError(f"{args.folder} is on the vault's own disk, which is short; mount another")
+        raise InputError(
+            f"{args.folder} is on the vault's own disk, which is short", "mount another"
+        )
 
 
 def _check(args: argparse.Namespace) -> int:

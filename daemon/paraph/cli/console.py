@@ -39,8 +39,9 @@ def run(args: argparse.Namespace) -> int:
 def load_console() -> Serve:
     if find_spec("aiohttp") is None:
         raise NotReady(
-            "the console is an optional extra; in Paraph's source folder, "
-            "run `pip install '.[console]'` in the environment that has Paraph"
+            "the console is an optional extra",
+            "in Paraph's source folder, "
+            "run `pip install '.[console]'` in the environment that has Paraph",
         )
     from paraph.console.launch import serve
 

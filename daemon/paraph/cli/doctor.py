@@ -71,7 +71,7 @@ def _diagnose(args: argparse.Namespace) -> list[Finding]:
             if args.terminal:
                 raise
         if not may_open:
-            raise NotAllowed(f"no daemon answers in {args.dir}; use sudo to learn why")
+            raise NotAllowed(f"no daemon answers in {args.dir}", "use sudo to learn why")
         if time.monotonic() > give_up_at:
             remedy = "see its log (`journalctl -u paraph`), and restart it"
             return [fault("daemon", "a process has the folder, but does not answer", remedy)]

@@ -60,8 +60,8 @@ def run(args: argparse.Namespace) -> int:
 def _enrol(args: argparse.Namespace) -> api.EnrollResult:
     if 0 < len(args.files) < args.samples:
         raise InputError(
-            f"enrolment takes {args.samples} samples, and --from names {len(args.files)}; "
-            "name more files, or ask for as few as 3 with --samples"
+            f"enrolment takes {args.samples} samples, and --from names {len(args.files)}",
+            "name more files, or ask for as few as 3 with --samples",
         )
     tokens = read_tokens(args.files)
     check_against_card = _card_checker(args.specimen) if args.specimen else None
@@ -87,7 +87,7 @@ def _enrol(args: argparse.Namespace) -> api.EnrollResult:
 
 def _override(args: argparse.Namespace) -> api.EnrollResult:
     if args.files:
-        raise InputError("--override alone settles an earlier enrolment; add --specimen to sign")
+        raise InputError("--override alone settles an earlier enrolment", "add --specimen to sign")
     with connect(args, Counter) as counter:
         template = counter.terminal.GetTemplate(api.GetTemplateRequest(subject=args.subject))
         return _confirm(counter, args, template.template, None)

@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     found = entries(args.folder)
     folders = [path for path in found if path.is_dir()]
     if not folders:
-        raise InputError(f"{args.folder} has no sub-folders; make one for each subject's files")
+        raise InputError(f"{args.folder} has no sub-folders", "make one for each subject's files")
     summary = _Summary(args.dry_run)
     for path in sorted(set(found) - set(folders)):
         summary.refused.append(_Refused(None, path.name, "it is not in a subject's folder"))
@@ -110,7 +110,7 @@ def _request(
     from paraph.vault.tokens import encode_token
 
     if not subject.isprintable():  # which bytes that are not UTF-8 are not
-        raise InputError("the folder's name is not plain text; rename it to the subject's id")
+        raise InputError("the folder's name is not plain text", "rename it to the subject's id")
     return ImportTemplateRequest(
         subject=subject,
         tokens=map(encode_token, tokens),

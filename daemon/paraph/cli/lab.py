@@ -91,8 +91,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if not all(map(find_spec, ("sklearn", "pywt", "matplotlib", "tqdm"))):
         raise ParaphError(
-            "the lab is not installed; add the `lab` extra, for example with "
-            "`pip install '.[lab]'` in Paraph's source folder"
+            "the lab is not installed",
+            "add the `lab` extra, for example with "
+            "`pip install '.[lab]'` in Paraph's source folder",
         )
     status: int = args.action(args)
     return status
@@ -227,7 +228,7 @@ def _model(args: argparse.Namespace) -> "Model":
 
     model = load_model(args.model) if args.model else default_model(_method(args))
     if args.method and model.method != _method(args):
-        raise InputError(f"that model is for the method {model.method}; leave --method out")
+        raise InputError(f"that model is for the method {model.method}", "leave --method out")
     return model
 
 

@@ -140,7 +140,7 @@ def _attached_profile(args: argparse.Namespace) -> Profile:
     usb_ids = [device.usb_id for device in Bus().devices()]
     fitting = [each for each in all_profiles(args.site) if any(map(each.matches, usb_ids))]
     if not fitting:
-        raise NoPad("no known pad is attached; plug one in, or name a profile with --pad")
+        raise NoPad("no known pad is attached", "plug one in, or name a profile with --pad")
     if len(fitting) > 1:
         raise InputError(f"name the model with --pad: {', '.join(each.name for each in fitting)}")
     return fitting[0]

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from paraph.vault.replaced import next_replaced
 
     if (args.dir / HUB_CONFIG).exists():
-        raise InputError(f"{args.dir} is a hub's folder; use `paraph hub restore`")
+        raise InputError(f"{args.dir} is a hub's folder", "use `paraph hub restore`")
     replaced = next_replaced(args.dir)
     done = restore(args.dir, args.file, args.master_key, roll_back=args.roll_back)
     kept = [f"The vault that was here is now {replaced}."] if replaced.exists() else []

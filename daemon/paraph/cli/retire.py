@@ -51,7 +51,7 @@ def _confirm(args: argparse.Namespace) -> None:
         sys.stderr.flush()
         if sys.stdin.readline().strip().lower() == "yes":
             return
-    raise InputError("nothing was done; retiring cannot be undone, so confirm it or give --yes")
+    raise InputError("nothing was done", "retiring cannot be undone, so confirm it or give --yes")
 
 
 def _retire(args: argparse.Namespace) -> RetireTerminalResponse:

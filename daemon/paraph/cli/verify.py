@@ -87,6 +87,6 @@ def _receipt_request(args: argparse.Namespace) -> GetReceiptRequest:
     if kind not in ("PNG", "SVG"):
         raise InputError("the receipt's name must end in .png or .svg")
     if args.receipt.is_dir() or not os.access(args.receipt.parent, os.W_OK):
-        raise InputError(f"{args.receipt} cannot be written; check its folder")
+        raise InputError(f"{args.receipt} cannot be written", "check its folder")
     refuse_overwriting(args.receipt, *filter(None, (*args.files, args.document)))
     return GetReceiptRequest(format=PictureFormat.Value(f"PICTURE_FORMAT_{kind}"))

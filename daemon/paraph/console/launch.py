@@ -26,7 +26,7 @@ def serve(folder: Path, port: int, level: str, *, open_browser: bool) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
-        raise NotReady(f"cannot listen on port {port}: {error}; choose another --port") from error
+        raise NotReady(f"cannot listen on port {port}: {error}", "choose another --port") from error
     with listener:
         asyncio.run(_until_stopped(folder, listener, level, open_browser))
 

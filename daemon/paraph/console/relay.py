@@ -51,7 +51,7 @@ class Relay:
         """Never by the manager's socket, even for a manager: the page gets no such authority."""
         path = socket_path(folder, Role.TELLER)
         if path.exists() and not os.access(path, os.W_OK):
-            raise NotAllowed(f"you may not open {path}; join the tellers' group")
+            raise NotAllowed(f"you may not open {path}", "join the tellers' group")
         address = socket_address(folder, Role.TELLER)
         async with grpc.aio.insecure_channel(address, _OPTIONS) as channel:
             try:

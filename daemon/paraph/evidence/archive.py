@@ -9,11 +9,11 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.retention_pb2 import ArchivePart
 from paraph.vault.chain_check import checked_entry
-from paraph.vault.deletions import DESTROY
 from paraph.vault.evidence import ARCHIVE_FORMAT_VERSION, record_name
 from paraph.vault.signing import key_id
 
@@ -52,7 +52,7 @@ def read_part(path: Path) -> ArchivePart:
                 raise InputError(f"it is over the limit of {_MAX_PART_BYTES >> 20} MiB")
             part, names = ArchivePart.FromString(archive.read(_CHAIN)), set(archive.namelist())
             if part.format_version != ARCHIVE_FORMAT_VERSION:
-                raise InputError(f"it has format {part.format_version}; install a later release")
+                raise InputError(f"it has format {part.format_version}", "install a later release")
             for record in part.records:
                 if (name := _member(AuditEntry.FromString(record.entry.body))) in names:
                     record.evidence = archive.read(name)
@@ -86,7 +86,7 @@ def check_archive(folder: Path, terminal_key: bytes) -> Contents:
         found.records += has_evidence
         if entry.evidence_sha256 and not has_evidence:
             lacking.add(sequence)
-        if entry.action == DESTROY:
+        if entry.action == Action.DESTROY_EVIDENCE:
             lacking -= {each for named in entry.records for each in named.sequences}
     found.problems += [f"the evidence of entry {each} is not here" for each in sorted(lacking)]
     if not (found.last or found.problems):

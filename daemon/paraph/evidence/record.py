@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from google.protobuf.message import DecodeError
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError
 from paraph.v1.common_pb2 import ORIGIN_IMPORT, ORIGIN_VIRTUAL
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
@@ -62,7 +63,7 @@ class Record(NamedTuple):
 
     def cautions(self, signer: str | None) -> list[str]:
         """What a reader might assume of the record, and must not. `signer` is from `Trust`."""
-        statement, verified = self.statement, self.statement.action == "verify"
+        statement, verified = self.statement, self.statement.action == Action.VERIFY
         cautions = {
             "Who made this record was not checked: no CA or terminal key was named.": not signer,
             "It was made on a virtual pad, so it does not show that anyone signed.": (

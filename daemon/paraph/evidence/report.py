@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from paraph import __version__
+from paraph.audit_actions import Action
 from paraph.evidence.comparison import USUAL_PERCENTILE, Pairing, Trace, differences, pair
 from paraph.evidence.figures import Frame, Line, graph, within_strokes
 from paraph.evidence.markup import element, verbatim
@@ -40,7 +41,7 @@ def render(opened: Opened, signer: str | None, document: str | None) -> str:
     if cautions:
         body.append(element("ul", *(element("li", each) for each in cautions), class_="cautions"))
     body.append(_table(_facts(opened, signer, document)))
-    if opened.record.statement.action == "verify":
+    if opened.record.statement.action == Action.VERIFY:
         body += [*_text(opened), *_decision(opened)]
     body += _signatures(opened)
     body.append(element("p", f"Drawn by Paraph {__version__} from the record alone."))

@@ -51,8 +51,8 @@ class Trust:
             raise BadEvidence("it was signed by another key than the terminal key named")
         if not certificate:
             raise BadEvidence(
-                "it has no certificate, as when made before its terminal joined a hub; name a "
-                "later record of that terminal with --certified-by, or use --terminal-key"
+                "it has no certificate, as when made before its terminal joined a hub",
+                "name a later record of that terminal with --certified-by, or use --terminal-key",
             )
         try:
             return self._certified(certificate, key)
@@ -92,7 +92,9 @@ def _authorities(path: Path) -> list[x509.Certificate]:
         found = x509.load_pem_x509_certificates(pem)
         if all(c.extensions.get_extension_for_class(x509.BasicConstraints).value.ca for c in found):
             return found
-    raise InputError(f"{path} is not a CA's certificate in PEM; the hub's folder has it as ca.pem")
+    raise InputError(
+        f"{path} is not a CA's certificate in PEM", "the hub's folder has it as ca.pem"
+    )
 
 
 def read_terminal_key(path: Path) -> bytes:
@@ -100,7 +102,7 @@ def read_terminal_key(path: Path) -> bytes:
     with suppress(*_MALFORMED):
         if isinstance(key := load_pem_public_key(pem), Ed25519PublicKey):
             return key.public_bytes_raw()
-    raise InputError(f"{path} is not a terminal's public key in PEM; see `paraph evidence key`")
+    raise InputError(f"{path} is not a terminal's public key in PEM", "see `paraph evidence key`")
 
 
 def _lent_certificate(path: Path) -> tuple[bytes, bytes]:
@@ -109,5 +111,7 @@ def _lent_certificate(path: Path) -> tuple[bytes, bytes]:
     except BadEvidence as error:
         raise InputError(f"{path}: {error}") from error
     if not statement.terminal_certificate:
-        raise InputError(f"{path} has no certificate; name a record made after the terminal joined")
+        raise InputError(
+            f"{path} has no certificate", "name a record made after the terminal joined"
+        )
     return statement.terminal_key, statement.terminal_certificate

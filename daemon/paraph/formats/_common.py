@@ -50,7 +50,8 @@ def text_lines(data: bytes) -> list[str]:
     if b"\0" in data:
         raise InputError(
             "this is neither UTF-8 text nor an ISO/IEC 19794-7:2007 full-format record (the "
-            "compact and compressed formats are not read); save a workbook or UTF-16 text as UTF-8"
+            "compact and compressed formats are not read)",
+            "save a workbook or UTF-16 text as UTF-8",
         )
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"there are more than {MAX_LINES:,} lines, which is the limit")

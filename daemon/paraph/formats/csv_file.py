@@ -95,8 +95,8 @@ def parse(data: bytes) -> Token:
     pressure = channels.get("pressure")
     if pressure is not None and (outside := (pressure < 0) | (pressure > 1)).any():
         raise InputError(
-            f"line {line_numbers[outside.argmax()]}: pressure is {pressure[outside][0]:g}; "
-            "divide the column by the pad's maximum so that it lies between 0 and 1"
+            f"line {line_numbers[outside.argmax()]}: pressure is {pressure[outside][0]:g}",
+            "divide the column by the pad's maximum so that it lies between 0 and 1",
         )
     _check_clock(channels.setdefault("t", np.zeros(len(line_numbers))), line_numbers)
     return Token(pen_down=channels.pop("pen_down", touching(pressure)), **channels)
@@ -105,11 +105,13 @@ def parse(data: bytes) -> Token:
 def _check_clock(t: Floats, line_numbers: list[int]) -> None:
     if (late := np.maximum.accumulate(t) - t > MAX_STEP_BACK_MS).any():
         raise InputError(
-            f"line {line_numbers[late.argmax()]}: t goes back to {t[late][0]:g}; a file holds "
-            "one signature, in the order of writing, with no thousands separators"
+            f"line {line_numbers[late.argmax()]}: t goes back to {t[late][0]:g}",
+            "a file holds one signature, in the order of writing, with no thousands separators",
         )
     if len(t) >= 10 and 0 < np.ptp(t) / len(t) < MIN_MEAN_STEP_MS:
-        raise InputError(f"t spans only {np.ptp(t):g} ms; if it is in seconds, multiply it by 1000")
+        raise InputError(
+            f"t spans only {np.ptp(t):g} ms", "if it is in seconds, multiply it by 1000"
+        )
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
@@ -130,8 +132,8 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
             ):
                 return number, separator, header
     raise InputError(
-        "this is not a signature format that Paraph reads; a CSV file needs a header line "
-        "that names its columns, such as x,y,t"
+        "this is not a signature format that Paraph reads",
+        "a CSV file needs a header line that names its columns, such as x,y,t",
     )
 
 
@@ -157,7 +159,7 @@ def _places(header: list[str], line: int) -> dict[str, int]:
                 )
             continue
         if name in places:
-            raise InputError(f"line {line}: two columns give {name}; remove one")
+            raise InputError(f"line {line}: two columns give {name}", "remove one")
         _check_unit(name, unit or "", line)
         places[name] = place
     return places
@@ -166,7 +168,7 @@ def _places(header: list[str], line: int) -> dict[str, int]:
 def _check_unit(name: str, unit: str, line: int) -> None:
     if unit.strip().lower() not in ("", *_COLUMNS[name]):
         raise InputError(
-            f"line {line}: {name} is in {quoted(unit)}; convert it to {_COLUMNS[name][0]}"
+            f"line {line}: {name} is in {quoted(unit)}", f"convert it to {_COLUMNS[name][0]}"
         )
 
 
@@ -230,7 +232,7 @@ def _with_decimal_points(
             + advice
         )
     if separator != ";" and all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
-        raise InputError(f"line {line}: {quoted(cell)} can be read in two ways; {advice}")
+        raise InputError(f"line {line}: {quoted(cell)} can be read in two ways", f"{advice}")
     return {name: [cell.replace(",", ".") for cell in column] for name, column in cells.items()}
 
 

@@ -74,7 +74,7 @@ def draw_coverage(
     curves, size_mm = _layout(strokes, pen_width_mm)
     width, height = np.ceil(size_mm * dpi / MM_PER_INCH).astype(int).tolist()
     if width * height > MAX_PIXELS:
-        raise InputError(f"the picture would be {width} x {height} pixels; use a lower dpi")
+        raise InputError(f"the picture would be {width} x {height} pixels", "use a lower dpi")
     # Pillow draws hard edges, so draw large and average down.
     zoom = max(1, min(round(900 / dpi), int((MAX_PIXELS / (width * height)) ** 0.5)))
     scale = zoom * dpi / MM_PER_INCH

@@ -134,7 +134,7 @@ def _in_time_order(traces: list[_Trace]) -> list[_Trace]:
     for ordered in (traces, sorted(traces, key=lambda trace: trace.values["T"][0])):
         if all(a.values["T"][-1] - b.values["T"][0] < _CLOCK_SLIP_MS for a, b in pairwise(ordered)):
             return ordered
-    raise InputError("the traces overlap in time; give each a timeOffset, or one clock for T")
+    raise InputError("the traces overlap in time", "give each a timeOffset, or one clock for T")
 
 
 def serialise(token: Token) -> bytes:

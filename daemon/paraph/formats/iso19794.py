@@ -75,8 +75,8 @@ def parse(data: bytes) -> Token:
 
 def other_edition(edition: str) -> InputError:
     return InputError(
-        f"this is ISO/IEC 19794-7{edition}, which Paraph does not read; "
-        "export the signature in the 2007 full format"
+        f"this is ISO/IEC 19794-7{edition}, which Paraph does not read",
+        "export the signature in the 2007 full format",
     )
 
 

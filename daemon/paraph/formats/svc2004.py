@@ -19,8 +19,8 @@ def parse(data: bytes) -> Token:
     declared = lines[first - 1].strip()
     if declared.lstrip("0") != str(len(line_numbers)):
         raise InputError(
-            f"line {first} promises {quoted(declared)} points, but {len(line_numbers)} follow; "
-            "the SVC2004 file is cut short or has been edited"
+            f"line {first} promises {quoted(declared)} points, but {len(line_numbers)} follow",
+            "the SVC2004 file is cut short or has been edited",
         )
 
     rows = [lines[number - 1].split(maxsplit=len(_TASK_2)) for number in line_numbers]

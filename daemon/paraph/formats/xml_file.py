@@ -58,7 +58,7 @@ def _tree(data: bytes) -> Element:
         builder.end(_local(tag))
 
     def refuse_doctype(*_: object) -> None:
-        raise InputError("XML with a DOCTYPE is refused, as it can declare entities; remove it")
+        raise InputError("XML with a DOCTYPE is refused, as it can declare entities", "remove it")
 
     parser = expat.ParserCreate()
     parser.buffer_text = True

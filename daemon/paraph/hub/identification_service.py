@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError
 from paraph.hub.office import Office
 from paraph.rpc import paging
@@ -61,7 +62,7 @@ class IdentificationService:
                 if not (self._current(pair.subject) and self._current(pair.other_subject)):
                     del found.pairs[place]
             detail = f"{found.searched} searched, {len(found.pairs)} found"
-            office.audit("duplicates", caller, subject, detail)
+            office.audit(Action.DUPLICATES, caller, subject, detail)
         return found
 
     def forget_the_departed(self) -> None:

@@ -140,7 +140,7 @@ class Links:
         if not self.is_connected(name):
             stored = await asyncio.to_thread(self._office.members.terminal_named, name)
             require_branch(caller, stored.member.branch)
-            raise Unreachable("that terminal is not connected; see `paraph hub status`")
+            raise Unreachable("that terminal is not connected", "see `paraph hub status`")
         require_branch(caller, self._linked[name].branch)
         end = self._ends[self._linked[name].id]
         await end.call(path, request, caller, send)
@@ -171,7 +171,7 @@ class Links:
                     await self._dial(member)
             except Exception as error:
                 refusal = refusal_for(error)
-                if member.revoked and refusal.reason == refusal_for(Revoked()).reason:
+                if member.revoked and refusal.reason == Revoked.reason:
                     self._told.add(member_id)
                 elif (reason := str(refusal)) != problem:
                     _log.warning("no link to %s: %s", member.name, problem := reason)

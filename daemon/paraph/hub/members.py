@@ -47,7 +47,7 @@ class Members:
         for stored in self.named(name):
             if stored.member.role == Role.TERMINAL:
                 return stored
-        raise NotFound("no terminal has that name; `paraph hub status` lists them")
+        raise NotFound("no terminal has that name", "`paraph hub status` lists them")
 
     def put(self, stored: StoredMember) -> None:
         del stored.member.alerts[:-MAX_ALERTS]

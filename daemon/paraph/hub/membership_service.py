@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 from cryptography.hazmat.primitives.serialization import Encoding
 
+from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists, InputError, NotAllowed, NotFound
 from paraph.hub.config import DAY_MS
 from paraph.hub.office import INVITATIONS, Office
@@ -59,7 +60,7 @@ class MembershipService:
         with office.vault.transaction():
             stored = StoredInvitation(request=request, expiry_unix_ms=expiry)
             office.vault.state.put(INVITATIONS + holder.id, stored)
-            office.audit("invite", caller, detail=request.name)
+            office.audit(Action.INVITE, caller, detail=request.name)
         return api.InviteResponse(code=join_code(invitation))
 
     async def join(self, request: JoinRequest, caller: Caller) -> JoinResponse:
@@ -82,7 +83,7 @@ class MembershipService:
             certificate = office.certify(holder, key, office.new_expiry())
             member.certificate_expiry_unix_ms = certificates.expiry_unix_ms(certificate)
             where = f" at {holder.branch}" if holder.branch else ""
-            office.audit("issue", caller, detail=f"{holder.role}:{holder.name}{where}")
+            office.audit(Action.ISSUE, caller, detail=f"{holder.role}:{holder.name}{where}")
             office.members.put_for_good(
                 StoredMember(
                     member=member,
@@ -148,7 +149,7 @@ class MembershipService:
                     del member.alerts[:]
                 member.waiting, stored.trusted_in = False, office.members.generation()
                 (office.members.put_for_good if waited else office.members.put)(stored)
-                office.audit("trust", caller, detail=member.name)
+                office.audit(Action.TRUST, caller, detail=member.name)
         office.refresh()
         return api.TrustResponse(trusted=[stored.member for stored in chosen])
 
@@ -166,7 +167,8 @@ class MembershipService:
             raise NotFound(_NO_SUCH_MEMBER)
         if any(s.member.waiting for s in chosen) and names[chosen[0].member.name] > 1:
             raise AlreadyExists(
-                "two terminals have that name; revoke one by the id that `paraph hub status` shows"
+                "two terminals have that name",
+                "revoke one by the id that `paraph hub status` shows",
             )
         return chosen
 
@@ -193,10 +195,10 @@ class MembershipService:
             if (stored.member.name, stored.member.branch) != (asked.name, asked.branch):
                 raise AlreadyExists("this terminal has already joined under another name or branch")
             if any(other.member.id != terminal_id for other in office.members.named(asked.name)):
-                raise AlreadyExists("another terminal has this name; revoke it, or pick another")
+                raise AlreadyExists("another terminal has this name", "revoke it, or pick another")
             stored.member.address = asked.address
             tls_certificate = terminal_certificate(office, stored, key)
-            office.audit("join", caller, detail=terminal_id)
+            office.audit(Action.JOIN, caller, detail=terminal_id)
             office.members.put_for_good(stored)
         office.refresh()
         signer = Holder(certificates.SIGNER, asked.name, terminal_id, asked.branch)
@@ -212,9 +214,11 @@ class MembershipService:
         vault = self._office.vault
         invitation = vault.state.get(INVITATIONS + invitation_id, StoredInvitation)
         if invitation.used_by not in ("", terminal_id):
-            raise NotAllowed("this join code has been used; make another with `paraph hub invite`")
+            raise NotAllowed(
+                "this join code has been used", "make another with `paraph hub invite`"
+            )
         if invitation.expiry_unix_ms < vault.clock.unix_ms():
-            raise NotAllowed("this join code has expired; make another with `paraph hub invite`")
+            raise NotAllowed("this join code has expired", "make another with `paraph hub invite`")
         invitation.used_by = terminal_id
         vault.state.put(INVITATIONS + invitation_id, invitation)
         return invitation.request
@@ -230,7 +234,7 @@ class MembershipService:
                 raise NotFound(_NO_SUCH_MEMBER)
             for key in codes:
                 office.vault.state.delete(key)
-            office.audit("revoke", caller, detail=name)
+            office.audit(Action.REVOKE, caller, detail=name)
             for stored in members:
                 if not stored.member.revoked:
                     stored.member.revoked, stored.member.waiting = True, False
@@ -242,7 +246,7 @@ class MembershipService:
         namesakes = self._office.members.named(name)
         for stored in namesakes:
             if stored.member.role != role:
-                raise AlreadyExists(f"a {stored.member.role} has that name; revoke it first")
+                raise AlreadyExists(f"a {stored.member.role} has that name", "revoke it first")
         return namesakes
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from paraph.audit_actions import Action
 from paraph.subjects.record import Record
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -17,7 +18,7 @@ def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[st
         found = [*filter(may_be_needed, history)]
     else:
         found = [*_sources(record, history)]
-    added = {(e.author, e.request_id) for e in found if e.action == "add-reference"}
+    added = {(e.author, e.request_id) for e in found if e.action == Action.ADD_REFERENCE}
     found += [e for e in history if (e.author, e.request_id) in added and may_be_needed(e)]
     return {(entry.author, entry.sequence) for entry in found}
 
@@ -40,9 +41,9 @@ def _sources(record: Record, history: Sequence[AuditEntry]) -> Iterator[AuditEnt
 
 
 def _enrols(entry: AuditEntry) -> bool:
-    is_enrolment = entry.action in ("enrol", "import") and bool(entry.evidence_sha256)
+    is_enrolment = entry.action in (Action.ENROL, Action.IMPORT) and bool(entry.evidence_sha256)
     return is_enrolment and entry.outcome != "refused"
 
 
 def _adapts(entry: AuditEntry) -> bool:
-    return entry.action == "add-reference" or "added to the template" in entry.detail
+    return entry.action == Action.ADD_REFERENCE or "added to the template" in entry.detail

@@ -7,6 +7,7 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
+from paraph.audit_actions import Action
 from paraph.folder import write_durably
 from paraph.hub.config import DAY_MS, load_config
 from paraph.hub.initialise import AUTHORITY_FILE, HUB_STATE
@@ -133,14 +134,14 @@ class Office:
         return can_be_longer and left_ms < self.config.certificate_days * DAY_MS / 2
 
     def audit(
-        self, action: str, caller: Caller | None, subject: str = "", detail: str = ""
+        self, action: Action, caller: Caller | None, subject: str = "", detail: str = ""
     ) -> None:
         actor = caller.actor if caller else ""
         self.vault.audit.append(
             AuditEntry(action=action, actor=actor, subject=subject, detail=detail)
         )
 
-    def note_loss(self, action: str, detail: str = "") -> None:
+    def note_loss(self, action: Action, detail: str = "") -> None:
         """From here on, rulings give way to the lost ones that terminals will bring back."""
         self.state.restores += 1
         self.journal.append(JournalEntry(restores=self.state.restores))
@@ -152,7 +153,7 @@ class Office:
         with self.vault.transaction():
             if dropped := self.vault.subjects.drop_damaged():
                 _log.error("%d damaged records will be fetched again from the terminals", dropped)
-                self.note_loss("mend", f"{dropped} damaged records")
+                self.note_loss(Action.MEND, f"{dropped} damaged records")
                 self._replay(self.journal.read())
                 self.timelines.begin(forgetting=True)
 
@@ -198,7 +199,7 @@ class Office:
         # The clock keeps it above any generation that was lost with the journal.
         self._enter_generation(max(self.members.generation() + 1, self.vault.clock.unix_ms()))
         self.withdraw_invitations()
-        self.audit("journal-lost", None, detail=loss)
+        self.audit(Action.JOURNAL_LOST, None, detail=loss)
         _log.error("%s, so no terminal or person is admitted; see `paraph hub status`", loss)
 
     def _enter_generation(self, generation: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from paraph.audit_actions import Action
 from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.merging import Merge
 from paraph.hub.office import Office
@@ -39,7 +40,7 @@ def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Resto
             for stored in office.members.terminals():
                 stored.offered_through = EVERY_CHANGE
                 office.members.put(stored)
-            office.note_loss("restore")
+            office.note_loss(Action.RESTORE)
             office.journal.complete(office.journal.read())
             done.loss = office.loss
             done.waiting = sum(stored.member.waiting for stored in office.members.all())
@@ -50,7 +51,7 @@ def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Resto
             try:
                 present, lost = cleanup.enter_context(_readable_part(folder))
             except (Damaged, WrongKey) as error:  # a ruined vault is the usual reason to restore
-                done.problem = str(error).partition("; ")[0]
+                done.problem = error.cause
                 return False
             restored = cleanup.enter_context(closing(Vault(folder, "hub", file=draft)))
             merge = Merge(present, restored, lost)

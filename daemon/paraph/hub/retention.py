@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from paraph.audit_actions import Action
 from paraph.errors import NotReady
 from paraph.hub.config import DAY_MS
 from paraph.hub.needed_evidence import may_be_needed, needed
@@ -15,7 +16,7 @@ from paraph.v1.retention_pb2 import AwaitedBacklog, Destruction, Hold, Retention
 from paraph.v1.store_pb2 import JournalEntry, StoredMember
 from paraph.v1.sync_pb2 import Answer, Offer
 from paraph.vault.audit import Kept
-from paraph.vault.deletions import DESTROY, EXPIRE, record_lists
+from paraph.vault.deletions import record_lists
 from paraph.vault.destruction import destroy_evidence
 from paraph.vault.expiry import INDEFINITELY, Expiry
 from paraph.vault.holds import Destructions, Holds
@@ -66,7 +67,8 @@ class Retention:
             if not self._is_erased(subject):
                 raise NotReady(
                     "only an erased subject's evidence can be destroyed, and this one was not "
-                    "erased, or has been enrolled since; run `paraph hub erase` first"
+                    "erased, or has been enrolled since",
+                    "run `paraph hub erase` first",
                 )
             records = self._unheld(subject)
             if records or not self._was_ordered(subject):
@@ -85,7 +87,9 @@ class Retention:
         if not (owed.backlogs or owed.copies):
             return
         for record in offer.audit:
-            if (entry := AuditEntry.FromString(record.entry.body)).action == DESTROY:
+            if (
+                entry := AuditEntry.FromString(record.entry.body)
+            ).action == Action.DESTROY_EVIDENCE:
                 for sequence in (each for named in entry.records for each in named.sequences):
                     owed.copies.pop(sequence, None)
         drained = not offer.records and offer.audit_head == terminal.audit_head
@@ -137,7 +141,7 @@ class Retention:
                 else:  # a damaged entry cannot say that its evidence may go
                     self._expiry.postpone(row_id, INDEFINITELY)
             if expired:
-                vault.audit.delete_evidence(AuditEntry(action=EXPIRE), expired)
+                vault.audit.delete_evidence(AuditEntry(action=Action.EXPIRE_EVIDENCE), expired)
             for named in record_lists(kept.entry for kept in expired):
                 if stored := members.get(named.author):
                     stored.expired_sequence = max(stored.expired_sequence, *named.sequences)
@@ -165,7 +169,7 @@ class Retention:
         for kept in records:
             self._expiry.requeue(kept.id)
         entry = AuditEntry(
-            action="release-hold" if hold.released else "hold",
+            action=Action.RELEASE_HOLD if hold.released else Action.HOLD,
             actor=actor,
             subject=hold.subject or next((kept.entry.subject for kept in records), ""),
             request_id=hold.request_id,
@@ -182,7 +186,13 @@ class Retention:
     def _was_ordered(self, subject: str) -> bool:
         """Since the latest erasure. If so, asking again only reports."""
         actions = [entry.action for entry in self._vault.audit.history(subject)]
-        return next((each for each in actions[::-1] if each in ("erase", DESTROY)), "") == DESTROY
+        return (
+            next(
+                (each for each in actions[::-1] if each in (Action.ERASE, Action.DESTROY_EVIDENCE)),
+                "",
+            )
+            == Action.DESTROY_EVIDENCE
+        )
 
     def _unheld(self, subject: str) -> list[Kept]:
         records = self._vault.audit.evidence_of(subject=subject)

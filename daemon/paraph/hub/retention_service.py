@@ -45,7 +45,7 @@ class RetentionService:
     ) -> api.ReleaseHoldResponse:
         hold = next((h for h in self._holds.every() if h.id == request.id and not h.released), None)
         if hold is None:
-            raise NotFound("no hold in force has that id; see `paraph hub hold --list`")
+            raise NotFound("no hold in force has that id", "see `paraph hub hold --list`")
         hold.released = True
         self._retention.set_hold(hold, caller.actor)
         return api.ReleaseHoldResponse(hold=hold)

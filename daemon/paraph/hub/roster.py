@@ -36,7 +36,8 @@ class Roster:
         if caller.role in STAFF and caller.branch and path and not path.startswith(_FOR_ONE_BRANCH):
             raise OtherBranch(
                 f"{path.rpartition('/')[2]} on the hub reaches every branch, and this certificate "
-                "is limited; name a terminal of your branch, or ask head office"
+                "is limited",
+                "name a terminal of your branch, or ask head office",
             )
 
 

@@ -6,6 +6,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotAllowed, NotReady
 from paraph.hub.members import NEVER
 from paraph.hub.membership_service import terminal_certificate
@@ -30,11 +31,11 @@ MAX_STATUS_BYTES = 8 << 10
 _log = logging.getLogger(__name__)
 
 
-class Quarantined(NotReady):
+class Quarantined(NotReady, reason="quarantined"):
     def __init__(self, name: str) -> None:
         super().__init__(
-            "the hub has seen this terminal's history change, as a copy or a restore would; a "
-            f"manager must run `paraph hub trust {name}` or `paraph hub revoke {name}`"
+            "the hub has seen this terminal's history change, as a copy or a restore would",
+            f"a manager must run `paraph hub trust {name}` or `paraph hub revoke {name}`",
         )
 
 
@@ -102,7 +103,7 @@ class Rounds:
         if office.renewal_due(expiry):
             key = x509.load_der_x509_certificate(stored.tls_certificate).public_key()
             answer.tls_certificate = terminal_certificate(office, stored, key)
-            office.audit("renew", None, detail=stored.member.name)
+            office.audit(Action.RENEW, None, detail=stored.member.name)
 
     def _journal_recovered_erasures(self, offer: Offer, after_change: int) -> None:
         office, subjects = self._office, self._office.vault.subjects
@@ -154,7 +155,7 @@ class Rounds:
     def _alert(self, stored: StoredMember, alert: str) -> None:
         _log.warning("%s: %s", stored.member.name, alert)
         stored.member.alerts.append(alert)
-        self._office.audit("alert", None, detail=f"{stored.member.name}: {alert}")
+        self._office.audit(Action.ALERT, None, detail=f"{stored.member.name}: {alert}")
 
 
 def _signing_key(offer: Offer) -> bytes:

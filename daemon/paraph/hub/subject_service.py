@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+from paraph.audit_actions import Action
 from paraph.errors import NotFound, NotReady
 from paraph.hub.links import Links
 from paraph.hub.office import Office
@@ -50,7 +51,9 @@ class SubjectService:
             choices = record.held + ([] if request.approve else record.of_kind("suspension"))
             held = next((known for known in choices if known.id.hex() == request.enrolment), None)
             if held is None:
-                raise NotFound("no such enrolment is held for this subject; see `paraph hub held`")
+                raise NotFound(
+                    "no such enrolment is held for this subject", "see `paraph hub held`"
+                )
             if request.approve:
                 if record.has_customer and record.ruling.enrolment != held.id:
                     record = edits.with_retired(record, hub, record.ruling.enrolment)
@@ -59,7 +62,7 @@ class SubjectService:
                 record = office.records.ruled(record, held.id, record.scope_for(held.samples))
             else:
                 record = office.records.stamped(edits.with_retired(record, hub, held.id))
-            action = "approve" if request.approve else "discard"
+            action = Action.APPROVE if request.approve else Action.DISCARD
             office.audit(action, caller, canonical_id(request.subject), request.enrolment)
             return api.ResolveResponse(template=self._store(before, record))
 
@@ -75,7 +78,7 @@ class SubjectService:
             enrolment = before.record.ruling.enrolment
             record = office.records.ruled(before.record, enrolment, request.branches)
             scope = " ".join(record.branches) or EVERYWHERE
-            office.audit("scope", caller, canonical_id(request.subject), scope)
+            office.audit(Action.SCOPE, caller, canonical_id(request.subject), scope)
             return api.SetScopeResponse(template=self._store(before, record))
 
     async def erase(self, request: api.EraseRequest, caller: Caller) -> api.EraseResponse:
@@ -122,7 +125,7 @@ class SubjectService:
             )
             tombstone = office.records.stating(before.record, erasure=erasure)
             office.records.store(before, tombstone)
-            office.audit("erase", caller, subject, "" if known else "no customer had this id")
+            office.audit(Action.ERASE, caller, subject, "" if known else "no customer had this id")
             office.journal.append(JournalEntry(tombstone=tombstone.message()))
 
     def _report(self, subject: str) -> api.ErasureReport:

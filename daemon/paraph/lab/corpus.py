@@ -87,7 +87,7 @@ def acquire(
     loaded = [writer.convert(attempt) for writer in progress(writers, "reading")]
     if failures and not any(writer.genuine for writer in loaded):
         path, reason = next(iter(failures.items()))
-        raise InputError(f"no genuine signature could be used; the first is {path}: {reason}")
+        raise InputError("no genuine signature could be used", f"the first is {path}: {reason}")
     return loaded, failures
 
 

@@ -46,8 +46,8 @@ class Evaluation(Generic[Sample]):
         self.draws = {protocol: each for protocol, each in planned.items() if each}
         if not self.draws:
             raise InputError(
-                f"no writer has more than {plan.references} usable genuine signatures; "
-                "try fewer --references"
+                f"no writer has more than {plan.references} usable genuine signatures",
+                "try fewer --references",
             )
         if all(test.kind is Kind.GENUINE for draw in self.draws[MIXED] for test in draw.tests):
             raise InputError("there is nothing to reject: add forgeries, or a second writer")

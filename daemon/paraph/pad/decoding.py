@@ -34,7 +34,7 @@ def decode_recording(path: Path, profiles: list[Profile], chosen: Profile | None
                 rows += (*place, *sample[2:], at_ms)
                 count += 1
             if count > MAX_POINTS:
-                raise InputError(f"{path} has over {MAX_POINTS:,} pen reports; split it")
+                raise InputError(f"{path} has over {MAX_POINTS:,} pen reports", "split it")
         if rows:
             return codec.surface.token(rows, keep_away=True)[0]
     raise InputError(f"cannot decode {path}: {cause} (--pad names the profile to use)")

@@ -43,8 +43,8 @@ class Caller:
             raise CaptureCancelled("the request was cancelled")
         if time.monotonic() > self._deadline_s:
             raise CaptureTimeout(
-                f"no signature was finished within {self.timeout_s:g} s; "
-                "start again when the customer is ready"
+                f"no signature was finished within {self.timeout_s:g} s",
+                "start again when the customer is ready",
             )
 
 
@@ -91,7 +91,7 @@ def converse(
         if pressed == CANCEL:
             raise CaptureCancelled("the customer pressed Cancel on the pad")
         if pressed == FULL:
-            raise PadError("the signature ran on too long; check that nothing rests on the pad")
+            raise PadError("the signature ran on too long", "check that nothing rests on the pad")
         if not signs:
             page = page + 1 if pressed == OK else max(page - 1, 0)
         elif pressed == CLEAR:

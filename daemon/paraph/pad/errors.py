@@ -3,29 +3,27 @@
 from paraph.errors import ParaphError
 
 
-class PadError(ParaphError):
+class PadError(ParaphError, reason="pad-error"):
     """The pad gave no signature."""
 
 
-class NoPad(PadError):
+class NoPad(PadError, reason="no-pad", status="UNAVAILABLE"):
     """The pad is absent, forbidden, unplugged or not working."""
 
 
-class PadFault(NoPad):
+class PadFault(NoPad, reason="pad-fault"):
     """The pad is attached but a transfer or command failed, so trying again may help."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}; try again, and if it recurs unplug the pad and plug it back in")
-        self.cause = cause
+    remedy = "try again, and if it recurs unplug the pad and plug it back in"
 
 
-class CaptureCancelled(PadError):
+class CaptureCancelled(PadError, reason="capture-cancelled", status="CANCELLED"):
     """By the caller, or with the pad's Cancel button."""
 
 
-class CaptureTimeout(PadError):
+class CaptureTimeout(PadError, reason="capture-timeout", status="DEADLINE_EXCEEDED"):
     """The customer did not finish in time."""
 
 
-class CannotDisplay(PadError):
+class CannotDisplay(PadError, reason="cannot-display"):
     """A text cannot be shown whole on this pad."""

@@ -94,7 +94,7 @@ class Bus:
     def devices(self) -> list[Attached]:
         self._backend = self._backend or usb.backend.libusb1.get_backend()
         if self._backend is None:
-            raise NoPad("libusb is not installed; install the libusb-1.0-0 package")
+            raise NoPad("libusb is not installed", "install the libusb-1.0-0 package")
         with _translated("list"):
             found = list(usb.core.find(find_all=True, backend=self._backend))
             if self._is_real and self._missed_a_plug(found):
@@ -108,7 +108,7 @@ class Bus:
         pads = [each for each in self.devices() if profile.matches(each.usb_id)]
         if not pads:
             ids = " or ".join(profile.usb_ids)
-            raise NoPad(f"no {profile.model} (USB id {ids}) is attached; plug it in")
+            raise NoPad(f"no {profile.model} (USB id {ids}) is attached", "plug it in")
         chosen = [each for each in pads if serial in (None, each.port) or serial == each.serial()]
         if len(chosen) == 1:
             return chosen[0]
@@ -117,10 +117,11 @@ class Bus:
         seen = ", ".join(f"port {each.port} (serial {each.serial() or 'none'})" for each in pads)
         if chosen:
             raise NoPad(
-                f"{len(chosen)} pads fit, at {seen}; unplug all but one, "
-                "or set the pad's serial to the serial number or port of the right one"
+                f"{len(chosen)} pads fit, at {seen}",
+                "unplug all but one, "
+                "or set the pad's serial to the serial number or port of the right one",
             )
-        raise NoPad(f"no pad has the serial number or port {serial!r}; there is {seen}")
+        raise NoPad(f"no pad has the serial number or port {serial!r}", f"there is {seen}")
 
     def _missed_a_plug(self, found: list[Any]) -> bool:
         """libusb hears of new devices from udev, whose events may not reach a container.
@@ -286,12 +287,13 @@ def _translated(verb: str) -> Iterator[None]:
 
 def _explain(error: Any, verb: str) -> NoPad:
     if error.errno == errno.ENODEV:
-        return NoPad("the pad was unplugged; plug it back in")
+        return NoPad("the pad was unplugged", "plug it back in")
     if error.errno == errno.EACCES:
         return NoPad(
-            f"no permission to open the pad; install the udev rule {UDEV_RULES} (`paraph pad "
-            "rules` prints it), put this user in the group paraph, and plug the pad in again"
+            "no permission to open the pad",
+            f"install the udev rule {UDEV_RULES} (`paraph pad "
+            "rules` prints it), put this user in the group paraph, and plug the pad in again",
         )
     if error.errno == errno.EBUSY:
-        return NoPad("another program is using the pad; stop it")
+        return NoPad("another program is using the pad", "stop it")
     return PadFault(f"could not {verb} the pad ({error.strerror})")

@@ -102,8 +102,9 @@ class Pad:
             driver, screen = self._connected(), self._screen
             if screen is None and prompt.require_display and prompt.text:
                 raise CannotDisplay(
-                    f"text cannot be drawn on a {self._profile.model}; show it to the customer "
-                    "another way and do not insist on display, or use a pad with a screen"
+                    f"text cannot be drawn on a {self._profile.model}",
+                    "show it to the customer "
+                    "another way and do not insist on display, or use a pad with a screen",
                 )
             frames, displayed = screen.prompt(prompt) if screen else ([], False)
             layout = screen.layout if screen else None
@@ -138,7 +139,7 @@ class Pad:
                 try:
                     next_s = self._tend()
                 except Exception:  # the screen may still show ink, so connect afresh
-                    self._drop(NoPad("an internal error; see the daemon's log"))
+                    self._drop(NoPad("an internal error", "see the daemon's log"))
                     raise
             self._looked.set()
             self._wake.wait(None if next_s == math.inf else max(0, next_s - time.monotonic()))

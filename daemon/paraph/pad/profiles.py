@@ -126,12 +126,12 @@ def load_profile(name: str, site_folder: Path | None = None) -> Profile:
     stem, at, usb_id = name.partition("@")
     paths = _paths(site_folder)
     if stem not in paths:
-        raise InputError(f"no pad profile is named {stem!r}; choose from {', '.join(paths)}")
+        raise InputError(f"no pad profile is named {stem!r}", f"choose from {', '.join(paths)}")
     profile = _read(paths[stem])
     if not at:
         return profile
     if not re.fullmatch(_USB_ID, usb_id):
-        raise InputError(f"{usb_id!r} is not a USB id; write it as lsusb does, such as 056a:03ce")
+        raise InputError(f"{usb_id!r} is not a USB id", "write it as lsusb does, such as 056a:03ce")
     return msgspec.structs.replace(profile, name=name, usb_ids=(usb_id,))
 
 

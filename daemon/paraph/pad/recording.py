@@ -45,7 +45,7 @@ def read_recordings(path: Path) -> list[Recording]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB; record a shorter stretch")
+        raise InputError(f"{path} is over {MAX_BYTES >> 20} MiB", "record a shorter stretch")
     lines = [line.strip() for line in text.split("\n")]
     parse = _usbhid_dump if any(map(_DUMP_HEADER.match, lines)) else _hid_recorder
     number = 0
@@ -62,8 +62,8 @@ def read_recordings(path: Path) -> list[Recording]:
         raise InputError(f"{path}, line {number}: {error}") from error
     if not recordings:
         raise InputError(
-            f"{path} holds no reports; it should be UTF-8 text from `paraph pad record`, "
-            "hid-recorder or usbhid-dump"
+            f"{path} holds no reports",
+            "it should be UTF-8 text from `paraph pad record`, hid-recorder or usbhid-dump",
         )
     return recordings
 

@@ -9,8 +9,8 @@ from paraph.errors import ParaphError
 
 if not all(map(find_spec, ("skimage", "scipy", "sklearn"))):
     raise ParaphError(
-        "paper signatures need the `paper` extra; add it, for example with "
-        "`pip install '.[paper]'` in Paraph's source folder"
+        "paper signatures need the `paper` extra",
+        "add it, for example with `pip install '.[paper]'` in Paraph's source folder",
     )
 
 from paraph.paper.comparison import PaperResult, compare, compare_ink

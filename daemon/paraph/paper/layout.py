@@ -41,7 +41,7 @@ class _Marks:
     def __init__(self, mask: Mask) -> None:
         self.labels, count = ndimage.label(mask, EIGHT_WAYS)
         if count > MAX_MARKS:
-            raise NoSignatureError("the page is too speckled to find a signature; scan it again")
+            raise NoSignatureError("the page is too speckled to find a signature", "scan it again")
         down, across = Runs.of(mask), Runs.of(mask.T)
         owners = self.labels[down.top, down.x] - 1
         self.left, self.top = np.full((2, count), max(mask.shape))

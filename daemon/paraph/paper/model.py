@@ -54,7 +54,7 @@ class PaperModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return msgspec.json.decode(data.decode("utf-8-sig"), type=cls)
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(
-                f"{path} is not a paper model: {error}; make one with `paraph paper calibrate`"
+                f"{path} is not a paper model: {error}", "make one with `paraph paper calibrate`"
             ) from error
 
     def to_bytes(self) -> bytes:

@@ -59,7 +59,7 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
             raise InputError("this is not a file")
         return Path(path).read_bytes()
     except OSError as error:
-        raise InputError(error.strerror) from error
+        raise InputError(str(error.strerror)) from error
 
 
 def pages(data: bytes, only: int | None = None) -> Iterator[tuple[int, Image.Image]]:
@@ -77,7 +77,7 @@ def pages(data: bytes, only: int | None = None) -> Iterator[tuple[int, Image.Ima
             if pixels > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise InputError(_TOO_LARGE)
             if (budget := budget - pixels) < 0 or (only is None and number > MAX_PAGES):
-                raise InputError(f"the first {number - 1} pages are unsigned; name the page")
+                raise InputError(f"the first {number - 1} pages are unsigned", "name the page")
             page = _grey(image)
         yield number, page
 
@@ -102,9 +102,9 @@ def _reading() -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise InputError(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
-        raise InputError("this is not a PNG, JPEG, TIFF or BMP image; save it as one") from error
+        raise InputError("this is not a PNG, JPEG, TIFF or BMP image", "save it as one") from error
     except _DAMAGE as error:
-        raise InputError(f"the image is damaged ({error}); scan it again") from error
+        raise InputError(f"the image is damaged ({error})", "scan it again") from error
 
 
 def _turn_to(image: Image.Image, number: int) -> bool:

@@ -4,27 +4,26 @@ from paraph.errors import NotAllowed
 from paraph.rpc.certificates import Unrecognised, fleet_of
 from paraph.rpc.roles import Caller
 
-TERMINAL_REVOKED = "terminal-revoked"  # the reason that `TerminalRevoked` has on the wire
 REVOKED = "this certificate has been revoked; ask a manager for a new one"
 FOREIGN = "this certificate is not one of this fleet's; ask a manager of its hub for one"
 
 
-class TerminalRevoked(Unrecognised):
+class TerminalRevoked(Unrecognised, reason="terminal-revoked"):
     """A terminal that hears this from its hub wipes its templates, so nothing else may use it."""
 
-    def __init__(self) -> None:
-        super().__init__("this terminal has been revoked; set up a new folder to join again")
+    cause = "this terminal has been revoked"
+    remedy = "set up a new folder to join again"
 
 
-class AwaitingTrust(Unrecognised):
+class AwaitingTrust(Unrecognised, reason="awaiting-trust"):
     def __init__(self, name: str) -> None:
         super().__init__(
-            f"the hub has lost track of who was revoked; a manager must run `paraph hub trust "
-            f"{name}` on it"
+            "the hub has lost track of who was revoked",
+            f"a manager must run `paraph hub trust {name}` on it",
         )
 
 
-class OtherBranch(NotAllowed):
+class OtherBranch(NotAllowed, reason="other-branch"):
     """The certificate is limited to branches, and this is not theirs."""
 
 
@@ -37,5 +36,5 @@ def refuse_other_fleet(caller: Caller, fleet_id: str) -> None:
 def require_branch(caller: Caller, branch: str) -> None:
     if not caller.works_at([branch]):
         raise OtherBranch(
-            f"this certificate is not for the branch {branch}; ask a manager for one that is"
+            f"this certificate is not for the branch {branch}", "ask a manager for one that is"
         )

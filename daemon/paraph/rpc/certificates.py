@@ -38,7 +38,7 @@ _FLEET = "urn:paraph:fleet:"
 _OWN_AUTHORITY = "Paraph authority "
 
 
-class Unrecognised(NotAllowed):
+class Unrecognised(NotAllowed, reason="unrecognised", status="UNAUTHENTICATED"):
     """The certificate is expired, revoked, another fleet's or without a role."""
 
 
@@ -209,7 +209,7 @@ def holder_of(der: bytes) -> Holder:
         parts = uri.removeprefix(_SCHEME).split("/")
         if uri.startswith(_SCHEME) and len(parts) == len(Holder._fields):
             return Holder(*parts)
-    raise Unrecognised("this certificate carries no role; get one from `paraph hub issue`")
+    raise Unrecognised("this certificate carries no role", "get one from `paraph hub issue`")
 
 
 @lru_cache(maxsize=1024)

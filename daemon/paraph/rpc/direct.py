@@ -27,7 +27,7 @@ class DirectChannel:
 
     def unary_stream(self, path: str, **_: Any) -> Callable[..., Any]:
         def call(*_: Any, **__: Any) -> Any:
-            raise Unreachable("this needs the daemon; start it with `paraph serve`")
+            raise Unreachable("this needs the daemon", "start it with `paraph serve`")
 
         return call
 

@@ -23,7 +23,7 @@ Send = Callable[[Message], Awaitable[None]]
 SendBytes = Callable[[bytes], Awaitable[None]]
 
 
-class NoSuchMethod(NotFound):
+class NoSuchMethod(NotFound, reason="no-such-method", status="UNIMPLEMENTED"):
     """This server does not offer the RPC."""
 
 

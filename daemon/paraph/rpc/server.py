@@ -49,7 +49,7 @@ class Server:
         try:
             listener.add_insecure_port(socket_address(folder, role))
         except RuntimeError:
-            raise NotReady(f"cannot make a socket in {folder}; is it writable?") from None
+            raise NotReady(f"cannot make a socket in {folder}", "is it writable?") from None
         finally:
             os.umask(umask)
         if group:
@@ -62,7 +62,7 @@ class Server:
         try:
             listener.add_secure_port(address, server_credentials(credentials))
         except RuntimeError:
-            raise NotReady(f"cannot listen on {address}; is another program using it?") from None
+            raise NotReady(f"cannot listen on {address}", "is another program using it?") from None
         await self._start(listener)
 
     def check_open_calls(self) -> None:
@@ -105,7 +105,7 @@ class Server:
         caller = caller_of(context.auth_context()["x509_pem_cert"][0])
         # A connection can outlive the certificate that opened it.
         if expiry_unix_ms(caller.certificate) < time.time() * 1000:
-            raise Unrecognised("this certificate has expired; ask a manager for a new one")
+            raise Unrecognised("this certificate has expired", "ask a manager for a new one")
         return caller
 
     async def _serve(self, path: str, identify: Identify, request: Any, context: Any) -> Any:

@@ -137,8 +137,8 @@ def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool) -> Any:
     if b.size != m * channels:
         _series("a", a)  # an empty one has its own error
         raise ShapeError(
-            f"a has {channels} channels and b has {b.shape[1]}; "
-            "each series must have one row a point and one column a channel"
+            f"a has {channels} channels and b has {b.shape[1]}",
+            "each series must have one row a point and one column a channel",
         )
 
     kernel, values = _KERNELS[a.dtype]
@@ -175,7 +175,7 @@ def _series(name: str, values: ArrayLike) -> NDArray[np.float64]:
             f"and the limits are {MAX_POINTS:,} points and {MAX_CHANNELS:,} channels"
         )
     if type(series) is not ndarray and np.ma.is_masked(series):
-        raise NotFiniteError(f"{name} has masked values; fill or drop them")
+        raise NotFiniteError(f"{name} has masked values", "fill or drop them")
     return np.array(series, np.float64, order="C")
 
 
@@ -194,10 +194,11 @@ def _failure(status: int, a: NDArray[np.float64], b: NDArray[np.float64], band: 
         case lib.PARAPH_DTW_TOO_LONG:
             return TooLongError(
                 f"{lengths} pass the limit of {MAX_CELLS:,} cells, or {MAX_PATH_CELLS:,} with the "
-                "path; use a narrower band or fewer points"
+                "path",
+                "use a narrower band or fewer points",
             )
         case lib.PARAPH_DTW_OVERFLOW:
-            return RangeError("the distance overflows; scale both series down")
+            return RangeError("the distance overflows", "scale both series down")
         case lib.PARAPH_DTW_UNDERFLOW:
-            return RangeError("the series differ, but their distance underflows; scale both up")
+            return RangeError("the series differ, but their distance underflows", "scale both up")
     return MemoryError(f"not enough memory to align {lengths}")

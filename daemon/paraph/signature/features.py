@@ -51,7 +51,7 @@ def ink_samples(token: Token) -> Floats:
     if not ink.size:
         raise InputError("the pen never touched the pad, so there is nothing to compare")
     if np.abs(ink).max() > MAX_MAGNITUDE:
-        raise InputError("a position or time is absurdly large; they should be in mm and ms")
+        raise InputError("a position or time is absurdly large", "they should be in mm and ms")
     return ink
 
 

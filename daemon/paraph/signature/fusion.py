@@ -155,7 +155,7 @@ def judge(
 ) -> Judgement:
     """Decide with the first of `fusers` whose measures could all be taken."""
     if level not in LEVELS:
-        raise InputError(f"there is no security level {level!r}; use one of {', '.join(LEVELS)}")
+        raise InputError(f"there is no security level {level!r}", f"use one of {', '.join(LEVELS)}")
     if failures < 0:
         raise InputError("the number of failures cannot be negative")
     if not 1 <= ways <= MAX_WAYS:

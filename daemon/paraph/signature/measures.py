@@ -104,5 +104,5 @@ def _align(
         a, n, m = pointer(reference.functions), len(reference.functions), len(questioned.functions)
         steps = lib.paraph_compare(a, n, b, m, rows + row * width, pairs)
         if not steps:
-            raise InputError("the signatures cannot be aligned; capture this one again")
+            raise InputError("the signatures cannot be aligned", "capture this one again")
     return aligned, path[:steps]

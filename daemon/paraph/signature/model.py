@@ -75,7 +75,7 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return msgspec.json.decode(data.decode("utf-8-sig"), type=cls)
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(
-                f"this is not a usable model file: {error}; make one with `paraph lab calibrate`"
+                f"this is not a usable model file: {error}", "make one with `paraph lab calibrate`"
             ) from error
 
     def to_bytes(self) -> bytes:

@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 MAX_POINTS = 100_000  # four minutes on the fastest pad
 
 
-class TokenError(InputError):
+class TokenError(InputError, reason="token-error"):
     """The samples do not describe a pen's movement."""
 
 
@@ -51,8 +51,8 @@ class Token:
         self.pressure = None if pressure is None else _channel("pressure", pressure, count)
         if self.pressure is not None and (self.pressure.min() < 0 or self.pressure.max() > 1):
             raise TokenError(
-                f"pressure runs from {self.pressure.min():g} to {self.pressure.max():g}; "
-                "divide it by the pad's maximum so that it lies between 0 and 1"
+                f"pressure runs from {self.pressure.min():g} to {self.pressure.max():g}",
+                "divide it by the pad's maximum so that it lies between 0 and 1",
             )
 
         self.pen_down: Flags = np.ones(count, np.bool_)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from paraph.audit_actions import Action
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
 from paraph.v1 import audit_pb2 as api
@@ -67,7 +68,9 @@ class AuditService:
 
     def note_backup(self, request: api.NoteBackupRequest, caller: Caller) -> api.NoteBackupResponse:
         detail = "with the master key" if request.with_key else ""
-        self._vault.audit.append(AuditEntry(action="backup", actor=caller.actor, detail=detail))
+        self._vault.audit.append(
+            AuditEntry(action=Action.BACKUP, actor=caller.actor, detail=detail)
+        )
         return api.NoteBackupResponse()
 
     def own_chain(self, deletions: Deletions | None = None) -> api.ChainReport:

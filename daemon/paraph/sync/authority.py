@@ -4,11 +4,11 @@ import hmac
 from collections.abc import Iterable
 from typing import Any
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotAllowed
 from paraph.signature.template import MAX_ENROLLED
 from paraph.subjects.ids import check_branches, check_id
 from paraph.subjects.record import Known, Record
-from paraph.sync.replica import VOIDED
 from paraph.sync.shelf import BATCH_BYTES, BATCH_ITEMS, Shelf, Shelved, one_batch
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
 from paraph.v1.evidence_pb2 import AuditEntry
@@ -121,7 +121,7 @@ class RecordAuthority:
     def _admit(
         self, terminal: Member, offered: Record, failed_ago_ms: int, alerts: list[str]
     ) -> Shelved:
-        def alert(action: str, text: str) -> None:
+        def alert(action: Action, text: str) -> None:
             entry = self._note(action, terminal, offered)
             alerts.append(f"{text}: see the hub's audit entry {entry}")
 
@@ -129,19 +129,21 @@ class RecordAuthority:
         # Stamped facts are news only to a hub that has been restored.
         record = before.record.merged(known for known in offered.facts if known.stamp)
         if record.era != before.record.era and before.record.of_kind("enrolment"):
-            alert(VOIDED, "it brought back a lost erasure, which voided an enrolment")
+            alert(
+                Action.ENROLMENT_VOIDED, "it brought back a lost erasure, which voided an enrolment"
+            )
         seen = {known.id for known in record.facts}
         news = [known for known in offered.facts if known.id not in seen and not known.stamp]
         if record.has_customer and not in_scope(terminal, record):
             allowed = [known for known in news if _harmless(known, record)]
             if len(allowed) < len(news):
-                self._note("out-of-scope-change", terminal, record)
+                self._note(Action.OUT_OF_SCOPE_CHANGE, terminal, record)
             news = allowed
         grown = record.merged(map(self._stamped, news))
         if news and _exceeds(grown.message(), FULL_RECORD_BYTES, FULL_RECORD_FACTS):
             # To refuse the offer would let one subject stop this terminal's sync for good.
             if any(known.kind != "failures" for known in news):
-                alert("record-full", "its change to a full record was dropped")
+                alert(Action.RECORD_FULL, "its change to a full record was dropped")
             grown = record.merged(self._stamped(k) for k in news if k.kind == "failures")
         record = self._with_rulings(terminal, grown, {known.id for known in news})
         return self.store(before, record, failed_ago_ms=failed_ago_ms)
@@ -158,7 +160,7 @@ class RecordAuthority:
         )
         if doubted:
             record = self.ruled(record, b"", record.ruling.branches)
-            self._note("enrolment-held", terminal, record)
+            self._note(Action.ENROLMENT_HELD, terminal, record)
         for known in new:
             scope = record.scope_for(known.samples)
             if (
@@ -168,7 +170,7 @@ class RecordAuthority:
                 or (self._require_specimen and not known.samples.card_checked)
                 or (record.ruling.branches and terminal.branch not in scope)
             ):
-                self._note("enrolment-held", terminal, record)
+                self._note(Action.ENROLMENT_HELD, terminal, record)
             else:
                 record = self.ruled(record, known.id, scope)
         if doubted and not record.of_kind("suspension"):  # or a teller could enrol a third
@@ -181,7 +183,7 @@ class RecordAuthority:
     def _stamped(self, known: Known) -> Known:
         return known.stamped(self._state.stamp_key)
 
-    def _note(self, action: str, terminal: Member, record: Record) -> int:
+    def _note(self, action: Action, terminal: Member, record: Record) -> int:
         entry = AuditEntry(action=action, actor=f"terminal:{terminal.name}", subject=record.subject)
         return self._vault.audit.append(entry)
 
@@ -217,7 +219,7 @@ def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
 
 def _check_content(known: Known) -> None:
     if not known.kind:
-        raise InputError("a fact is of a kind that this hub does not know; upgrade the hub first")
+        raise InputError("a fact is of a kind that this hub does not know", "upgrade the hub first")
     if known.kind in ("enrolment", "way"):
         check_branches(known.samples.branches)
         _check_tokens(known.samples.tokens, known.samples.count)

@@ -1,16 +1,16 @@
 """The hub's half of a round, for a terminal's audit chain."""
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotReady
-from paraph.sync.replica import VOIDED
 from paraph.sync.shelf import BATCH_ITEMS
 from paraph.v1.store_pb2 import StoredMember
 from paraph.v1.sync_pb2 import Offer
-from paraph.vault.audit import DAMAGE, Audit, head_of
+from paraph.vault.audit import Audit, head_of
 from paraph.vault.chain_check import checked_entry
 
-_ALARMING = {
-    VOIDED: "an erasure voided an offline enrolment",
-    DAMAGE: "it found damage in its vault",
+_ALARMING: dict[str, str] = {
+    Action.ENROLMENT_VOIDED: "an erasure voided an offline enrolment",
+    Action.DAMAGE: "it found damage in its vault",
 }
 
 

@@ -34,7 +34,7 @@ def parse_join_code(code: str) -> Invitation:
         invitee_credentials(invitation).pem()
     except (binascii.Error, ValueError, DecodeError):
         raise InputError(
-            "this is not a whole join code; copy it from `paraph hub invite`"
+            "this is not a whole join code", "copy it from `paraph hub invite`"
         ) from None
     return invitation
 

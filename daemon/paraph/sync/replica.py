@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotReady
 from paraph.rpc.certificates import holder_of
 from paraph.subjects.ids import check_id
@@ -15,18 +16,12 @@ from paraph.v1.terminal_pb2 import LinkStatus
 from paraph.vault.destruction import destroy_copies
 from paraph.vault.vault import Vault
 
-# The audit action for an enrolment that an erasure beat. The hub raises an alert on it.
-VOIDED = "enrolment-voided"
-
 _STATE = "sync"
 
 
-class Revoked(NotReady):
-    def __init__(self) -> None:
-        super().__init__(
-            "this terminal has been revoked, and has given up its templates; export its evidence, "
-            "then set up a new folder and join again"
-        )
+class Revoked(NotReady, reason="revoked"):
+    cause = "this terminal has been revoked, and has given up its templates"
+    remedy = "export its evidence, then set up a new folder and join again"
 
 
 class Round(NamedTuple):
@@ -126,7 +121,7 @@ class Replica:
             if vault.clock.running_ms() - self._contact_at_ms >= lease_ms:
                 purged = self._purge_synced()
                 state.cursor, state.lease_ended = 0, True
-                vault.audit.append(AuditEntry(action="lease-ended", detail=f"{purged} purged"))
+                vault.audit.append(AuditEntry(action=Action.LEASE_ENDED, detail=f"{purged} purged"))
             self._save(state)
 
     def join(self, membership: Membership) -> None:
@@ -134,7 +129,7 @@ class Replica:
             self._vault.state.put(MEMBERSHIP, membership)
             self._note_contact()
             self._save(self._vault.state.get(_STATE, SyncState))
-            self._vault.audit.append(AuditEntry(action="join", detail=membership.address))
+            self._vault.audit.append(AuditEntry(action=Action.JOIN, detail=membership.address))
 
     def is_revoked(self) -> bool:
         return self._vault.state.get(_STATE, SyncState).revoked
@@ -151,7 +146,7 @@ class Replica:
                 vault.attempts.clear()
                 vault.recent.clear()
                 vault.db.scrub_after_commit()
-                vault.audit.append(AuditEntry(action="revoked", detail=detail))
+                vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
                 self._save(state)
 
     def _note_contact(self) -> None:
@@ -187,7 +182,9 @@ class Replica:
                 record = record.merged(before.record.facts)
             unseen = any(not known.stamp for known in before.record.of_kind("enrolment"))
             if unseen and record.era != before.record.era:
-                self._vault.audit.append(AuditEntry(action=VOIDED, subject=record.subject))
+                self._vault.audit.append(
+                    AuditEntry(action=Action.ENROLMENT_VOIDED, subject=record.subject)
+                )
         self._shelf.put(before, record, changed=False, failed_ago_ms=failed_ago_ms)
 
     def _update_membership(self, answer: Answer) -> None:

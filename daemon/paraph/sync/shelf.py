@@ -21,11 +21,11 @@ BATCH_ITEMS = 500
 BATCH_BYTES = 512 << 10
 
 
-class UnknownSubject(NotFound):
+class UnknownSubject(NotFound, reason="unknown-subject"):
     """No template, here or anywhere."""
 
 
-class ErasedSubject(UnknownSubject):
+class ErasedSubject(UnknownSubject, reason="erased-subject"):
     """There was one."""
 
 
@@ -167,11 +167,12 @@ def unknown(record: Record) -> UnknownSubject:
     if record.era and not record.was_known:
         return UnknownSubject(
             "this subject is not enrolled: the hub knew no customer by this id when a manager "
-            "tried to erase it; check the id, or enrol the customer"
+            "tried to erase it",
+            "check the id, or enrol the customer",
         )
     if record.era and not record.of_kind("retirement"):
-        return ErasedSubject("this subject was erased; enrol the customer afresh")
-    return UnknownSubject("this subject is not enrolled; check the id, or enrol the customer")
+        return ErasedSubject("this subject was erased", "enrol the customer afresh")
+    return UnknownSubject("this subject is not enrolled", "check the id, or enrol the customer")
 
 
 def one_batch(rows: Iterable[Row]) -> Iterator[Row]:

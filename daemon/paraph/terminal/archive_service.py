@@ -3,13 +3,13 @@
 import shutil
 from hashlib import sha256
 
+from paraph.audit_actions import Action
 from paraph.errors import NotReady
 from paraph.rpc.roles import Caller
 from paraph.terminal.workplace import Workplace
 from paraph.v1 import retention_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.audit import Kept, Row
-from paraph.vault.deletions import ARCHIVE
 from paraph.vault.evidence import ARCHIVE_FORMAT_VERSION
 
 SERVICE = api.DESCRIPTOR.services_by_name["ArchiveService"]
@@ -60,12 +60,14 @@ class ArchiveService:
             last = rows[-1].sequence if rows else None
             if last != request.through or digest.digest() != request.evidence_sha256:
                 raise NotReady(
-                    "the archived part is not what the terminal holds now, so nothing was "
-                    "dropped; run `paraph archive` again"
+                    "the archived part is not what the terminal holds now, so nothing was dropped",
+                    "run `paraph archive` again",
                 )
             vault.db.reserve.draw(wholly=True)
             if records:
-                vault.audit.delete_evidence(AuditEntry(action=ARCHIVE, actor=caller.actor), records)
+                vault.audit.delete_evidence(
+                    AuditEntry(action=Action.ARCHIVE_EVIDENCE, actor=caller.actor), records
+                )
             vault.state.put(_ARCHIVED, api.Mark(through=request.through))
         vault.disk.tend()
         return api.DropArchivedResponse(records=len(records))

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from paraph.audit_actions import Action
 from paraph.pad.pad import Pad
 from paraph.rpc.roles import Role
 from paraph.rpc.server import Server
@@ -39,9 +40,9 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         place, vault, uplink = terminal.place, terminal.vault, terminal.uplink
         config, supervisor = place.config, Supervisor()
         station = _open_station(terminal, supervisor)
-        cleanup.push_async_callback(asyncio.to_thread, _note, terminal, "stop")
+        cleanup.push_async_callback(asyncio.to_thread, _note, terminal, Action.STOP)
         cleanup.push_async_callback(asyncio.to_thread, station.close)
-        await asyncio.to_thread(_note, terminal, "start")
+        await asyncio.to_thread(_note, terminal, Action.START)
 
         admission = Admission()
         server = Server(terminal.routes, admission.admit)
@@ -123,7 +124,7 @@ def _connect_uplink(terminal: Terminal, station: Station, listener: Listener) ->
     uplink.on_membership = listener.follow_membership
 
 
-def _note(terminal: Terminal, action: str) -> None:
+def _note(terminal: Terminal, action: Action) -> None:
     """On a full disk the daemon still starts, so that it can say why it cannot sign."""
     if terminal.retirement.done:
         return

@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotAllowed
 from paraph.pad.errors import PadError
 from paraph.pad.pad import Outcome, Prompt
 from paraph.rpc.certificates import holder_of
 from paraph.rpc.roles import Caller, Role
-from paraph.rpc.statuses import kebab
 from paraph.signature import quality
 from paraph.signature.fusion import MAX_WAYS
 from paraph.signature.replay import fingerprint, is_replay
@@ -57,7 +57,7 @@ class Enrolment:
             raise InputError("another way of signing takes no replacement, card or branches")
         if place.requires_specimen() and not (await_specimen or another_way):
             raise NotAllowed(
-                "this bank requires the specimen card; a manager can enrol with --specimen"
+                "this bank requires the specimen card", "a manager can enrol with --specimen"
             )
         self._await_specimen, self._another_way = await_specimen, another_way
         if not quality.MIN_SAMPLES <= samples <= MAX_ENROLLED:
@@ -83,12 +83,10 @@ class Enrolment:
                 note = self._add(Sample.of(capture.token, capture.lost_reports))
             except PadError as error:
                 if gathered.tokens:
-                    self._place.vault.audit.append(
-                        self._entry("enrol", kebab(type(error).__name__))
-                    )
+                    self._place.vault.audit.append(self._entry(Action.ENROL, error.reason))
                 raise
             poor += note not in ("", _OUTLIER)
-        result = self._conclude("enrol", self._place.origin, note)
+        result = self._conclude(Action.ENROL, self._place.origin, note)
         session.outcome = Outcome.ENROLLED if result.enrolled else Outcome.SEE_TELLER
         return result
 
@@ -100,7 +98,9 @@ class Enrolment:
             refusal = self._gathered.finish() or ""
             return EnrollResult(enrolled=not refusal, refusal=refusal)
         virtual = self._place.config.virtual
-        return self._conclude("import", self._place.origin if virtual else common_pb2.ORIGIN_IMPORT)
+        return self._conclude(
+            Action.IMPORT, self._place.origin if virtual else common_pb2.ORIGIN_IMPORT
+        )
 
     def _add(self, sample: Sample) -> str:
         """Why the customer must sign once more than planned, if so."""
@@ -119,8 +119,8 @@ class Enrolment:
             self._place.usable(record)
             if len(record.ways) >= MAX_WAYS:
                 raise InputError(
-                    f"a template has at most {MAX_WAYS} ways of signing; delete one with "
-                    "`paraph template delete SUBJECT --way ID`"
+                    f"a template has at most {MAX_WAYS} ways of signing",
+                    "delete one with `paraph template delete SUBJECT --way ID`",
                 )
             return shelved
         may_settle = self._replace or (self._await_specimen and not awaits_choice_of_twin(record))
@@ -149,12 +149,12 @@ class Enrolment:
                 raise InputError(f"the branches must include this terminal's own branch, {own}")
             if not scope and own not in was:
                 raise TemplateUnavailable(
-                    "this customer is limited to other branches; a manager can name new ones "
-                    "with --branch"
+                    "this customer is limited to other branches",
+                    "a manager can name new ones with --branch",
                 )
 
     def _conclude(
-        self, action: str, origin: common_pb2.Origin.ValueType, last_note: str = ""
+        self, action: Action, origin: common_pb2.Origin.ValueType, last_note: str = ""
     ) -> EnrollResult:
         place, tokens = self._place, self._gathered.tokens
         refusal = self._gathered.finish() or ""
@@ -198,7 +198,7 @@ class Enrolment:
             place.witness(entry, EvidenceStatement(origin=origin), EvidenceContent(enrolled=packed))
         return result
 
-    def _entry(self, action: str, outcome: str) -> AuditEntry:
+    def _entry(self, action: Action, outcome: str) -> AuditEntry:
         actor = self._caller.actor
         return AuditEntry(action=action, actor=actor, subject=self._subject, outcome=outcome)
 

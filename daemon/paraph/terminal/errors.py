@@ -3,33 +3,30 @@
 from paraph.errors import AlreadyExists, NotReady
 
 
-class PadBusy(NotReady):
-    def __init__(self) -> None:
-        super().__init__("the pad is in use; wait for that signature, or cancel it, and try again")
+class PadBusy(NotReady, reason="pad-busy", status="RESOURCE_EXHAUSTED"):
+    cause = "the pad is in use"
+    remedy = "wait for that signature, or cancel it, and try again"
 
 
-class TemplateChanged(NotReady):
-    def __init__(self) -> None:
-        super().__init__("the subject's template changed while the customer signed; start again")
+class TemplateChanged(NotReady, reason="template-changed", status="ABORTED"):
+    cause = "the subject's template changed while the customer signed"
+    remedy = "start again"
 
 
-class TemplateUnavailable(NotReady):
+class TemplateUnavailable(NotReady, reason="template-unavailable"):
     """The subject is enrolled, but this terminal may not use the template."""
 
 
-class AlreadyEnrolled(AlreadyExists):
-    def __init__(self) -> None:
-        super().__init__("this subject is already enrolled; a manager can enrol with --replace")
+class AlreadyEnrolled(AlreadyExists, reason="already-enrolled"):
+    cause = "this subject is already enrolled"
+    remedy = "a manager can enrol with --replace"
 
 
-class RequestIdReused(AlreadyExists):
-    def __init__(self) -> None:
-        super().__init__("this request id was used for a different request; use a new id")
+class RequestIdReused(AlreadyExists, reason="request-id-reused"):
+    cause = "this request id was used for a different request"
+    remedy = "use a new id"
 
 
-class AwaitingSpecimen(NotReady):
-    def __init__(self) -> None:
-        super().__init__(
-            "this subject has an enrolment that has not matched its specimen card; a manager can "
-            "enrol with --specimen again, or with --override, or delete it"
-        )
+class AwaitingSpecimen(NotReady, reason="awaiting-specimen"):
+    cause = "this subject has an enrolment that has not matched its specimen card"
+    remedy = "a manager can enrol with --specimen again, or with --override, or delete it"

@@ -4,6 +4,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from paraph.audit_actions import Action
 from paraph.errors import ParaphError
 from paraph.folder import TERMINAL_CONFIG
 from paraph.subjects.record import Record
@@ -44,9 +45,11 @@ def restore(
                 with closing(Vault(folder, "terminal")) as present:
                     carry(present, vault)
             except ParaphError as error:  # a ruined vault is the usual reason to restore
-                done.problem = str(error).partition("; ")[0]
+                done.problem = error.cause
             whom = done.unreadable if done.later_changes_kept else "all"
-            vault.audit.append(AuditEntry(action="restore", detail=f"{whom} subjects rolled back"))
+            vault.audit.append(
+                AuditEntry(action=Action.RESTORE, detail=f"{whom} subjects rolled back")
+            )
             done.has_hub = bool(vault.state.get(MEMBERSHIP, Membership).tls_certificate)
             done.templates = vault.subjects.count("usable")
 

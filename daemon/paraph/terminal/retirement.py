@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from pathlib import Path
 
+from paraph.audit_actions import Action
 from paraph.errors import NotReady, ParaphError
 from paraph.folder import MASTER_KEY, TERMINAL_CONFIG, VAULT, put_in_place, shred
 from paraph.rpc.roles import Caller
@@ -31,23 +32,23 @@ class Retirement:
         if not request.force:
             if not await asyncio.to_thread(self._place.joined):
                 raise NotReady(
-                    "this terminal has no hub, so its templates and evidence would be lost; save "
-                    "them with `paraph backup FILE --save-key KEY`, then retire with --force"
+                    "this terminal has no hub, so its templates and evidence would be lost",
+                    "save them with `paraph backup FILE --save-key KEY`, then retire with --force",
                 )
             if self.pad_is_busy():
                 raise PadBusy
             await self._drain(caller)  # fail before the chain says anything
         try:
-            await self._note("retire", caller, "forced" if request.force else "")
+            await self._note(Action.RETIRE, caller, "forced" if request.force else "")
             await self._drain(caller)
         except ParaphError:
             if not request.force:
-                await self._note("retire-abandoned", caller)
+                await self._note(Action.RETIRE_ABANDONED, caller)
                 raise
         response = await asyncio.shield(self._finish(request.force))  # no cancel stops it halfway
         if response is None:
-            await self._note("retire-abandoned", caller)
-            raise NotReady("the terminal was used while it was being retired; try again")
+            await self._note(Action.RETIRE_ABANDONED, caller)
+            raise NotReady("the terminal was used while it was being retired", "try again")
         return response
 
     async def _finish(self, force: bool) -> RetireTerminalResponse | None:
@@ -64,7 +65,7 @@ class Retirement:
                 "With --force, whatever is unsent is lost"
             ) from error
 
-    async def _note(self, action: str, caller: Caller, detail: str = "") -> None:
+    async def _note(self, action: Action, caller: Caller, detail: str = "") -> None:
         entry = AuditEntry(action=action, actor=caller.actor, detail=detail)
         await asyncio.to_thread(self._place.vault.audit.append, entry)
 

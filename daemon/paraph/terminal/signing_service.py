@@ -3,6 +3,7 @@
 import asyncio
 from itertools import islice
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotReady
 from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Send
@@ -93,7 +94,7 @@ class SigningService:
         name, media_type = _PICTURES[wanted]
         picture = serialise(decode_token(recent.token), name)
         entry = AuditEntry(
-            action="receipt",
+            action=Action.RECEIPT,
             actor=caller.actor,
             subject=recent.subject,
             request_id=recent.request_id,

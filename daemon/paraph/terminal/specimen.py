@@ -1,5 +1,6 @@
 """Settling an enrolment that waits for a specimen card. The manager's process compares them."""
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound
 from paraph.rpc.roles import Caller
 from paraph.subjects.ids import canonical_id
@@ -26,7 +27,7 @@ def confirm(place: Workplace, request: ConfirmEnrolmentRequest, caller: Caller) 
         shelved = place.load(request.subject)
         record, pending = shelved.record, shelved.pending
         if pending is None or pending_info(pending).id != request.enrolment:
-            raise NotFound("this subject has no such pending enrolment; enrol with --specimen")
+            raise NotFound("this subject has no such pending enrolment", "enrol with --specimen")
         if pending.replaces != (record.active.id if record.active else b"") or (
             record.has_customer and not record.active
         ):
@@ -35,7 +36,7 @@ def confirm(place: Workplace, request: ConfirmEnrolmentRequest, caller: Caller) 
             pending.check.CopyFrom(request.check)
         if len(pending.check.card_sha256) != 32:
             raise InputError(
-                "the enrolment has not been compared with a card; enrol with --specimen"
+                "the enrolment has not been compared with a card", "enrol with --specimen"
             )
 
         outcome = "matched" if pending.check.matches else "overridden" if reason else "mismatch"
@@ -45,7 +46,7 @@ def confirm(place: Workplace, request: ConfirmEnrolmentRequest, caller: Caller) 
             pending.enrolment.card_checked = True
             shelved = take_effect(place, shelved, record, pending.enrolment)
         entry = AuditEntry(
-            action="specimen",
+            action=Action.SPECIMEN,
             actor=caller.actor,
             subject=canonical_id(request.subject),
             outcome=outcome,

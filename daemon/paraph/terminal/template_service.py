@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound, NotReady
 from paraph.rpc import paging
 from paraph.rpc.roles import Caller
@@ -58,11 +59,11 @@ class TemplateService:
         def without_way(record: Record) -> Record:
             way = next((way for way in record.ways[1:] if way.id.hex() == request.way), None)
             if way is None:
-                raise NotFound("this template has no such added way; see `paraph template show`")
+                raise NotFound("this template has no such added way", "see `paraph template show`")
             return edits.with_retired(record, place.id, way.id)
 
         if request.way:
-            self._change(request.subject, "delete-way", caller, without_way)
+            self._change(request.subject, Action.DELETE_WAY, caller, without_way)
             return api.DeleteTemplateResponse()
         with place.vault.transaction():
             before = place.load_to_overwrite(request.subject)
@@ -72,7 +73,7 @@ class TemplateService:
             elif before and not (record.active or is_in_doubt(record)):
                 raise unavailable(record)
             place.shelf.put(before, edits.with_template_deleted(record, place.id))
-            self._audit("delete", caller, request.subject)
+            self._audit(Action.DELETE, caller, request.subject)
         return api.DeleteTemplateResponse()
 
     def import_template(
@@ -93,7 +94,7 @@ class TemplateService:
     def export_template(
         self, request: api.ExportTemplateRequest, caller: Caller
     ) -> api.ExportTemplateResponse:
-        shelved = self._change(request.subject, "export", caller, lambda record: record)
+        shelved = self._change(request.subject, Action.EXPORT, caller, lambda record: record)
         record = shelved.record
         (enrolled, adapted), *others = (References.of(record, w).messages() for w in record.ways)
         return api.ExportTemplateResponse(
@@ -124,7 +125,9 @@ class TemplateService:
             record = edits.with_mark(record, place.id, fingerprint(decode_token(token)))
             return edits.with_failures_forgiven(record, place.id)  # the manager has checked ID
 
-        shelved = self._change(recent.subject, "add-reference", caller, add, request.request_id)
+        shelved = self._change(
+            recent.subject, Action.ADD_REFERENCE, caller, add, request.request_id
+        )
         return api.AddReferenceResponse(template=place.shelf.describe(shelved))
 
     def revert_template(
@@ -133,7 +136,7 @@ class TemplateService:
         def revert(record: Record) -> Record:
             return edits.with_adaptations_reversed(record, self._place.id)
 
-        shelved = self._change(request.subject, "revert", caller, revert)
+        shelved = self._change(request.subject, Action.REVERT, caller, revert)
         return api.RevertTemplateResponse(template=self._place.shelf.describe(shelved))
 
     def unlock(self, request: api.UnlockRequest, caller: Caller) -> api.UnlockResponse:
@@ -143,9 +146,9 @@ class TemplateService:
         if request.terminal:
             with self._place.vault.transaction():
                 self._place.guard.unlock()
-                self._audit("unlock-terminal", caller, "")
+                self._audit(Action.UNLOCK_TERMINAL, caller, "")
         elif request.HasField("subject"):
-            self._change(request.subject, "unlock", caller, forgive)
+            self._change(request.subject, Action.UNLOCK, caller, forgive)
         else:
             raise InputError("name a subject to unlock, or the terminal")
         return api.UnlockResponse()
@@ -153,7 +156,7 @@ class TemplateService:
     def _change(
         self,
         subject: str,
-        action: str,
+        action: Action,
         caller: Caller,
         edit: Callable[[Record], Record],
         request_id: str = "",
@@ -165,7 +168,7 @@ class TemplateService:
             self._audit(action, caller, subject, request_id)
             return self._place.shelf.put(before, edit(before.record))
 
-    def _audit(self, action: str, caller: Caller, subject: str, request_id: str = "") -> None:
+    def _audit(self, action: Action, caller: Caller, subject: str, request_id: str = "") -> None:
         entry = AuditEntry(
             action=action, actor=caller.actor, subject=canonical_id(subject), request_id=request_id
         )

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
+from paraph.audit_actions import Action
 from paraph.errors import NotReady, ParaphError, Unreachable
-from paraph.rpc.admission import TERMINAL_REVOKED
+from paraph.rpc.admission import TerminalRevoked
 from paraph.rpc.certificates import expiry_unix_ms, holder_of
 from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Routes
@@ -34,7 +35,7 @@ async def _nothing() -> None:
 
 def _says_revoked(error: ParaphError) -> bool:
     """Only an answer over a link can be a `Refusal` with this reason, and a link is the hub's."""
-    return isinstance(error, Refusal) and error.reason == TERMINAL_REVOKED
+    return isinstance(error, Refusal) and error.reason == TerminalRevoked.reason
 
 
 class Uplink:
@@ -90,7 +91,7 @@ class Uplink:
 
     async def sync(self, request: api.SyncRequest, _: Caller) -> api.SyncResponse:
         if not await asyncio.to_thread(self._place.joined):
-            raise NotReady("this terminal has no hub; join one with `paraph join CODE`")
+            raise NotReady("this terminal has no hub", "join one with `paraph join CODE`")
         agreed = asyncio.get_running_loop().create_future()
         self._waiting.append(agreed)
         # It gets its turn only if the daemon's own is absent, as when a command opens the vault.
@@ -149,8 +150,9 @@ class Uplink:
                 await self._refuse_if_revoked()
                 if expiry_unix_ms(membership.tls_certificate) < self._place.vault.clock.unix_ms():
                     raise NotReady(
-                        "by this terminal's clock its certificate has expired; check the clock, "
-                        "or invite it again under the same name and run `paraph join`"
+                        "by this terminal's clock its certificate has expired",
+                        "check the clock, "
+                        "or invite it again under the same name and run `paraph join`",
                     )
                 credentials = member_credentials(membership)
                 async with dialled(
@@ -219,5 +221,5 @@ class Uplink:
     async def welcomed(self) -> None:
         # Two copies of one terminal now differ, even if neither does anything else.
         if not self._announced:
-            await asyncio.to_thread(self._place.vault.audit.append, AuditEntry(action="link"))
+            await asyncio.to_thread(self._place.vault.audit.append, AuditEntry(action=Action.LINK))
             self._announced = True

@@ -4,11 +4,11 @@ import uuid
 from contextlib import suppress
 from hashlib import sha256
 
+from paraph.audit_actions import Action
 from paraph.errors import InputError
 from paraph.pad import pad
 from paraph.pad.errors import PadError
 from paraph.rpc.roles import Caller
-from paraph.rpc.statuses import kebab
 from paraph.signature.adaptation import MIN_INTERVAL_S
 from paraph.signature.matcher import MatchResult
 from paraph.subjects import edits
@@ -139,7 +139,7 @@ class Verification:
             )
         except PadError as error:
             if counted:
-                self._abandon(kebab(type(error).__name__))
+                self._abandon(error.reason)
             raise
 
     def _abandon(self, outcome: str) -> None:
@@ -257,7 +257,7 @@ class Verification:
 
     def _entry(self, outcome: str) -> AuditEntry:
         return AuditEntry(
-            action="verify",
+            action=Action.VERIFY,
             actor=self._caller.actor,
             subject=self._subject,
             request_id=self._id,

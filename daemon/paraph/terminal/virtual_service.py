@@ -53,7 +53,9 @@ class VirtualPadService:
                 if rate_hz and lifts:  # some send samples in pairs, and would keep the lift back
                     pens.append(sample)
                 if len(pens) > _MAX_REPORTS:
-                    raise InputError("these pen samples span too long; send them as they are made")
+                    raise InputError(
+                        "these pen samples span too long", "send them as they are made"
+                    )
             for pen in pens[1:]:
                 self._virtual.pen(pen.x, pen.y, pen.pressure, pen.down, pen.time_ms)
             self._pen = pens[-1]

@@ -54,7 +54,7 @@ class Workplace:
                 self.replica.wanted.add(subject)
                 self.needs_hub()
                 remedy = "it is being fetched again from the hub, so try again in a moment"
-            raise Damaged(f"this subject's stored template is damaged; {remedy}") from None
+            raise Damaged("this subject's stored template is damaged", f"{remedy}") from None
 
     def load_to_overwrite(self, subject: str) -> Shelved | None:
         """None if it is damaged, and there is no hub to mend it."""
@@ -70,8 +70,8 @@ class Workplace:
         origins |= {way.samples.origin for way in record.ways}
         if ORIGIN_VIRTUAL in origins and not self.config.virtual:
             raise TemplateUnavailable(
-                "this template was made or adapted on a virtual pad, which proves nothing; "
-                "a manager can revert it, or enrol the customer again with --replace"
+                "this template was made or adapted on a virtual pad, which proves nothing",
+                "a manager can revert it, or enrol the customer again with --replace",
             )
         return record.active
 
@@ -81,7 +81,7 @@ class Workplace:
         """Add `entry` to the audit chain with its sealed evidence. Call it in a transaction."""
         vault, membership = self.vault, self.replica.membership()
         if not membership.policy.evidence_key:
-            raise Damaged("the vault has lost the bank's evidence key; restore a backup")
+            raise Damaged("the vault has lost the bank's evidence key", "restore a backup")
         statement.MergeFrom(
             EvidenceStatement(
                 terminal_certificate=membership.signing_certificate,
@@ -107,20 +107,22 @@ def unavailable(record: Record) -> Exception:
     """Why a record has no active enrolment."""
     if awaits_choice_of_twin(record):
         return TemplateUnavailable(
-            "two customers were enrolled under ids that look like this one; check the customer's "
-            "other ID. A manager can choose (`paraph hub held`), or enrol with --replace"
+            "two customers were enrolled under ids that look like this one",
+            "check the customer's "
+            "other ID. A manager can choose (`paraph hub held`), or enrol with --replace",
         )
     if is_in_doubt(record):
         return AwaitingSpecimen()
     if record.held:
         return TemplateUnavailable(
-            "this enrolment clashed with another and waits for a manager (`paraph hub held`); "
-            "check the customer's other ID"
+            "this enrolment clashed with another and waits for a manager (`paraph hub held`)",
+            "check the customer's other ID",
         )
     if record.has_customer:
         return TemplateUnavailable(
             "this customer's template is for other branches, or was purged while the hub was out "
-            "of reach; check the customer's other ID"
+            "of reach",
+            "check the customer's other ID",
         )
     return unknown(record)
 

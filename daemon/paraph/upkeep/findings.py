@@ -1,5 +1,6 @@
 """What a check reports. Whatever is not well has a remedy."""
 
+from paraph.errors import ParaphError
 from paraph.v1.maintenance_pb2 import HEALTH_FAULT, HEALTH_OK, HEALTH_WARNING, Finding
 
 
@@ -16,6 +17,6 @@ def fault(check: str, detail: str, remedy: str) -> Finding:
 
 
 def fault_from(check: str, error: object, otherwise: str) -> Finding:
-    """Our errors give their own remedy after a semicolon, where they know one."""
-    detail, _, remedy = str(error).partition("; ")
-    return fault(check, detail, remedy or otherwise)
+    if isinstance(error, ParaphError):
+        return fault(check, error.cause, error.remedy or otherwise)
+    return fault(check, str(error), otherwise)

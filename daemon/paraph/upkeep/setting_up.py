@@ -49,7 +49,7 @@ def setting_up(folder: Path, kind: Kind, settings: str, key: EvidenceKey) -> Ite
 def _refuse_if_set_up(folder: Path) -> None:
     for name in (TERMINAL_CONFIG, HUB_CONFIG):
         if (folder / name).exists():
-            raise AlreadyExists(f"{folder} already holds {name}; choose another --dir")
+            raise AlreadyExists(f"{folder} already holds {name}", "choose another --dir")
 
 
 def _remove_unused_vault(folder: Path, kind: Kind) -> None:
@@ -59,7 +59,7 @@ def _remove_unused_vault(folder: Path, kind: Kind) -> None:
         with suppress(ParaphError), closing(Vault(folder, kind)) as vault:
             unused = not vault.audit.chain().head.sequence
         if not unused:
-            raise AlreadyExists(f"{folder} already holds {VAULT}; choose another --dir")
+            raise AlreadyExists(f"{folder} already holds {VAULT}", "choose another --dir")
         (folder / VAULT).unlink()
     for draft in folder.glob(f".{VAULT}.new*"):
         draft.unlink()
@@ -80,7 +80,7 @@ def _hand_over(key: EvidenceKey, pending: Path) -> bytes:
             key.file.unlink()
     if os.path.lexists(key.file):
         raise AlreadyExists(
-            f"{key.file} exists, and may be the only key to some evidence; name a new file"
+            f"{key.file} exists, and may be the only key to some evidence", "name a new file"
         )
     write_durably(pending, public_key)
     with open(key.file, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

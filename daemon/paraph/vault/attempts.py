@@ -19,7 +19,7 @@ class Attempts:
         row = self._db.rows("SELECT key, subject_key, data FROM attempts WHERE key = ?", key)
         attempt = self._open(*row[0]) if row else None
         if row and attempt is None:
-            raise Damaged("the stored result of this request is damaged; use a new request id")
+            raise Damaged("the stored result of this request is damaged", "use a new request id")
         return attempt
 
     def put(self, request_id: str, attempt: StoredAttempt) -> None:

@@ -6,17 +6,17 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from paraph.audit_actions import Action
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead, RecordList, Signed
 from paraph.v1.store_pb2 import ChainState
 from paraph.vault.cipher import keyed_name
 from paraph.vault.clock import Clock
-from paraph.vault.deletions import DELETIONS, EXPORT, PRUNE, record_lists
+from paraph.vault.deletions import DELETIONS, record_lists
 from paraph.vault.errors import Damaged
 from paraph.vault.signing import AUDIT, Signer
 from paraph.vault.tables import State, Tables
 
 CHAIN = "chain"
-DAMAGE = "damage"  # an audit action
 
 _MAX_NAMED = 1000  # records of one chain that another's entry is filed under
 # A flipped byte can also change a column's type.
@@ -46,14 +46,14 @@ class Audit:
         self._signer, self._clock = signer, clock
         self.appended: Counter[tuple[str, str]] = Counter()  # by action and outcome, since opening
         tables.on_damage = lambda what, subject: self.append(
-            AuditEntry(action=DAMAGE, subject=subject, detail=what)
+            AuditEntry(action=Action.DAMAGE, subject=subject, detail=what)
         )
         with self._db.transaction():  # so that any damage met here is audited at the right time
             chain = self.chain()
             clock.resume(chain.running_ms)
             if any(row.record for row in self._beyond(chain.head)):
                 tables.on_damage = lambda what, subject: None
-                raise Damaged("the audit chain's head is not the latest; restore a backup")
+                raise Damaged("the audit chain's head is not the latest", "restore a backup")
 
     def chain(self) -> ChainState:
         return self._state.get(CHAIN, ChainState)
@@ -99,7 +99,7 @@ class Audit:
 
     def note_export(self, actor: str, read: Sequence[AuditEntry]) -> None:
         """One entry for them all, which `find` shows to each of their subjects."""
-        entry = AuditEntry(action=EXPORT, actor=actor, records=record_lists(read))
+        entry = AuditEntry(action=Action.EXPORT_EVIDENCE, actor=actor, records=record_lists(read))
         entry.detail = f"records: {len(read):,}"
         self.append(entry)
 
@@ -217,7 +217,7 @@ class Audit:
                 self._save(chain)
                 if records:
                     detail = f"records: {records:,}, up to entry {through}; the hub has had them"
-                    self.append(AuditEntry(action=PRUNE, detail=detail))
+                    self.append(AuditEntry(action=Action.PRUNE, detail=detail))
                 return
 
     def _drop_start(self, through: int) -> int:

@@ -82,7 +82,7 @@ def restoring(
     if not folder.exists():
         folder.mkdir(parents=True)
         folder.chmod(0o711)
-    damaged = Damaged(f"{source} is damaged; try another backup")
+    damaged = Damaged(f"{source} is damaged", "try another backup")
     draft = folder / f".{VAULT}.new"
     with locked(folder), _copy(source, draft, damaged) as copy:
         if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup'").fetchone():
@@ -152,10 +152,10 @@ def _reserved(path: Path) -> Iterator[None]:
         except (BlockingIOError, FileNotFoundError):
             ours = False
         if not ours:
-            raise AlreadyExists(f"another backup is writing {path}; choose another name")
+            raise AlreadyExists(f"another backup is writing {path}", "choose another name")
         try:
             if path.exists():
-                raise AlreadyExists(f"{path} already exists; choose another name")
+                raise AlreadyExists(f"{path} already exists", "choose another name")
             yield
         finally:
             marker.unlink()
@@ -169,15 +169,15 @@ def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> No
             keyring, secret = read_keyring(db, given)
         except WrongKey:
             raise WrongKey(
-                "that master key does not open the backup; give --master-key the one that was "
-                "in use when it was made"
+                "that master key does not open the backup",
+                "give --master-key the one that was in use when it was made",
             ) from None
         if keyring.kind != kind:
             raise InputError(f"this is the backup of a {keyring.kind}, not of a {kind}")
         master = ensure_master_key(folder, secret)
         present = _keyring(folder / VAULT, master)
         if present and present.signing_key != keyring.signing_key:
-            raise AlreadyExists(f"{folder} holds another vault; restore into an empty folder")
+            raise AlreadyExists(f"{folder} holds another vault", "restore into an empty folder")
         rotated_since = present and max(present.data_keys) > max(keyring.data_keys)
         if secret not in master.secrets or rotated_since:
             # The old key may be known to others. A second data key starts a rotation.

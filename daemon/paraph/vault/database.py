@@ -44,8 +44,8 @@ class Database:
             path.touch(0o600, exist_ok=False)
         if os.statvfs(self._folder).f_flag & os.ST_RDONLY:
             raise StoreFault(
-                f"the disk that holds {self._folder} is read-only, so no attempt could be "
-                "recorded; check the card for errors, and mount it read-write"
+                f"the disk that holds {self._folder} is read-only, so no attempt could be recorded",
+                "check the card for errors, and mount it read-write",
             )
         self.reserve = Reserve(self._folder)
         self.reusable_bytes = 0  # in the file's empty pages
@@ -76,7 +76,7 @@ class Database:
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise Damaged("this file is not a Paraph vault")
         if not 1 <= (version := self.format_version()) <= FORMAT_VERSION:
-            raise StoreFault(f"the vault has format {version}; install the release that wrote it")
+            raise StoreFault(f"the vault has format {version}", "install the release that wrote it")
         for pragma in (
             "journal_mode = WAL",
             "synchronous = FULL",
@@ -108,7 +108,7 @@ class Database:
         with self._lock:
             # After some errors SQLite rolls back by itself, and would commit what follows alone.
             if self._in_transaction and not self._connection.in_transaction:
-                raise StoreFault("the vault gave up part-way through a change; check the disk")
+                raise StoreFault("the vault gave up part-way through a change", "check the disk")
             if not self._drawn and sql.startswith(_WRITES):
                 self._drawn = self._in_transaction
                 self._scrub |= self.reserve.draw()  # on a full disk the log must not grow
@@ -243,4 +243,4 @@ def _fault(error: Exception, folder: Path | None = None) -> StoreFault:
         folder and shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES
     )
     remedy = "the disk is full, so free some space" if full else "check the disk and folder"
-    return StoreFault(f"the vault cannot be used ({error}); {remedy}")
+    return StoreFault(f"the vault cannot be used ({error})", f"{remedy}")

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from paraph.audit_actions import Action
 from paraph.v1.evidence_pb2 import AuditEntry, RecordList
 
 # Audit actions.
-EXPIRE, DESTROY, ARCHIVE = DELETIONS = ("expire-evidence", "destroy-evidence", "archive-evidence")
-EXPORT, PRUNE = "export-evidence", "prune"
+DELETIONS = (Action.EXPIRE_EVIDENCE, Action.DESTROY_EVIDENCE, Action.ARCHIVE_EVIDENCE)
 
 # State rows.
 RETENTION = "retention/"

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from paraph.audit_actions import Action
 from paraph.v1.evidence_pb2 import AuditEntry, RecordList
 from paraph.vault.audit import Kept
-from paraph.vault.deletions import DESTROY
 from paraph.vault.replaced import change_each
 from paraph.vault.vault import Vault
 
 
 def destroy_evidence(vault: Vault, entry: AuditEntry, records: Sequence[Kept] = ()) -> None:
     """Call it in a transaction. `entry` names the records."""
-    entry.action = DESTROY
+    entry.action = Action.DESTROY_EVIDENCE
     vault.audit.delete_evidence(entry, records)
     vault.db.scrub_after_commit()
     change_each(vault, lambda old: old.audit.drop_named(entry.records))

@@ -65,4 +65,4 @@ class Disk:
     def require_room(self) -> None:
         """Before asking for a signature, so that the rest is left for the work that frees space."""
         if self.tend().full:
-            raise StoreFault(f"the disk is full, so nothing can be signed; {self.remedy}")
+            raise StoreFault("the disk is full, so nothing can be signed", f"{self.remedy}")

@@ -47,7 +47,7 @@ def find_master_key(folder: Path) -> MasterKey | None:
     elif not path.exists():
         return None
     elif path.stat().st_mode & 0o077:
-        raise WrongKey(f"{path} is open to other users; run `chmod 600` on it")
+        raise WrongKey(f"{path} is open to other users", "run `chmod 600` on it")
     else:
         store = partial(_move, path, sealed) if sealed.exists() else partial(write_durably, path)
         return read_key(path)._replace(store=store)

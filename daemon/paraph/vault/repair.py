@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists
 from paraph.folder import VAULT, put_in_place
 from paraph.v1.evidence_pb2 import AuditEntry
@@ -18,7 +19,7 @@ KEPT = f"{VAULT}.damaged"
 def repair(folder: Path, kind: Kind) -> dict[str, int]:
     """Returns how many rows each table lost. The caller holds the folder's lock."""
     if (folder / KEPT).exists():
-        raise AlreadyExists(f"{folder / KEPT} is from an earlier repair; move or delete it first")
+        raise AlreadyExists(f"{folder / KEPT} is from an earlier repair", "move or delete it first")
     draft = folder / f".{VAULT}.new"
     for suffix in ("", "-wal", "-shm"):
         Path(f"{draft}{suffix}").unlink(missing_ok=True)
@@ -34,7 +35,7 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
         if "changes" in lost:
             vault.subjects.mark_all_changed()
         detail = ", ".join(f"{count} lost from {table}" for table, count in lost.items())
-        vault.audit.append(AuditEntry(action="repair", detail=detail))
+        vault.audit.append(AuditEntry(action=Action.REPAIR, detail=detail))
     return lost
 
 
@@ -44,7 +45,7 @@ def salvage(source: Path, draft: Path) -> dict[str, int]:
         with closing(Database(source)) as db:
             version = db.format_version()
     except Damaged:
-        raise Damaged("the vault's first page is beyond repair; restore a backup") from None
+        raise Damaged("the vault's first page is beyond repair", "restore a backup") from None
     Database(draft, create=version).close()
     with (
         translated(),

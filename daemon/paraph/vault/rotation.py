@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from paraph.audit_actions import Action
 from paraph.errors import NotReady
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.vault.audit import place_of
@@ -48,8 +49,9 @@ class Rotation:
     def __init__(self, vault: Vault, actor: str = "", *, new_master: bool = False) -> None:
         if new_master and not vault.master.store and len(vault.master.secrets) == 1:
             raise NotReady(
-                "the master key is a credential, which this process cannot replace; stop the "
-                "service and run this again as root, or see docs/operations.md for your own unit"
+                "the master key is a credential, which this process cannot replace",
+                "stop the "
+                "service and run this again as root, or see docs/operations.md for your own unit",
             )
         self._vault, self._actor, self._new_master = vault, actor, new_master
         self.resumed = unfinished(vault)
@@ -76,7 +78,7 @@ class Rotation:
         if newest != vault.unlocked_by or not self.resumed:
             keys[max(keys) + 1] = os.urandom(KEY_BYTES)
             detail = f"data key {max(keys)}" + (", new master key" if self.master_changed else "")
-            vault.rekey(keys, AuditEntry(action="rotate", actor=self._actor, detail=detail))
+            vault.rekey(keys, AuditEntry(action=Action.ROTATE, actor=self._actor, detail=detail))
         # Old keys stay here even after the end, for a reader that already holds an old row.
         vault.tables.cipher = Cipher(keys)
         if _changing_master(vault):
@@ -112,7 +114,7 @@ class Rotation:
 
     def _finish(self) -> None:
         number, key = max(self._vault.keyring.data_keys.items())
-        entry = AuditEntry(action="rotated", actor=self._actor, detail=f"data key {number}")
+        entry = AuditEntry(action=Action.ROTATED, actor=self._actor, detail=f"data key {number}")
         self._vault.rekey({number: key}, entry)
 
 

@@ -45,7 +45,7 @@ def seal(path: Path, secret: bytes) -> None:
     key = ["--with-key=host+tpm2", "--tpm2-pcrs=16"] if has_tpm() else ["--with-key=host"]
     sealed = _run(path, "encrypt", secret, *key)
     if _run(path, "decrypt", sealed) != secret:
-        raise WrongKey(f"a key sealed for {path} did not open again; check the TPM")
+        raise WrongKey(f"a key sealed for {path} did not open again", "check the TPM")
     write_durably(path, sealed, exported=True)
 
 
@@ -53,7 +53,7 @@ def unseal(path: Path) -> tuple[bytes, str]:
     try:
         sealed = path.read_bytes()
     except PermissionError:
-        raise WrongKey(f"only root can open the master key in {path}; use sudo") from None
+        raise WrongKey(f"only root can open the master key in {path}", "use sudo") from None
     return _run(path, "decrypt", sealed), kind_of(sealed) or "systemd credential, encrypted"
 
 

@@ -101,7 +101,9 @@ class State:
                 plain = self._tables.cipher.decrypt(copy, "state", name.encode())
                 break
         else:
-            raise Damaged(f"both copies of the vault's {name} record are damaged; restore a backup")
+            raise Damaged(
+                f"both copies of the vault's {name} record are damaged", "restore a backup"
+            )
         if first != spare:
             self._tables.found_damage(
                 f"the {name} record, read from its other copy",

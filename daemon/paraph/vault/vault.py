@@ -44,7 +44,7 @@ class Vault:
         file = file or folder / VAULT
         self.folder, self.master = folder, load_master_key(folder)
         if not file.exists():
-            raise NotReady(f"{file} is missing; restore a backup")
+            raise NotReady(f"{file} is missing", "restore a backup")
         self.custody = self.master.custody
         self.clock = clock or Clock()
         self.db = Database(file)
@@ -113,7 +113,7 @@ def read_keyring(db: Database, master: MasterKey) -> tuple[Keyring, bytes]:
         except Damaged:
             continue
         if not keyring.data_keys:
-            raise Damaged("the vault has no keyring; restore a backup")
+            raise Damaged("the vault has no keyring", "restore a backup")
         return keyring, secret
     raise WrongKey(
         f"the master key ({master.custody}) does not open this vault: it is another vault's "

@@ -152,5 +152,5 @@ METHODS: dict[str, Recipe] = {
 def method_name(typed: str) -> str:
     name = typed.lower().replace("²", "2")
     if name not in METHODS:
-        raise InputError(f"there is no method {typed!r}; choose from {', '.join(METHODS)}")
+        raise InputError(f"there is no method {typed!r}", f"choose from {', '.join(METHODS)}")
     return name

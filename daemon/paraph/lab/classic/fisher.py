@@ -49,8 +49,8 @@ def check_sample_sizes(forged: Flags, dimensions: int) -> None:
     if min(genuine, forgeries) < dimensions + 1 or len(forged) - CLASSES - dimensions - 1 <= 0:
         raise InputError(
             f"Fisher's functions in {dimensions} dimensions need {dimensions + 1} examples of each "
-            f"class and {CLASSES + dimensions + 2} in all; there are {genuine} genuine and "
-            f"{forgeries} forged to learn from"
+            f"class and {CLASSES + dimensions + 2} in all",
+            f"there are {genuine} genuine and {forgeries} forged to learn from",
         )
 
 
@@ -61,7 +61,7 @@ def discriminate(
     check_sample_sizes(forged, 1)
     centre, scale = values.mean(axis=0), values.std(axis=0) + 1e-9
     if not np.ptp(values, axis=0).any():
-        raise InputError("the measures are the same for every signature; check the files")
+        raise InputError("the measures are the same for every signature", "check the files")
     principal = PCA(variance, svd_solver="covariance_eigh").fit((values - centre) / scale)
     axes = principal.components_ / scale
     check_sample_sizes(forged, len(axes))
@@ -72,7 +72,7 @@ def discriminate(
         try:
             fitted.fit(variables, forged)
         except np.linalg.LinAlgError as error:
-            raise InputError("one class's measures hardly vary; add more writers") from error
+            raise InputError("one class's measures hardly vary", "add more writers") from error
         inverses = np.linalg.inv(fitted.covariance_)
         slope = inverses[1] @ fitted.means_[1] - inverses[0] @ fitted.means_[0]
         bend = (inverses[0] - inverses[1]) / 2

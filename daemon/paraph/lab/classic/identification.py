@@ -67,8 +67,8 @@ def identification_rates(writers: Sequence[Writer[Token]], plan: Plan) -> dict[s
             rates[protocol] = Identified(len(planned) // plan.draws, len(hits), *percents.tolist())
     if not rates:
         raise InputError(
-            f"identification needs two writers with more than {plan.references} genuine "
-            "signatures; try fewer --references"
+            f"identification needs two writers with more than {plan.references} genuine signatures",
+            "try fewer --references",
         )
     return rates
 

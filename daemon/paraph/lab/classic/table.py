@@ -61,7 +61,8 @@ def tabulate(
     if tested < 2:
         raise InputError(
             f"the table needs two writers with skilled forgeries and more than {plan.references} "
-            f"genuine signatures, and has {tested}; try fewer --references"
+            f"genuine signatures, and has {tested}",
+            "try fewer --references",
         )
     trials = Table.of(
         {protocol: run_fixed(ComparatorMethod(comparator), progress(planned, protocol))}

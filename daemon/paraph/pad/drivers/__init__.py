@@ -20,13 +20,13 @@ def open_driver(
     on_failure: Callable[[], None] = lambda: None,
 ) -> Driver:
     """On the device's first HID interface, or for a digitizer the first that has a pen."""
-    failure = NoPad(f"the device at port {attached.port} is not HID; choose another profile")
+    failure = NoPad(f"the device at port {attached.port} is not HID", "choose another profile")
     for interface in attached.hid_interfaces():
         link = Link(attached, interface, world, on_failure)
         try:
             return _driver(link, profile)
         except WireError as error:
-            failure = NoPen(f"{error}; check that the profile is the pad's")
+            failure = NoPen(f"{error}", "check that the profile is the pad's")
         except NoPad as error:
             failure = error
         link.close(reset=isinstance(failure, PadFault))

@@ -31,7 +31,7 @@ def fixed_codec(protocol: Fixed) -> Codec:
 
 def digitizer_codec(protocol: Digitizer, pens: hid.Pens) -> Codec:
     if not pens.reports:
-        raise NoPen("the device's report descriptor declares no pen; choose another profile")
+        raise NoPen("the device's report descriptor declares no pen", "choose another profile")
     first = pens.reports[0]
     across, down = (
         MM_PER_INCH / protocol.units_per_inch
@@ -40,7 +40,7 @@ def digitizer_codec(protocol: Digitizer, pens: hid.Pens) -> Codec:
         for axis in (first.fields["x"], first.fields["y"])
     )
     if not (across and down):
-        raise NoPad("the pen does not declare its size; give units_per_inch in a profile for it")
+        raise NoPad("the pen does not declare its size", "give units_per_inch in a profile for it")
     return Codec(_surface(first, (across, down), hid.SCAN_TIME_MS, None), pens.decode)
 
 

@@ -103,7 +103,7 @@ class Screen:
         count = self._body.height // line_height(size)
         starts = range(0, len(lines), count)
         if len(starts) > MAX_PAGES:
-            raise CannotDisplay(f"it needs {len(starts)} pages, over {MAX_PAGES}; shorten it")
+            raise CannotDisplay(f"it needs {len(starts)} pages, over {MAX_PAGES}", "shorten it")
         pages = []
         for number, start in enumerate(starts, 1):
             image = self._with_buttons(self._labels.back if start else "", self._labels.next).copy()
@@ -157,7 +157,7 @@ def _label(image: Image.Image, label: str, box: Box, largest: int, colour: int =
                 place = (box.left + box.width // 2, top + row * height)
                 ImageDraw.Draw(image).text(place, line, colour, font(size), anchor="ma")
             return
-    raise CannotDisplay(f"the label {label!r} does not fit this pad's screen; shorten it")
+    raise CannotDisplay(f"the label {label!r} does not fit this pad's screen", "shorten it")
 
 
 def _frame(image: Image.Image) -> Frame:

@@ -29,11 +29,11 @@ def line_height(size: int) -> int:
 def displayable(text: str) -> str:
     """The text as it will be drawn. The error names a character, never the text."""
     if len(text) > MAX_CHARACTERS:
-        raise CannotDisplay(f"the text is over {MAX_CHARACTERS:,} characters long; shorten it")
+        raise CannotDisplay(f"the text is over {MAX_CHARACTERS:,} characters long", "shorten it")
     text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
     for character in dict.fromkeys(text.replace("\n", "")):
         if fault := _fault(character):
-            raise CannotDisplay(f"U+{ord(character):04X} {fault}; remove or replace it")
+            raise CannotDisplay(f"U+{ord(character):04X} {fault}", "remove or replace it")
     return text.strip()
 
 

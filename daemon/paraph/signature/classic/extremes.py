@@ -62,7 +62,7 @@ def r_squared(a: ArrayLike, b: ArrayLike) -> float:
     """Equation 1, for series of one length. Zero if either is constant."""
     a, b = checked(a, 1), checked(b, 1)
     if len(a) != len(b):
-        raise InputError("R² needs series of one length; pair their points with `dtw_path` first")
+        raise InputError("R² needs series of one length", "pair their points with `dtw_path` first")
     diagonal = np.arange(len(a), dtype=np.int32).repeat(2)
     return float(lib.paraph_correlation(pointer(a), pointer(b), pointer(diagonal), len(a)) ** 2)
 

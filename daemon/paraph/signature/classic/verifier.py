@@ -60,7 +60,7 @@ def compare(references: Sequence[Courses], questioned: Courses, *, jointly: bool
             path = pointer(pairs), len(pairs)
         a = pointer(reference.series), len(reference.aligned)
         if not lib.paraph_compare_extremes(*a, *b, len(CHANNELS), *path, pointer(row)):
-            raise InputError("the signatures cannot be aligned; capture this one again")
+            raise InputError("the signatures cannot be aligned", "capture this one again")
         if not (reference.has_pressure and questioned.has_pressure):
             row[ASPECTS["pressure"]] = np.nan
     return table

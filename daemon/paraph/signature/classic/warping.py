@@ -41,7 +41,7 @@ def distance_in_reference_time(reference: ArrayLike, questioned: ArrayLike) -> f
     stride = max(2, math.ceil(2 * (m - 1) / (n - 1)))
     distance: float = lib.paraph_warp_onto(pointer(r), n, pointer(g), m, channels, stride)
     if not math.isfinite(distance):
-        raise InputError("the graphs are too large to compare; scale both down")
+        raise InputError("the graphs are too large to compare", "scale both down")
     return distance / int(n)
 
 
