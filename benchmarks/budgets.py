@@ -19,10 +19,10 @@ import numpy as np
 from budget import rig
 
 import paraph
+from paraph.signature.codec import encode_token
+from paraph.store.vault import Vault
 from paraph.v1.common_pb2 import Token
 from paraph.v1.terminal_pb2 import PlayRequest
-from paraph.vault.tokens import encode_token
-from paraph.vault.vault import Vault
 
 SMALL, LARGE = 1000, 100_000
 VERDICTS = ("accepted", "inconclusive", "rejected")

@@ -12,10 +12,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import numpy as np
 
 from paraph import Token, read_token
+from paraph.signature.codec import encode_token
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
-from paraph.vault.tokens import encode_token
 from support.console import as_pointer, pen_samples, sign_live, tap
 from support.daemon import Terminal
 

@@ -19,15 +19,15 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from paraph.hub.office import Office
-from paraph.rpc.roles import Caller, Role
+from paraph.hub.context import HubContext
+from paraph.roles import Caller, Role
 from paraph.service.supervisor import Supervisor
+from paraph.signature.codec import pack_tokens
 from paraph.subjects.record import Record
-from paraph.terminal import terminal as in_process
+from paraph.terminal import app as in_process
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.hub_pb2 import InviteRequest
 from paraph.v1.record_pb2 import Enrolment
-from paraph.vault.tokens import pack_tokens
 from support.daemon import Daemon, Hub, Terminal, genuine
 
 Row = tuple[str, str]
@@ -42,7 +42,7 @@ def enrolment() -> Enrolment:
 
 
 def fill(hub: Hub, count: int) -> None:
-    office = Office(hub.folder)
+    office = HubContext(hub.folder)
     with closing(office.vault):
         for start in range(0, count, 1000):
             with office.vault.transaction():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import rig
 
-from paraph.vault.tokens import encode_token
+from paraph.signature.codec import encode_token
 
 # Clock in Hz, then the assumed worst and best instructions a cycle.
 BOARDS = {"Pi 4": (1.5e9, 0.4, 0.9), "Pi 5": (2.4e9, 0.7, 1.5)}

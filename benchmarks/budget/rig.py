@@ -14,16 +14,16 @@ import grpc
 
 from paraph.cli._signing import Counter
 from paraph.rpc.sockets import socket_address
+from paraph.signature.codec import encode_token, pack_tokens
 from paraph.signature.synthetic import SyntheticSigner
+from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.vault import Vault
 from paraph.subjects import edits
 from paraph.subjects.record import Record
-from paraph.sync.shelf import Shelf, Shelved
-from paraph.terminal.initialise import initialise
+from paraph.terminal.admin.initialise import initialise
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import ORIGIN_VIRTUAL, Outcome, Token
 from paraph.v1.record_pb2 import Enrolment
-from paraph.vault.tokens import encode_token, pack_tokens
-from paraph.vault.vault import Vault
 
 SIGNERS = 20
 PARAPH = [sys.executable, "-m", "paraph"]
@@ -55,7 +55,7 @@ def stock(folder: Path, count: int) -> None:
     hands = [[encode_token(signer(n).sign(i)) for i in range(5)] for n in range(SIGNERS)]
     packed = [*map(pack_tokens, hands)]
     with closing(Vault(folder, "terminal")) as vault:
-        shelf = Shelf(vault)
+        shelf = SubjectStore(vault)
         for start in range(0, count, 2000):
             with vault.transaction():
                 for number in range(start, min(start + 2000, count)):
@@ -63,7 +63,7 @@ def stock(folder: Path, count: int) -> None:
                         origin=ORIGIN_VIRTUAL, count=5, tokens=packed[number % SIGNERS]
                     )
                     record = edits.with_enrolment(Record(subject(number)), vault.signer.id, fact)
-                    shelf.put(Shelved(Record(record.subject)), record)
+                    shelf.put(SubjectState(Record(record.subject)), record)
 
 
 class Running:

@@ -19,8 +19,8 @@ mark = os.getppid  # a call that nothing else makes, for valgrind to count betwe
 
 def attach(stamps: "memoryview[float]") -> None:
     from paraph.pad.virtual.desk import Desk
-    from paraph.terminal.signing_service import SigningService
-    from paraph.vault.database import Database
+    from paraph.store.sqlite.database import Database
+    from paraph.terminal.api.signing_service import SigningService
 
     next_report, commit = Desk.next_report, Database._commit
     verify = SigningService.verify

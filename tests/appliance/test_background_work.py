@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from paraph.errors import StoreFault
 from paraph.folder import locked
 from paraph.hub import daemon as hub_daemon
 from paraph.pad.link import Bus
 from paraph.service import supervisor
+from paraph.store.sqlite.database import Database
 from paraph.terminal import daemon as terminal_daemon
-from paraph.vault.database import Database
-from paraph.vault.errors import StoreFault
 from support.daemon import Hub, eventually, free_address, genuine
 
 
@@ -149,5 +149,5 @@ def test_metrics_count_events_that_the_hub_has_already_taken(terminal, hub, monk
         assert not terminal.sync().audit()
         eventually(lambda: accepted in path.read_text())
 
-    monkeypatch.setattr("paraph.upkeep.metrics._REFRESH_S", 1)
+    monkeypatch.setattr("paraph.service.metrics._REFRESH_S", 1)
     in_process(use, terminal.join(hub).configure(metrics_file="t.prom", keep_uploaded=0))

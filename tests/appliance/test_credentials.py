@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from paraph.vault.master_key import load_master_key
+from paraph.crypto.master_key import load_master_key
 from support.daemon import eventually
 from support.forked import Terminal
 

@@ -1,6 +1,6 @@
 import pytest
 
-from paraph.terminal import retirement
+from paraph.terminal.admin import retirement
 from support.daemon import genuine
 
 

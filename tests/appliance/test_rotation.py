@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from paraph.vault import rotation
-from paraph.vault.errors import WrongKey
-from paraph.vault.rotation import ENCRYPTED, Rotation, unfinished
-from paraph.vault.vault import Vault
+from paraph.errors import WrongKey
+from paraph.store import rotation
+from paraph.store.rotation import ENCRYPTED, Rotation, unfinished
+from paraph.store.vault import Vault
 from support.daemon import eventually, genuine
 
 

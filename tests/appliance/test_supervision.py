@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from paraph.terminal import station
+from paraph.service import metrics
 from paraph.terminal.daemon import running
-from paraph.upkeep import metrics
+from paraph.terminal.workflows import pad_scheduler
 from paraph.v1.terminal_pb2 import VerifyRequest
 from support.daemon import eventually, forged, genuine
 
@@ -65,14 +65,14 @@ def test_with_no_pad_and_no_hub_it_is_ready_and_alive(terminal, hub, systemd, tm
 def test_a_hang_starves_the_watchdog(terminal, systemd, monkeypatch, hung):
     for name, value in environment(systemd).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(station, "_STUCK_AFTER_S", 0)
+    monkeypatch.setattr(pad_scheduler, "_STUCK_AFTER_S", 0)
     terminal.configure(signing_timeout_s=0.01)
     hanging, release = threading.Event(), threading.Event()
 
     def hang(*_):
         hanging.set()
         release.wait()
-        raise station.PadBusy
+        raise pad_scheduler.PadBusy
 
     def watch(daemon):
         def hold_vault():
@@ -84,7 +84,7 @@ def test_a_hang_starves_the_watchdog(terminal, systemd, monkeypatch, hung):
         if hung == "vault":
             threading.Thread(target=hold_vault).start()
         else:
-            monkeypatch.setattr("paraph.terminal.verification.Verification.run", hang)
+            monkeypatch.setattr("paraph.terminal.workflows.verification.Verification.run", hang)
         call = terminal.teller.Verify(VerifyRequest(subject="ada")) if hung == "signing" else None
         try:
             hanging.wait()
@@ -127,7 +127,7 @@ def test_metrics_count_verdicts_and_name_no_subject(terminal, hub, tmp_path, mon
 def test_a_peers_text_cannot_pass_for_a_log_entry(tmp_path, journal):
     log = tmp_path / "log"
     code = (
-        "import logging, paraph.upkeep.logs as logs; logs.start_logging();"
+        "import logging, paraph.service.logs as logs; logs.start_logging();"
         r"logging.warning('no link: \x1b[2J\n<0>forged')"
     )
     with log.open("w") as file:

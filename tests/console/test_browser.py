@@ -12,9 +12,9 @@ from PIL import Image
 
 from paraph.evidence.opening import open_record, read_bank_key
 from paraph.evidence.record import Record
+from paraph.signature.codec import encode_token
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.v1.terminal_pb2 import PlayRequest
-from paraph.vault.tokens import encode_token
 from support.console import as_pointer, console, tap
 from support.daemon import eventually, genuine
 from support.forked import Hub, Terminal

@@ -11,7 +11,7 @@ from paraph.evidence.opening import open_record, read_bank_key
 from paraph.evidence.record import Record
 from paraph.pad.prompt import Prompt
 from paraph.signature.synthetic import SyntheticSigner
-from paraph.terminal.station import Station
+from paraph.terminal.workflows.pad_scheduler import PadScheduler
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED, OUTCOME_REJECTED
 from support.console import as_pointer, pen_samples, sign_live, tap
@@ -114,7 +114,7 @@ def test_progress_that_is_never_read_neither_piles_up_nor_stops_the_work():
             return "signed"
 
     async def stalled_reader():
-        station, received = Station(Fidget(), 1), []
+        station, received = PadScheduler(Fidget(), 1), []
 
         async def report(progress):
             received.append(progress)

@@ -7,11 +7,11 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from hypothesis import given
 from hypothesis import strategies as st
 
+from paraph.crypto.certificates import Authority, Holder
+from paraph.crypto.signing import AUDIT, EVIDENCE, Signer
 from paraph.evidence.record import MAX_FILE_BYTES, BadEvidence, Record
-from paraph.rpc.certificates import Authority, Holder
 from paraph.v1.common_pb2 import ORIGIN_PAD, Moment
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
-from paraph.vault.signing import AUDIT, EVIDENCE, Signer
 from support.daemon import paraph
 
 

@@ -4,9 +4,9 @@ import os
 from contextlib import closing
 from datetime import datetime
 
+from paraph.store.clock import Clock
+from paraph.store.vault import Vault
 from paraph.v1.evidence_pb2 import AuditEntry
-from paraph.vault.clock import Clock
-from paraph.vault.vault import Vault
 from support.forked import Terminal
 
 

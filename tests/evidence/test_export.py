@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from paraph.vault.vault import Vault
+from paraph.store.vault import Vault
 from support.forked import Terminal
 
 

@@ -12,15 +12,15 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 
 from paraph import build_template, match, read_token
+from paraph.crypto.signing import EVIDENCE, Signer
 from paraph.evidence.comparison import Trace, differences, pair
 from paraph.evidence.opening import open_record, read_bank_key
 from paraph.evidence.record import BadEvidence, Record
 from paraph.evidence.report import render
+from paraph.signature.codec import decode_token
 from paraph.signature.model import default_model, shipped_model
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.signature.token import Token
-from paraph.vault.signing import EVIDENCE, Signer
-from paraph.vault.tokens import decode_token
 from support.daemon import genuine, paraph
 
 

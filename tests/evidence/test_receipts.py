@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from paraph import write_token
+from paraph.signature.codec import decode_token
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import decode_token
 from support.daemon import forged, genuine, refused
 from support.forked import Hub, Terminal
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from paraph import Token
+from paraph.signature.codec import encode_token
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import encode_token
 from support.daemon import eventually, forged, genuine, refused
 from support.forked import Hub, Terminal
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from paraph.vault.clock import Clock
+from paraph.store.clock import Clock
 from support.daemon import forged, genuine
 
 

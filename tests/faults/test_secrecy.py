@@ -3,9 +3,9 @@
 import base64
 from contextlib import closing
 
+from paraph.store.vault import Vault
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.store_pb2 import HubState, Membership
-from paraph.vault.vault import Vault
 from support.daemon import forged, genuine, refused
 from support.vault_file import flip, sql
 

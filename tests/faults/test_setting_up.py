@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from paraph.cli import main
 from paraph.folder import locked
+from paraph.store.vault import Vault
 from paraph.v1.store_pb2 import HubState, Membership
-from paraph.vault.vault import Vault
 from support.daemon import Terminal, paraph
 
 INITS = {
@@ -22,7 +22,7 @@ each_kind = pytest.mark.parametrize("kind", INITS)
 # Forks once for each step, which saves an interpreter's start-up, and dies at that fsync.
 KILLER = """
 import itertools, os, signal, sys
-import paraph.hub.initialise, paraph.terminal.initialise
+import paraph.hub.admin.initialise, paraph.terminal.admin.initialise
 from paraph.cli import main
 
 for step in itertools.count():

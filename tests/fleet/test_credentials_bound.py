@@ -8,8 +8,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from paraph.hub.office import Office
-from paraph.rpc import certificates
+from paraph.crypto import certificates
+from paraph.hub.context import HubContext
 from paraph.rpc.tls import Credentials
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.store_pb2 import StoredMember
@@ -19,7 +19,7 @@ from support.staff import Person, listening
 
 def as_format_1_issued(hub, role, name):
     """With no fleet in the certificate, and no generation or branch on the hub."""
-    office, key = Office(hub.folder), certificates.new_key()
+    office, key = HubContext(hub.folder), certificates.new_key()
     with closing(office.vault):
         holder = certificates.Holder(role, name, f"{hub.folder.name}-{name}")
         certificate = office.authority.issue(holder, key.public_key(), None)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from paraph.hub.restore import restore
+from paraph.hub.admin.restore import restore
+from paraph.store.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
-from paraph.sync.authority import view_for
-from paraph.vault.backup import back_up
+from paraph.sync.hub.record_exchange import view_for
 from support.rounds import Branch, Centre
 
 SUBJECTS = ("ada", "bo", "cy")

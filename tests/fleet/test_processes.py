@@ -16,10 +16,10 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from paraph import write_token
 from paraph.cli._client import Channel
 from paraph.cli._signing import Counter
-from paraph.hub.office import Office
-from paraph.rpc.certificates import key_bytes
+from paraph.crypto.certificates import key_bytes
+from paraph.hub.context import HubContext
+from paraph.signature.codec import decode_token
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import decode_token
 from support.daemon import eventually, forged, free_address, genuine, refused
 from support.rounds import INK
 
@@ -248,7 +248,7 @@ def test_a_bank_brings_its_own_subordinate_ca_and_evidence_key(fleet):
 
 def test_a_backlog_of_several_batches_arrives_whole(fleet):
     hub = fleet.hub().init()
-    office = Office(hub.folder)
+    office = HubContext(hub.folder)
     with closing(office.vault), office.vault.transaction():
         for number in range(1600):
             before = office.shelf.get(f"c{number}")

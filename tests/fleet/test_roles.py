@@ -14,9 +14,10 @@ import grpc
 import pytest
 
 import paraph.v1
-from paraph.hub.office import Office
-from paraph.rpc import certificates
-from paraph.rpc.roles import RULES, STAFF, Role
+from paraph.crypto import certificates
+from paraph.hub.context import HubContext
+from paraph.roles import STAFF, Role
+from paraph.rpc.permissions import RULES
 from paraph.rpc.sockets import MAX_MESSAGE_BYTES
 from paraph.rpc.tls import Credentials
 from paraph.v1 import terminal_pb2 as api
@@ -57,7 +58,7 @@ def may(role, path):
 @pytest.fixture(scope="module")
 def site(shared_fleet):
     hub = shared_fleet.hub().init()
-    office, shared_fleet.credentials = Office(hub.folder), {}
+    office, shared_fleet.credentials = HubContext(hub.folder), {}
     for role in (*Role, certificates.SIGNER, "janitor"):
         key, holder_id = certificates.new_key(), office.fleet_id if role == "hub" else role
         certificate = office.certify(

@@ -5,13 +5,13 @@ import shutil
 import pytest
 
 from paraph.errors import InputError, NotAllowed, NotFound
-from paraph.hub.restore import restore
-from paraph.hub.rounds import Quarantined
+from paraph.hub.admin.restore import restore
+from paraph.hub.workflows.offers import Quarantined
+from paraph.store.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.terminal.errors import TemplateUnavailable
 from paraph.v1.record_pb2 import Enrolment, Erasure, Failures, Ruling, SubjectRecord
-from paraph.vault.backup import back_up
 from support.rounds import INK, MANAGER, Branch, Centre
 
 DAY_S = 86_400

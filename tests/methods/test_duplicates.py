@@ -2,7 +2,7 @@
 
 import pytest
 
-from paraph.hub import identification_service
+from paraph.hub.api import identification_service
 from paraph.v1.identification_pb2 import FindDuplicatesRequest
 from paraph.v1.identification_pb2_grpc import IdentificationServiceStub
 from support.daemon import Hub, Terminal, genuine, refused

@@ -3,7 +3,7 @@
 import numpy as np
 
 import paraph
-from paraph.vault.tokens import decode_token, encode_token
+from paraph.signature.codec import decode_token, encode_token
 from support.daemon import genuine
 
 

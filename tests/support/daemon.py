@@ -18,12 +18,12 @@ from paraph.cli import main
 from paraph.cli._output import plain
 from paraph.cli._signing import Counter
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address
+from paraph.signature.codec import encode_token
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.audit_pb2 import ListAuditRequest
 from paraph.v1.audit_pb2_grpc import AuditServiceStub
 from paraph.v1.hub_pb2_grpc import HubServiceStub
-from paraph.vault.tokens import encode_token
 
 
 @cache

@@ -17,7 +17,7 @@ _CONTEXT.set_forkserver_preload(
         "paraph.hub.daemon",
         "paraph.signature.synthetic",
         "paraph.terminal.daemon",
-        "paraph.terminal.virtual_service",
+        "paraph.terminal.api.virtual_service",
         "paraph.v1.audit_pb2_grpc",
         "paraph.v1.hub_pb2_grpc",
     ]

@@ -6,24 +6,24 @@ import os
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from paraph import Token
-from paraph.hub import initialise as hub_setup
-from paraph.hub.hub import Hub
-from paraph.hub.rounds import Rounds
-from paraph.rpc import certificates
-from paraph.rpc.roles import Caller, Role
+from paraph.crypto import certificates
+from paraph.crypto.signing import JOIN
+from paraph.hub.admin import initialise as hub_setup
+from paraph.hub.app import Hub
+from paraph.hub.workflows.offers import OfferHandler
+from paraph.roles import Caller, Role
+from paraph.signature.codec import encode_token, pack_tokens
+from paraph.store.clock import Clock
 from paraph.subjects import edits
 from paraph.sync.membership import parse_join_code
-from paraph.terminal.initialise import initialise
-from paraph.terminal.terminal import Terminal
+from paraph.terminal.admin.initialise import initialise
+from paraph.terminal.app import Terminal
 from paraph.v1.common_pb2 import ORIGIN_PAD
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
 from paraph.v1.hub_pb2 import InviteRequest
 from paraph.v1.record_pb2 import Enrolment
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import JoinRequest
-from paraph.vault.clock import Clock
-from paraph.vault.signing import JOIN
-from paraph.vault.tokens import encode_token, pack_tokens
 
 MANAGER = Caller(Role.MANAGER, "test")
 INK = pack_tokens([encode_token(Token([0, 1], [0, 1], [0, 5]))])
@@ -48,7 +48,7 @@ class Centre:
 
     def open(self):
         self.hub = Hub(self.folder, self.time.clock())
-        self.office, self.rounds = self.hub.office, Rounds(self.hub.office)
+        self.office, self.rounds = self.hub.office, OfferHandler(self.hub.office)
         self.vault = self.hub.vault
         self.vault.db.rows("PRAGMA synchronous = OFF")
 

@@ -4,8 +4,8 @@ import pytest
 
 from paraph import Token, write_token
 from paraph.cli._output import plain
+from paraph.signature.codec import decode_token, encode_token
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import decode_token, encode_token
 from support.borderline import near_miss
 from support.daemon import eventually, forged, genuine, refused
 

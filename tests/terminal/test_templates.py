@@ -5,10 +5,10 @@ import pytest
 
 import paraph
 from paraph.signature.adaptation import MAX_ADAPTED
+from paraph.signature.codec import decode_token, encode_token
 from paraph.subjects.record import KEPT_ADAPTATIONS
-from paraph.terminal.references import Sample
+from paraph.terminal.workflows.references import Sample
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import decode_token, encode_token
 from support.borderline import inconclusive_request
 from support.daemon import forged, genuine, refused
 

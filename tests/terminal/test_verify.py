@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from paraph import Token
+from paraph.signature.codec import decode_token, encode_token
 from paraph.v1 import common_pb2
 from paraph.v1 import terminal_pb2 as api
-from paraph.vault.tokens import decode_token, encode_token
 from support.daemon import eventually, forged, genuine, refused
 
 DOT = encode_token(Token([10, 10.1, 10.2], [10, 10, 10], [0, 5, 10]))

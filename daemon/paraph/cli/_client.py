@@ -15,7 +15,7 @@ import grpc
 
 from paraph.errors import NotAllowed, Unreachable
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, FolderInUse, locked, require
-from paraph.rpc.roles import Role
+from paraph.roles import Role
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.statuses import TERMINAL_HEADER, error_from
 
@@ -129,9 +129,9 @@ def _answers(folder: Path) -> bool:
 def _opened(folder: Path, is_hub: bool) -> Iterator[Any]:
     import asyncio
 
-    from paraph.hub.hub import Hub
+    from paraph.hub.app import Hub
     from paraph.rpc.direct import DirectChannel
-    from paraph.terminal.terminal import Terminal
+    from paraph.terminal.app import Terminal
 
     for role in (Role.MANAGER, Role.TELLER):
         socket_path(folder, role).unlink(missing_ok=True)

@@ -99,8 +99,8 @@ def _issue(args: argparse.Namespace) -> int:
     """Write NAME.key, NAME.pem and ca.pem for a teller, manager or auditor."""
     from cryptography.hazmat.primitives.serialization import Encoding
 
+    from paraph.crypto import certificates
     from paraph.formats import make_private_folder
-    from paraph.rpc import certificates
     from paraph.subjects.ids import check_name
 
     name = check_name(args.name, "the holder's name")

@@ -13,7 +13,7 @@ from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
 if TYPE_CHECKING:
-    from paraph.hub.restore import Restored
+    from paraph.hub.admin.restore import Restored
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -34,8 +34,8 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
 
 def _init(args: argparse.Namespace) -> int:
     """Set up a hub in --dir."""
-    from paraph.hub.initialise import initialise
-    from paraph.rpc.certificates import Authority
+    from paraph.crypto.certificates import Authority
+    from paraph.hub.admin.initialise import initialise
 
     authority = None
     if args.ca_certificate and args.ca_key:
@@ -69,7 +69,7 @@ def _backup(args: argparse.Namespace) -> int:
 
 def _restore(args: argparse.Namespace) -> int:
     """Put a backup in place of a stopped hub's vault."""
-    from paraph.hub.restore import restore
+    from paraph.hub.admin.restore import restore
 
     done = restore(args.dir, args.file, args.master_key)
     print("Restored. Start the hub, and its terminals will send what it lacks.")

@@ -10,8 +10,8 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from paraph.folder import locked, require
+from paraph.service.logs import start_logging
 from paraph.service.systemd import notify
-from paraph.upkeep.logs import start_logging
 
 _log = logging.getLogger("paraph")
 

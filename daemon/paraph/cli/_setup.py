@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from paraph.errors import NotReady
 
 if TYPE_CHECKING:
-    from paraph.upkeep.setting_up import EvidenceKey
+    from paraph.service.setting_up import EvidenceKey
 
 
 def add_evidence_key(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,7 @@ def add_evidence_key(parser: argparse.ArgumentParser) -> None:
 
 
 def evidence_key(args: argparse.Namespace) -> "EvidenceKey":
-    from paraph.upkeep.setting_up import EvidenceKey
+    from paraph.service.setting_up import EvidenceKey
 
     return EvidenceKey(args.evidence_key, args.save_key, _print_key)
 

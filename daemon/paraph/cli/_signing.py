@@ -49,7 +49,7 @@ def read_tokens(paths: Sequence[Path]) -> list[Token]:
         return []
     from paraph.errors import InputError
     from paraph.formats import read_token
-    from paraph.vault.tokens import encode_token
+    from paraph.signature.codec import encode_token
 
     tokens = []
     for path in paths:

@@ -75,7 +75,7 @@ def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedR
 
 
 def _check_target(args: argparse.Namespace) -> None:
-    from paraph.vault.disk import room_in
+    from paraph.store.disk import room_in
 
     folder = args.folder.resolve()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
@@ -88,7 +88,7 @@ def _check_target(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> int:
     from paraph.evidence.archive import check_archive
     from paraph.evidence.trust import read_terminal_key
-    from paraph.vault.chain_check import MAX_PROBLEMS
+    from paraph.store.chain_check import MAX_PROBLEMS
 
     found = check_archive(args.folder, read_terminal_key(args.check))
     problems = found.problems[:MAX_PROBLEMS]

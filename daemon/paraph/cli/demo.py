@@ -19,7 +19,7 @@ from paraph.cli._signing import Counter
 from paraph.cli.console import add_port, load_console
 from paraph.errors import Unreachable
 from paraph.folder import TERMINAL_CONFIG
-from paraph.rpc.roles import Role
+from paraph.roles import Role
 from paraph.rpc.sockets import socket_path
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED, Token
@@ -64,8 +64,8 @@ def _in_browser(port: int) -> int:
 
 def _synthetic(args: argparse.Namespace) -> int:
     from paraph.formats import write_output
+    from paraph.signature.codec import encode_token
     from paraph.signature.synthetic import SyntheticSigner
-    from paraph.vault.tokens import encode_token
 
     print("The signer here is synthetic (a sigma-lognormal model), and the pad is virtual.")
     print("The daemon, its USB driver, the encrypted store and the matcher are the real ones.\n")
@@ -90,7 +90,7 @@ def _synthetic(args: argparse.Namespace) -> int:
 @contextmanager
 def demo_terminal(security_floor: str = "standard") -> Iterator[argparse.Namespace]:
     """A running daemon in a folder that is thrown away. Yields what `connect` needs."""
-    from paraph.terminal.initialise import initialise
+    from paraph.terminal.admin.initialise import initialise
 
     with tempfile.TemporaryDirectory(prefix="paraph-") as name:
         folder = Path(name)

@@ -13,9 +13,9 @@ from pathlib import Path
 from paraph.cli import DONE, FAULT
 from paraph.cli._client import connect
 from paraph.cli._output import add_json, plain, report, table
+from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.errors import NotAllowed, ParaphError, Unreachable
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, FolderInUse, locked, require
-from paraph.upkeep.findings import fault, fault_from, ok, warning
 from paraph.v1.maintenance_pb2 import HEALTH_FAULT, DiagnoseRequest, Finding
 from paraph.v1.maintenance_pb2_grpc import MaintenanceServiceStub
 
@@ -79,8 +79,8 @@ def _diagnose(args: argparse.Namespace) -> list[Finding]:
 
 
 def _stopped(folder: Path, is_hub: bool, deep: bool) -> list[Finding]:
-    from paraph.hub import diagnosis as hub
-    from paraph.terminal import diagnosis as terminal
+    from paraph.hub.admin import diagnosis as hub
+    from paraph.terminal.admin import diagnosis as terminal
 
     unit, command = ("paraph-hub", "hub serve") if is_hub else ("paraph", "serve")
     remedy = f"run `systemctl start {unit}`, or `paraph {command}`"

@@ -113,7 +113,7 @@ def _card_checker(name: str) -> Callable[[Sequence[Token]], api.SpecimenCheck]:
     """The card is read now, so that a bad scan is found before the customer signs."""
     from paraph.cli.paper import region
     from paraph.paper import compare_ink, read_signature
-    from paraph.vault.tokens import decode_token
+    from paraph.signature.codec import decode_token
 
     card = region(name)
     digest = read_signature(card).sha256

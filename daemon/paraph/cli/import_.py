@@ -107,7 +107,7 @@ def _import_subject(
 def _request(
     subject: str, tokens: "list[Token]", args: argparse.Namespace
 ) -> ImportTemplateRequest:
-    from paraph.vault.tokens import encode_token
+    from paraph.signature.codec import encode_token
 
     if not subject.isprintable():  # which bytes that are not UTF-8 are not
         raise InputError("the folder's name is not plain text", "rename it to the subject's id")

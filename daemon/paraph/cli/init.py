@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from paraph.terminal.initialise import initialise
+    from paraph.terminal.admin.initialise import initialise
 
     initialise(
         args.dir,

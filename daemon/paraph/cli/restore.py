@@ -15,7 +15,7 @@ from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
 if TYPE_CHECKING:
-    from paraph.terminal.restore import Restored
+    from paraph.terminal.admin.restore import Restored
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,8 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from paraph.terminal.restore import restore
-    from paraph.vault.replaced import next_replaced
+    from paraph.store.replaced import next_replaced
+    from paraph.terminal.admin.restore import restore
 
     if (args.dir / HUB_CONFIG).exists():
         raise InputError(f"{args.dir} is a hub's folder", "use `paraph hub restore`")

@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from paraph.terminal.retirement import RETIRED_CONFIG
-    from paraph.vault.sealing import sealed_path
+    from paraph.crypto.systemd_creds import sealed_path
+    from paraph.terminal.admin.retirement import RETIRED_CONFIG
 
     folder = args.dir
     begun = (folder / RETIRED_CONFIG).exists() and not any(
@@ -55,8 +55,8 @@ def _confirm(args: argparse.Namespace) -> None:
 
 
 def _retire(args: argparse.Namespace) -> RetireTerminalResponse:
-    from paraph.terminal.retirement import mark_retired
-    from paraph.vault.errors import StoreFault, WrongKey
+    from paraph.errors import StoreFault, WrongKey
+    from paraph.terminal.admin.retirement import mark_retired
 
     try:
         with connect_or_open(args, MaintenanceServiceStub, TERMINAL_CONFIG) as service:
@@ -71,7 +71,7 @@ def _retire(args: argparse.Namespace) -> RetireTerminalResponse:
 
 
 def _destroy_unopened(args: argparse.Namespace) -> RetireTerminalResponse:
-    from paraph.terminal.retirement import destroy_files
+    from paraph.terminal.admin.retirement import destroy_files
 
     with locked(args.dir, patience_s=5):
         destroy_files(args.dir)

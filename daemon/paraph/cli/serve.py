@@ -12,8 +12,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from paraph.cli._serving import serve
+    from paraph.service.malloc_tuning import settle
     from paraph.terminal.daemon import running
-    from paraph.terminal.footprint import settle
 
     settle()
     serve(args.dir, TERMINAL_CONFIG, running)

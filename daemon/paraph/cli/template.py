@@ -78,7 +78,7 @@ def _delete(args: argparse.Namespace) -> int:
 def _export(args: argparse.Namespace) -> int:
     """Write a template's references as CSV files. They are as secret as a password."""
     from paraph.formats import make_private_folder, write_token
-    from paraph.vault.tokens import decode_token
+    from paraph.signature.codec import decode_token
 
     response = args.stub.ExportTemplate(api.ExportTemplateRequest(subject=args.subject))
     make_private_folder(args.folder, exist_ok=False)

@@ -14,7 +14,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from paraph.errors import NotAllowed, ParaphError, Unreachable
-from paraph.rpc.roles import Role
+from paraph.roles import Role
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.statuses import Refusal, error_from
 from paraph.v1 import terminal_pb2 as api

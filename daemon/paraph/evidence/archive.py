@@ -10,12 +10,12 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from paraph.audit_actions import Action
+from paraph.crypto.evidence_sealing import ARCHIVE_FORMAT_VERSION, record_name
+from paraph.crypto.signing import key_id
 from paraph.errors import InputError
+from paraph.store.chain_check import checked_entry
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.retention_pb2 import ArchivePart
-from paraph.vault.chain_check import checked_entry
-from paraph.vault.evidence import ARCHIVE_FORMAT_VERSION, record_name
-from paraph.vault.signing import key_id
 
 _CHAIN = "chain"
 _MAX_PART_BYTES = 64 << 20

@@ -10,14 +10,14 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from google.protobuf.message import DecodeError
 
+from paraph.crypto.evidence_sealing import SUITE, sealing_info
 from paraph.errors import InputError
 from paraph.evidence.record import BadEvidence, Record, read_small
 from paraph.signature.adaptation import MAX_ADAPTED
+from paraph.signature.codec import decode_token, inflate, unpack_tokens
 from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
 from paraph.v1.evidence_pb2 import EvidenceContent
-from paraph.vault.evidence import SUITE, sealing_info
-from paraph.vault.tokens import decode_token, inflate, unpack_tokens
 
 
 class Opened(NamedTuple):

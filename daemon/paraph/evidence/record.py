@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 from google.protobuf.message import DecodeError
 
 from paraph.audit_actions import Action
+from paraph.crypto.evidence_sealing import FORMAT_VERSION, record_name
+from paraph.crypto.signing import EVIDENCE, is_signed_by, key_id
 from paraph.errors import InputError
 from paraph.v1.common_pb2 import ORIGIN_IMPORT, ORIGIN_VIRTUAL
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
-from paraph.vault.evidence import FORMAT_VERSION, record_name
-from paraph.vault.signing import EVIDENCE, is_signed_by, key_id
 
 MAX_FILE_BYTES = 16 << 20
 

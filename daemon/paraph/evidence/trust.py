@@ -9,9 +9,9 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
+from paraph.crypto.certificates import SIGNER, Unrecognised, fleet_of, fleets_named, holder_of
 from paraph.errors import InputError
 from paraph.evidence.record import BadEvidence, Record, read_small
-from paraph.rpc.certificates import SIGNER, Unrecognised, fleet_of, fleets_named, holder_of
 
 _MALFORMED = (
     ValueError,

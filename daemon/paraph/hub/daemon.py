@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 
 from paraph.errors import ParaphError
+from paraph.hub.admin.metrics import readings
+from paraph.hub.app import Hub
 from paraph.hub.config import DAY_MS
-from paraph.hub.hub import Hub
-from paraph.hub.metrics import readings
-from paraph.rpc.roles import Caller, Role
+from paraph.roles import Caller, Role
 from paraph.rpc.server import Server
+from paraph.service.metrics import MetricsFile
 from paraph.service.supervisor import Supervisor
 from paraph.service.systemd import feed_watchdog
-from paraph.upkeep.metrics import MetricsFile
+from paraph.store.clock import Clock
 from paraph.v1.hub_pb2 import GetFleetRequest
-from paraph.vault.clock import Clock
 
 _HOUSEKEEPING_S = 600
 _FORGETTING_S = 2

@@ -10,11 +10,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
+from paraph.crypto.cipher import Cipher
+from paraph.errors import Damaged, StoreFault
 from paraph.folder import write_durably
+from paraph.store.vault import Vault
 from paraph.v1.store_pb2 import JournalEntry, JournalState
-from paraph.vault.cipher import Cipher
-from paraph.vault.errors import Damaged, StoreFault
-from paraph.vault.vault import Vault
 
 JOURNAL_STATE = "journal"
 

@@ -8,19 +8,19 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
+from paraph.crypto.certificates import terminal_hosts
 from paraph.errors import ParaphError, Unreachable
-from paraph.hub.office import Office
-from paraph.hub.rounds import Rounds
+from paraph.hub.context import HubContext
+from paraph.hub.workflows.offers import OfferHandler
+from paraph.roles import Caller, Role
 from paraph.rpc.admission import TerminalRevoked, require_branch
-from paraph.rpc.certificates import terminal_hosts
-from paraph.rpc.roles import Caller, Role
 from paraph.rpc.routes import NoSuchMethod, SendBytes
 from paraph.rpc.statuses import refusal_for
 from paraph.rpc.wire import Wire
 from paraph.service.supervisor import Supervisor
 from paraph.sync.dialling import delays_s, dialled, wait_for
-from paraph.sync.hub_end import HubEnd
-from paraph.sync.replica import Revoked
+from paraph.sync.hub.link import HubLink
+from paraph.sync.terminal.replica import Revoked
 from paraph.v1.hub_pb2 import ErasureReport, Member
 from paraph.v1.retention_pb2 import DestroyEvidenceResponse
 from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
@@ -43,9 +43,9 @@ _log = logging.getLogger(__name__)
 
 
 class Links:
-    def __init__(self, office: Office) -> None:
-        self._office, self._rounds = office, Rounds(office)
-        self._ends: dict[str, HubEnd] = {}
+    def __init__(self, office: HubContext) -> None:
+        self._office, self._rounds = office, OfferHandler(office)
+        self._ends: dict[str, HubLink] = {}
         self._linked: dict[str, Caller] = {}  # by name, once admitted
         self._told: set[str] = set()  # revoked terminals that have confirmed it
         self._trust_changed = asyncio.Event()
@@ -106,7 +106,7 @@ class Links:
         earlier = self._ends.get(caller.id)
         if earlier:
             earlier.close(Unreachable("a newer link has replaced this one"))
-        end = self._ends[caller.id] = HubEnd(wire)
+        end = self._ends[caller.id] = HubLink(wire)
 
         async def welcome() -> Welcome:
             result = await asyncio.to_thread(self._rounds.welcome, caller)

@@ -2,12 +2,12 @@
 
 from paraph.errors import NotFound
 from paraph.hub.journal import Journal
-from paraph.rpc.roles import Role
+from paraph.roles import Role
+from paraph.store.sqlite.subjects import EVERY_CHANGE
+from paraph.store.vault import Vault
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.store_pb2 import JournalEntry, StoredMember
-from paraph.vault.subjects import EVERY_CHANGE
-from paraph.vault.vault import Vault
 
 MAX_ALERTS = 20
 

@@ -1,8 +1,8 @@
 """Why a certificate that the CA did issue may still not count here."""
 
+from paraph.crypto.certificates import Unrecognised, fleet_of
 from paraph.errors import NotAllowed
-from paraph.rpc.certificates import Unrecognised, fleet_of
-from paraph.rpc.roles import Caller
+from paraph.roles import Caller
 
 REVOKED = "this certificate has been revoked; ask a manager for a new one"
 FOREIGN = "this certificate is not one of this fleet's; ask a manager of its hub for one"

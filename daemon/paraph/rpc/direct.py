@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paraph.errors import Unreachable
-from paraph.rpc.roles import Caller, Role
+from paraph.roles import Caller, Role
 from paraph.rpc.routes import Routes
 
 

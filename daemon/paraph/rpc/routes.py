@@ -15,7 +15,8 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from paraph.errors import NotAllowed, NotFound
-from paraph.rpc.roles import RULES, Caller
+from paraph.roles import Caller
+from paraph.rpc.permissions import RULES
 from paraph.rpc.statuses import kebab
 from paraph.rpc.wire import parse
 

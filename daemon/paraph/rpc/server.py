@@ -11,9 +11,9 @@ from typing import Any
 
 import grpc
 
+from paraph.crypto.certificates import Unrecognised, caller_of, expiry_unix_ms
 from paraph.errors import InputError, NotAllowed, NotReady
-from paraph.rpc.certificates import Unrecognised, caller_of, expiry_unix_ms
-from paraph.rpc.roles import LOCAL, Caller, Role
+from paraph.roles import LOCAL, Caller, Role
 from paraph.rpc.routes import Routes, SendBytes
 from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.standard import StandardServices

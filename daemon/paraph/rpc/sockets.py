@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from paraph.rpc.roles import Role
+from paraph.roles import Role
 
 MAX_MESSAGE_BYTES = 16 << 20
 MESSAGE_LIMITS = [("grpc.max_receive_message_length", MAX_MESSAGE_BYTES)]

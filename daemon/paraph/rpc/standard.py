@@ -7,7 +7,7 @@ from grpc_health.v1 import health_pb2
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from paraph.errors import NotFound
-from paraph.rpc.roles import Caller
+from paraph.roles import Caller
 from paraph.rpc.routes import Routes, Send
 from paraph.rpc.wire import Wire
 

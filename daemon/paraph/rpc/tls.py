@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import grpc
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from paraph.rpc.certificates import certificate_pem, key_bytes, load_key
+from paraph.crypto.certificates import certificate_pem, key_bytes, load_key
 from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS
 
 

@@ -1,6 +1,6 @@
 """What can be done to a record, each as the facts that say so."""
 
-from paraph.subjects.record import Known, Record
+from paraph.subjects.record import FactEntry, Record
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, Moment, Origin
 from paraph.v1.record_pb2 import (
     Adaptation,
@@ -78,7 +78,7 @@ def with_way(record: Record, author: str, samples: Enrolment) -> Record:
 
 
 def with_adaptation(
-    record: Record, author: str, way: Known, tokens: bytes, origin: Origin.ValueType, at: Moment
+    record: Record, author: str, way: FactEntry, tokens: bytes, origin: Origin.ValueType, at: Moment
 ) -> Record:
     last = max((known.fact.adaptation.order for known in record.adaptations_of(way)), default=0)
     adaptation = Adaptation(

@@ -22,7 +22,7 @@ _KEPT = {"adaptation": KEPT_ADAPTATIONS, "mark": KEPT_MARKS}
 _INK = ("enrolment", "way", "adaptation", "mark")
 
 
-class Known(NamedTuple):
+class FactEntry(NamedTuple):
     id: bytes
     kind: str
     fact: Fact
@@ -56,9 +56,9 @@ class Known(NamedTuple):
 class Record:
     """Immutable, and always free of superseded facts."""
 
-    def __init__(self, subject: str, facts: Iterable[Known] = ()) -> None:
+    def __init__(self, subject: str, facts: Iterable[FactEntry] = ()) -> None:
         self.subject = subject
-        by_id: dict[bytes, Known] = {}
+        by_id: dict[bytes, FactEntry] = {}
         for known in facts:
             if known.id not in by_id or known.stamp > by_id[known.id].stamp:
                 by_id[known.id] = known
@@ -69,7 +69,7 @@ class Record:
 
     @classmethod
     def parse(cls, message: SubjectRecord) -> Self:
-        facts = [Known.parse(s.fact, s.stamp) for s in (*message.facts, *message.respelt_facts)]
+        facts = [FactEntry.parse(s.fact, s.stamp) for s in (*message.facts, *message.respelt_facts)]
         spellings = {message.subject, *(known.fact.subject for known in facts)}
         if len({*map(canonical_id, spellings)}) > 1:
             raise InputError("a subject's record holds a fact about another subject")
@@ -94,23 +94,23 @@ class Record:
     def _identity(self) -> tuple[object, ...]:
         return self.subject, *((known.id, known.stamp) for known in self.facts)
 
-    def merged(self, facts: Iterable[Known]) -> "Record":
+    def merged(self, facts: Iterable[FactEntry]) -> "Record":
         return Record(self.subject, [*self.facts, *facts])
 
     def stating(self, author: str, **kind: Any) -> "Record":
         """This record with one new fact, given as a field of `Fact`."""
         fact = Fact(subject=self.subject, author=author, era=self.era, **kind)
-        return self.merged([Known.parse(fact.SerializeToString())])
+        return self.merged([FactEntry.parse(fact.SerializeToString())])
 
     def stamped(self, key: bytes) -> "Record":
         return self.merged(known.stamped(key) for known in self.facts if not known.stamp)
 
-    def keeping_ink(self, stays: Callable[[Known], bool]) -> "Record":
+    def keeping_ink(self, stays: Callable[[FactEntry], bool]) -> "Record":
         """This record without any other fact that holds a signature, or a mark of one."""
         kept = [known for known in self.facts if known.kind not in _INK or stays(known)]
         return self if len(kept) == len(self.facts) else Record(self.subject, kept)
 
-    def of_kind(self, kind: str) -> list[Known]:
+    def of_kind(self, kind: str) -> list[FactEntry]:
         return [known for known in self.facts if known.kind == kind]
 
     @cached_property
@@ -124,7 +124,7 @@ class Record:
         return bool(self.ruling.enrolment) and self.ruling.enrolment not in retired
 
     @cached_property
-    def active(self) -> Known | None:
+    def active(self) -> FactEntry | None:
         """The hub's choice; failing that, an enrolment that the hub has yet to see."""
         for known in self.of_kind("enrolment"):
             chosen = known.id == self.ruling.enrolment if self.has_customer else not known.stamp
@@ -132,7 +132,7 @@ class Record:
                 return known
         return None
 
-    def suspends(self, enrolment: Known) -> bool:
+    def suspends(self, enrolment: FactEntry) -> bool:
         card_checked = enrolment.fact.enrolment.card_checked
         return any(
             each.spared != enrolment.id
@@ -159,22 +159,22 @@ class Record:
         return [branch for branch in asked if branch in ruled] or ruled
 
     @property
-    def held(self) -> list[Known]:
+    def held(self) -> list[FactEntry]:
         return [known for known in self.of_kind("enrolment") if known is not self.active]
 
     @property
-    def ways(self) -> list[Known]:
+    def ways(self) -> list[FactEntry]:
         """The active enrolment, and then each way of signing added to it."""
         if not self.active:
             return []
         return [self.active, *(k for k in self.of_kind("way") if k.enrolment_id == self.active.id)]
 
     @property
-    def adaptations(self) -> list[Known]:
+    def adaptations(self) -> list[FactEntry]:
         """Of every way in force."""
         return [known for way in self.ways for known in self.adaptations_of(way)]
 
-    def adaptations_of(self, way: Known) -> list[Known]:
+    def adaptations_of(self, way: FactEntry) -> list[FactEntry]:
         """Oldest first."""
         found = [k for k in self.of_kind("adaptation") if k.fact.adaptation.enrolment == way.id]
         return sorted(found, key=lambda known: known.fact.adaptation.order)
@@ -210,11 +210,11 @@ class Record:
         return min(sum(max(0, failed - forgiven) for failed, forgiven in counts), 2**31)
 
 
-def _not_superseded(facts: Sequence[Known]) -> Iterator[Known]:
+def _not_superseded(facts: Sequence[FactEntry]) -> Iterator[FactEntry]:
     retired = {known.fact.retirement.enrolment for known in facts if known.kind == "retirement"}
     rounds, marks_dropped = _rounds(facts), _marks_dropped(facts)
     # Facts that compete for a slot, by rank. Ids break ties, the same way everywhere.
-    slots: dict[tuple[str, object], list[tuple[tuple[int, ...], Known]]] = defaultdict(list)
+    slots: dict[tuple[str, object], list[tuple[tuple[int, ...], FactEntry]]] = defaultdict(list)
     for known in facts:
         fact, kind = known.fact, known.kind
         if kind == "mark":
@@ -242,11 +242,11 @@ def _not_superseded(facts: Sequence[Known]) -> Iterator[Known]:
         yield from (known for _, known in ranked[: _KEPT.get(kind, 1)])
 
 
-def _marks_dropped(facts: Iterable[Known]) -> int:
+def _marks_dropped(facts: Iterable[FactEntry]) -> int:
     retirements = (known.fact.retirement for known in facts if known.kind == "retirement")
     return max((each.marks_through for each in retirements), default=0)
 
 
-def _rounds(facts: Iterable[Known]) -> dict[bytes, int]:
+def _rounds(facts: Iterable[FactEntry]) -> dict[bytes, int]:
     reversals = [known.fact.reversal for known in facts if known.kind == "reversal"]
     return {each.enrolment: each.round for each in sorted(reversals, key=lambda r: r.round)}

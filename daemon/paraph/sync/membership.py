@@ -7,12 +7,12 @@ from hashlib import sha256
 
 from google.protobuf.message import DecodeError
 
+from paraph.crypto.certificates import hub_host
 from paraph.errors import InputError
-from paraph.rpc.certificates import hub_host
 from paraph.rpc.tls import Credentials
+from paraph.signature.codec import inflate
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Invitation, Policy
-from paraph.vault.tokens import inflate
 
 MEMBERSHIP = "membership"
 ANOTHER_HUB = "this terminal belongs to another hub; set up a new folder to join"

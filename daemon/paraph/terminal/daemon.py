@@ -9,22 +9,22 @@ from functools import partial
 from pathlib import Path
 
 from paraph.audit_actions import Action
+from paraph.errors import StoreFault
 from paraph.pad.pad import Pad
-from paraph.rpc.roles import Role
+from paraph.roles import Role
 from paraph.rpc.server import Server
+from paraph.service.metrics import MetricsFile
 from paraph.service.supervisor import Supervisor
 from paraph.service.systemd import feed_watchdog
-from paraph.terminal.admission import Admission
-from paraph.terminal.listener import Listener
-from paraph.terminal.metrics import readings
-from paraph.terminal.signing_service import SigningService
-from paraph.terminal.station import Station
-from paraph.terminal.terminal import SERVICES, Terminal
-from paraph.upkeep.metrics import MetricsFile
+from paraph.store.clock import Clock
+from paraph.terminal.admin.metrics import readings
+from paraph.terminal.api.admission import Admission
+from paraph.terminal.api.listener import Listener
+from paraph.terminal.api.signing_service import SigningService
+from paraph.terminal.app import SERVICES, Terminal
+from paraph.terminal.workflows.pad_scheduler import PadScheduler
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.terminal_pb2 import PadStatus
-from paraph.vault.clock import Clock
-from paraph.vault.errors import StoreFault
 
 _RECENT_CHECK_S = 300
 
@@ -85,12 +85,12 @@ def _stop_soon() -> None:
     asyncio.get_running_loop().call_later(0.5, signal.raise_signal, signal.SIGTERM)
 
 
-def _open_station(terminal: Terminal, supervisor: Supervisor) -> Station:
+def _open_station(terminal: Terminal, supervisor: Supervisor) -> PadScheduler:
     place, config = terminal.place, terminal.place.config
     virtual = None
     if config.virtual:  # a real terminal never even loads this code
         from paraph.pad.virtual import virtual_pad
-        from paraph.terminal.virtual_service import VirtualPadService
+        from paraph.terminal.api.virtual_service import VirtualPadService
 
         virtual = virtual_pad(place.profile)
         terminal.routes.mount(SERVICES["VirtualPadService"], VirtualPadService(virtual))
@@ -102,14 +102,14 @@ def _open_station(terminal: Terminal, supervisor: Supervisor) -> Station:
         serial=config.pad_serial,
         supervisor=supervisor,
     )
-    station = Station(pad, config.signing_timeout_s)
+    station = PadScheduler(pad, config.signing_timeout_s)
     if virtual:
         station.on_release = virtual.discard  # or one request's file could sign the next
     terminal.pad_status = lambda: PadStatus(busy=station.busy, **pad.status()._asdict())
     return station
 
 
-def _connect_uplink(terminal: Terminal, station: Station, listener: Listener) -> None:
+def _connect_uplink(terminal: Terminal, station: PadScheduler, listener: Listener) -> None:
     place, uplink, loop = terminal.place, terminal.uplink, asyncio.get_running_loop()
 
     def wake() -> None:

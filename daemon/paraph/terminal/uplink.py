@@ -5,23 +5,23 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from paraph.audit_actions import Action
+from paraph.crypto.certificates import expiry_unix_ms, holder_of
 from paraph.errors import NotReady, ParaphError, Unreachable
+from paraph.roles import Caller
 from paraph.rpc.admission import TerminalRevoked
-from paraph.rpc.certificates import expiry_unix_ms, holder_of
-from paraph.rpc.roles import Caller
 from paraph.rpc.routes import Routes
 from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
+from paraph.store.replaced import clear_replaced
 from paraph.sync.dialling import delays_s, dialled, wait_for
 from paraph.sync.membership import member_credentials, own_hub
-from paraph.sync.replica import Revoked
-from paraph.sync.terminal_end import TerminalEnd
-from paraph.terminal.joining import join
-from paraph.terminal.workplace import Workplace
+from paraph.sync.terminal.link import TerminalLink
+from paraph.sync.terminal.replica import Revoked
+from paraph.terminal.admin.joining import join
+from paraph.terminal.context import TerminalContext
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.sync_pb2 import HubFrame
-from paraph.vault.replaced import clear_replaced
 
 _LINK = "/paraph.v1.UplinkService/Link"
 _LEASE_CHECK_S = 3600
@@ -40,7 +40,7 @@ def _says_revoked(error: ParaphError) -> bool:
 
 class Uplink:
     def __init__(
-        self, place: Workplace, routes: Routes, status: Callable[[], api.TerminalStatus]
+        self, place: TerminalContext, routes: Routes, status: Callable[[], api.TerminalStatus]
     ) -> None:
         self._place, self.replica, self.routes, self.status = place, place.replica, routes, status
         self.wake = asyncio.Event()
@@ -205,7 +205,7 @@ class Uplink:
     async def _run(self, wire: Wire[HubFrame]) -> None:
         if self._link:
             self._link.cancel()
-        link = self._link = asyncio.create_task(TerminalEnd(wire, self).run())
+        link = self._link = asyncio.create_task(TerminalLink(wire, self).run())
         try:
             await asyncio.wait([link])
             if link.cancelled():

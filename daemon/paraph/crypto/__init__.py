@@ -1,0 +1,1 @@
+"""Ciphers, key custody, sealing, signing and certificates."""

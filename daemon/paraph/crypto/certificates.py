@@ -1,0 +1,269 @@
+"""A fleet's certificates.
+
+Each names its holder in one URI, paraph://ROLE/NAME/ID/BRANCH, and since hubs may share a CA, its
+fleet in another: urn:paraph:fleet:HUB_ID:GENERATION. Those of format 1 have only the first.
+"""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple, Self
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from paraph.errors import InputError, NotAllowed
+from paraph.roles import LOCAL, STAFF, Caller, Role
+
+PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
+
+# Peers are known by these names rather than by address, which NAT and DHCP change.
+HUB_NAME = "hub.paraph.internal"
+# For a terminal's evidence key. It is no `Role`, so it opens no connection.
+SIGNER = "signer"
+
+# A terminal whose clock has reset must still be able to reach its hub.
+_SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
+_AUTHORITY_LIFE = timedelta(days=30 * 365)
+_DOCUMENT_SIGNING = x509.ObjectIdentifier("1.3.6.1.5.5.7.3.36")
+_SCHEME = "paraph://"
+_FLEET = "urn:paraph:fleet:"
+_OWN_AUTHORITY = "Paraph authority "
+
+
+class Unrecognised(NotAllowed, reason="unrecognised", status="UNAUTHENTICATED"):
+    """The certificate is expired, revoked, another fleet's or without a role."""
+
+
+class Fleet(NamedTuple):
+    id: str
+    generation: int = 0
+
+
+class Holder(NamedTuple):
+    role: str
+    name: str
+    id: str
+    branch: str = ""  # staff may have several, with commas between, or none for all
+
+
+class Authority(NamedTuple):
+    certificate: x509.Certificate
+    key: PrivateKey
+
+    @classmethod
+    def new(cls) -> Self:
+        key = new_key()
+        name = _name(f"{_OWN_AUTHORITY}{x509.random_serial_number() % 2**32:08x}")
+        builder = _draft(name, name, key.public_key(), datetime.now(UTC) + _AUTHORITY_LIFE)
+        builder = builder.add_extension(x509.BasicConstraints(True, 0), critical=True)
+        builder = builder.add_extension(_usage(authority=True), critical=True)
+        return cls(builder.sign(key, hashes.SHA256()), key)
+
+    @classmethod
+    def from_pem(cls, certificate_pem: bytes, key_pem: bytes) -> Self:
+        try:
+            certificate = x509.load_pem_x509_certificate(certificate_pem)
+            key = serialization.load_pem_private_key(key_pem, None)
+            is_authority = certificate.extensions.get_extension_for_class(x509.BasicConstraints)
+        except (ValueError, TypeError, UnsupportedAlgorithm, x509.ExtensionNotFound) as error:
+            raise InputError(f"the CA must be a PEM certificate and plain key: {error}") from error
+        if not is_authority.value.ca or certificate.not_valid_after_utc < datetime.now(UTC):
+            raise InputError("that certificate is not a CA's, or has expired")
+        if not isinstance(key, PrivateKey) or key.public_key() != certificate.public_key():
+            raise InputError("the CA's key must be the RSA or ECDSA key of its certificate")
+        return cls(certificate, key)
+
+    def issue(
+        self,
+        holder: Holder,
+        key: CertificatePublicKeyTypes,
+        expiry_unix_ms: int | None,
+        hosts: Sequence[str] = (),
+        fleet: Fleet | None = None,
+    ) -> bytes:
+        """A DER certificate. With `hosts` it also serves. It never outlasts the CA."""
+        expiry = self.certificate.not_valid_after_utc
+        if expiry_unix_ms is not None:
+            expiry = min(expiry, datetime.fromtimestamp(expiry_unix_ms / 1000, UTC))
+        uses = [_DOCUMENT_SIGNING if holder.role == SIGNER else ExtendedKeyUsageOID.CLIENT_AUTH]
+        uses += [ExtendedKeyUsageOID.SERVER_AUTH] if hosts else []
+        names = [x509.UniformResourceIdentifier(_SCHEME + "/".join(holder)), *map(_host, hosts)]
+        if fleet:
+            names.append(x509.UniformResourceIdentifier(f"{_FLEET}{fleet.id}:{fleet.generation}"))
+        try:
+            own_id = self.certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier)
+            issuer_id = [x509.AuthorityKeyIdentifier(own_id.value.digest, None, None)]
+        except x509.ExtensionNotFound:
+            issuer_id = []
+        builder = _draft(
+            _name(holder.name.partition("~")[0]), self.certificate.subject, key, expiry
+        )
+        builder = builder.add_extension(x509.BasicConstraints(False, None), critical=True)
+        builder = builder.add_extension(_usage(authority=False), critical=True)
+        for extension in (
+            x509.ExtendedKeyUsage(uses),
+            x509.SubjectAlternativeName(names),
+            *issuer_id,
+        ):
+            builder = builder.add_extension(extension, critical=False)
+        return builder.sign(self.key, hashes.SHA256()).public_bytes(Encoding.DER)
+
+
+def hub_host(fleet_id: str) -> str:
+    """Only that fleet's hub can answer to it. With no fleet known, any hub of the CA can."""
+    return f"{fleet_id}.{HUB_NAME}" if fleet_id else HUB_NAME
+
+
+def terminal_hosts(terminal_id: str, name: str) -> list[str]:
+    """The hub dials by the first, which unlike a name is never used again."""
+    return [f"{terminal_id}.id.paraph.internal", f"{name}.terminal.paraph.internal"]
+
+
+def new_key() -> ec.EllipticCurvePrivateKey:
+    return ec.generate_private_key(ec.SECP256R1())
+
+
+def key_bytes(key: PrivateKey, encoding: Encoding = Encoding.DER) -> bytes:
+    return key.private_bytes(
+        encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def load_key(der: bytes) -> PrivateKey:
+    key = serialization.load_der_private_key(der, None)
+    if not isinstance(key, PrivateKey):
+        raise ValueError("not an RSA or ECDSA key")
+    return key
+
+
+def certificate_pem(der: bytes) -> bytes:
+    return x509.load_der_x509_certificate(der).public_bytes(Encoding.PEM)
+
+
+def authority_pem(der: bytes, fleet_id: str) -> bytes:
+    """A CA that other hubs may share is preceded by a line that names this fleet."""
+    label = "" if is_hubs_own(der) else f"# {_FLEET}{fleet_id}\n"
+    return label.encode() + certificate_pem(der)
+
+
+def fleets_named(pem: bytes) -> dict[x509.Certificate, set[str]]:
+    """For each CA that `authority_pem` labelled in this file, its fleets."""
+    found: dict[x509.Certificate, set[str]] = {}
+    pattern = rf"# {_FLEET}([0-9a-f]{{32}})\s+(-----BEGIN [^#]+?-----END CERTIFICATE-----)"
+    for fleet_id, block in re.findall(pattern.encode(), pem):
+        found.setdefault(x509.load_pem_x509_certificate(block), set()).add(fleet_id.decode())
+    return found
+
+
+def certificate_request(key: PrivateKey, encoding: Encoding) -> bytes:
+    builder = x509.CertificateSigningRequestBuilder().subject_name(_name("paraph"))
+    return builder.sign(key, hashes.SHA256()).public_bytes(encoding)
+
+
+def requested_key(request: bytes, encoding: Encoding) -> CertificatePublicKeyTypes:
+    """Only the key is taken from a request: the hub decides every name."""
+    load = x509.load_pem_x509_csr if encoding is Encoding.PEM else x509.load_der_x509_csr
+    try:
+        parsed = load(request)
+        key, proven = parsed.public_key(), parsed.is_signature_valid
+    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion) as error:
+        raise InputError("the certificate request is malformed") from error
+    strong = (isinstance(key, rsa.RSAPublicKey) and key.key_size >= 2048) or (
+        isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name in ("secp256r1", "secp384r1")
+    )
+    if not (proven and strong):
+        raise InputError("the request must be self-signed, for P-256, P-384 or RSA-2048 and up")
+    return key
+
+
+@lru_cache(maxsize=1024)
+def expiry_unix_ms(der: bytes) -> int:
+    return round(x509.load_der_x509_certificate(der).not_valid_after_utc.timestamp() * 1000)
+
+
+@lru_cache(maxsize=16)
+def is_hubs_own(authority: bytes) -> bool:
+    """Whether `hub init` made this CA. Its key never leaves that hub, so no other shares it."""
+    name = x509.load_der_x509_certificate(authority).subject.rfc4514_string()
+    return bool(re.fullmatch(f"CN={_OWN_AUTHORITY}[0-9a-f]{{8}}", name))
+
+
+@lru_cache(maxsize=1024)
+def fleet_of(der: bytes) -> Fleet | None:
+    for uri in _uris(der):
+        if found := re.fullmatch(_FLEET + "([0-9a-f]{32}):([0-9]{1,19})", uri):
+            return Fleet(found[1], int(found[2]))
+    return None
+
+
+def holder_of(der: bytes) -> Holder:
+    for uri in _uris(der):
+        parts = uri.removeprefix(_SCHEME).split("/")
+        if uri.startswith(_SCHEME) and len(parts) == len(Holder._fields):
+            return Holder(*parts)
+    raise Unrecognised("this certificate carries no role", "get one from `paraph hub issue`")
+
+
+@lru_cache(maxsize=1024)
+def caller_of(pem: bytes) -> Caller:
+    der = x509.load_pem_x509_certificate(pem).public_bytes(Encoding.DER)
+    role, name, member_id, branch = holder_of(der)
+    if role not in set(Role):
+        raise Unrecognised("this certificate's role is not one that may connect")
+    if name == LOCAL and role in STAFF:
+        name = distinct_name(name, member_id)
+    return Caller(Role(role), name, member_id, branch, der)
+
+
+def distinct_name(name: str, member_id: str) -> str:
+    """For a holder whose name has been someone else's. No name that is asked for has a tilde."""
+    return f"{name}~{member_id[:8]}"
+
+
+def _uris(der: bytes) -> list[str]:
+    for extension in x509.load_der_x509_certificate(der).extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            return extension.value.get_values_for_type(x509.UniformResourceIdentifier)
+    return []
+
+
+def _draft(
+    subject: x509.Name, issuer: x509.Name, key: CertificatePublicKeyTypes, expiry: datetime
+) -> x509.CertificateBuilder:
+    builder = x509.CertificateBuilder(
+        issuer, subject, key, x509.random_serial_number(), _SINCE_ALWAYS, expiry
+    )
+    return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
+
+
+def _usage(*, authority: bool) -> x509.KeyUsage:
+    return x509.KeyUsage(
+        digital_signature=not authority,
+        key_cert_sign=authority,
+        crl_sign=authority,
+        content_commitment=False,
+        key_encipherment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+
+
+def _name(common_name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host.strip("[]")))
+    except ValueError:
+        return x509.DNSName(host)

@@ -1,0 +1,1 @@
+"""The checks of `paraph doctor` that terminals and hubs share."""

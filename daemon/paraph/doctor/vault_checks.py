@@ -1,0 +1,96 @@
+"""Checks of a vault and its keys."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from paraph.crypto import master_key, systemd_creds
+from paraph.doctor.findings import fault, fault_from, ok, warning
+from paraph.doctor.host_checks import check_swap
+from paraph.errors import FileDamaged, ParaphError, StoreFault, WrongKey
+from paraph.folder import MASTER_KEY, VAULT
+from paraph.service.audit_service import AuditService
+from paraph.store.rotation import unfinished
+from paraph.store.sqlite.database import translated
+from paraph.store.vault import Kind, Vault
+from paraph.v1.maintenance_pb2 import Finding
+
+READ_WHOLE_BYTES = 64 << 20
+_KEY_REMEDY = "put this vault's own key back, or restore a backup with --master-key"
+_STORE_REMEDY = "check the disk, or restore a backup"
+
+
+def open_vault(folder: Path, kind: Kind, cleanup: ExitStack) -> Vault | Finding:
+    """The vault, or why a daemon could not open it."""
+    try:
+        return cleanup.enter_context(closing(Vault(folder, kind)))
+    except (WrongKey, PermissionError) as error:
+        return fault_from("keys", error, _KEY_REMEDY)
+    except (ParaphError, OSError) as error:
+        return fault_from("store", error, _STORE_REMEDY)
+
+
+def check_keys(vault: Vault) -> Iterator[Finding]:
+    custody = vault.custody
+    try:
+        if vault.unlocked_by not in master_key.load_master_key(vault.folder).secrets:
+            raise WrongKey("the stored master key is no longer this vault's")
+    except (WrongKey, OSError) as error:
+        yield fault_from("keys", error, _KEY_REMEDY)
+        return
+    if custody.endswith(master_key.COPY_IN_CLEAR):
+        yield warning("keys", custody, f"run `shred -u {vault.folder / MASTER_KEY}`")
+    elif custody.startswith(systemd_creds.TPM):
+        yield ok("keys", custody)
+    elif custody == master_key.UNKNOWN_CREDENTIAL:
+        remedy = f"have the unit also load the stored file as {master_key.AT_REST}"
+        yield warning("keys", custody, remedy)
+    else:
+        yield warning(
+            "keys",
+            f"{custody}: whoever takes the disk can read the vault",
+            "seal the key with a TPM, as docs/operations.md describes",
+        )
+    if unfinished(vault):
+        yield warning("keys", "a key rotation is unfinished", "run `paraph rotate`")
+    elif len(vault.master.secrets) > 1:
+        yield warning(
+            "keys",
+            "the credential holds the old master key beside the new",
+            "stop the service and run `paraph rotate` as root, or store the new key alone",
+        )
+    yield from check_swap()
+
+
+def check_store(vault: Vault, *, deep: bool) -> Finding:
+    size = (vault.folder / VAULT).stat().st_size
+    try:
+        detail = f"{size / 2**20:,.1f} MiB, templates: {vault.subjects.count('usable'):,}"
+        vault.audit.chain()
+        if size > READ_WHOLE_BYTES and not deep:
+            return ok("store", f"{detail}; it opens, and --deep reads all of it")
+        return _read_whole(vault) or ok("store", f"{detail}; every record and the chain are whole")
+    except StoreFault as error:
+        return fault_from("store", error, _STORE_REMEDY)
+
+
+def _read_whole(vault: Vault) -> Finding | None:
+    # On a connection of its own, since signing would wait for the shared one.
+    address = f"{(vault.folder / VAULT).absolute().as_uri()}?mode=ro"
+    with translated(), closing(sqlite3.connect(address, uri=True)) as db:
+        if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise FileDamaged
+    if damaged := sum(stored is None for stored in vault.subjects.every()):
+        return fault(
+            "store",
+            f"subjects with a damaged record: {damaged:,}",
+            "with a hub, each is fetched again when next needed; without, restore a backup",
+        )
+    if problems := AuditService(vault, "").own_chain().problems:
+        return fault(
+            "store",
+            f"the audit chain is broken: {problems[0]}",
+            "keep a copy of the folder for the bank's auditors; `paraph audit verify` says more",
+        )
+    return None

@@ -1,0 +1,101 @@
+"""`paraph doctor` for a hub, whether it is running or cannot start."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from paraph.crypto.certificates import expiry_unix_ms
+from paraph.doctor import host_checks, vault_checks
+from paraph.doctor.findings import fault, fault_from, ok, warning
+from paraph.doctor.replaced_check import check_replaced
+from paraph.errors import ParaphError
+from paraph.folder import HUB_CONFIG
+from paraph.hub.admin.initialise import HUB_STATE
+from paraph.hub.config import DAY_MS, load_config
+from paraph.hub.members import MEMBERS
+from paraph.roles import Role
+from paraph.store.clock import Clock
+from paraph.store.vault import Vault
+from paraph.v1.hub_pb2 import GetFleetResponse
+from paraph.v1.maintenance_pb2 import Finding
+from paraph.v1.store_pb2 import HubState, StoredMember
+
+_AUTHORITY_NOTICE_DAYS = 180
+
+
+def diagnose_running(vault: Vault, fleet: GetFleetResponse, *, deep: bool) -> Iterator[Finding]:
+    yield from _check_folder(vault.folder, vault.clock, running=True)
+    yield from _check_vault(vault, deep)
+    terminals = [each for each in fleet.terminals if not each.revoked]
+    counts = {
+        "members waiting for `paraph hub trust`": sum(
+            each.waiting for each in (*terminals, *fleet.staff)
+        ),
+        "terminals offline": sum(not each.connected for each in terminals),
+        "terminals quarantined": sum(each.quarantined for each in terminals),
+        "terminals with alerts": sum(bool(each.alerts) for each in terminals),
+        "enrolments held": fleet.held,
+    }
+    if detail := ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count):
+        yield warning("fleet", detail, "see `paraph hub status` and `paraph hub held`")
+    else:
+        yield ok("fleet", f"terminals: {len(terminals):,}, none offline")
+
+
+def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
+    """The caller holds the folder's lock."""
+    yield from _check_folder(folder, Clock(), running=False)
+    with ExitStack() as cleanup:
+        vault = vault_checks.open_vault(folder, "hub", cleanup)
+        if isinstance(vault, Finding):
+            yield from (vault, host_checks.check_disk(folder))
+        else:
+            yield from _check_vault(vault, deep)
+
+
+def _check_folder(folder: Path, clock: Clock, *, running: bool) -> Iterator[Finding]:
+    group = None
+    try:
+        config = load_config(folder)
+    except (ParaphError, OSError) as error:
+        yield fault_from("config", error, "correct it; see docs/configuration.md")
+    else:
+        group = config.manager_group
+        yield ok("config", str(folder / HUB_CONFIG))
+        yield from host_checks.check_listen(None if running else config.listen)
+    yield from host_checks.check_permissions(folder, manager_group=group)
+    yield host_checks.check_clock(clock)
+    yield from check_replaced(folder)
+
+
+def _tellers_of_no_branch(vault: Vault) -> list[str]:
+    stored = vault.state.under(MEMBERS, StoredMember).values()
+    early = (each.member for each in stored if not each.HasField("certified_in"))
+    valid = (
+        m for m in early if not m.revoked and m.certificate_expiry_unix_ms > vault.clock.unix_ms()
+    )
+    return sorted({member.name for member in valid if member.role == Role.TELLER})
+
+
+def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
+    yield host_checks.check_disk(vault.folder, vault.disk)
+    yield from vault_checks.check_keys(vault)
+    yield vault_checks.check_store(vault, deep=deep)
+    try:
+        authority = vault.state.get(HUB_STATE, HubState).authority
+        tellers = _tellers_of_no_branch(vault)
+    except ParaphError as error:
+        yield fault_from("store", error, "restore a backup")
+        return
+    if tellers:
+        yield warning(
+            "fleet",
+            f"tellers' certificates from before branches work everywhere: {', '.join(tellers)}",
+            "for each, `paraph hub revoke NAME` and `paraph hub issue teller NAME --branch BRANCH`",
+        )
+    days = (expiry_unix_ms(authority) - vault.clock.unix_ms()) // DAY_MS
+    remedy = "check the clock; if it is right, the fleet needs a hub with a new authority"
+    if days < 0:
+        yield fault("keys", "the fleet's certificate authority has expired", remedy)
+    elif days < _AUTHORITY_NOTICE_DAYS:
+        yield warning("keys", f"the fleet's certificate authority expires in {days} days", remedy)

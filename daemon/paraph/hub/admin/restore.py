@@ -1,0 +1,81 @@
+"""Bringing a hub back from a backup, without losing or undoing what came after it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from paraph.audit_actions import Action
+from paraph.errors import Damaged, WrongKey
+from paraph.folder import HUB_CONFIG, VAULT
+from paraph.hub.admin.merging import Merge
+from paraph.hub.context import HubContext
+from paraph.store.backup import restoring
+from paraph.store.repair import salvage
+from paraph.store.replaced import next_replaced
+from paraph.store.sqlite.subjects import EVERY_CHANGE
+from paraph.store.vault import Vault
+
+
+@dataclass
+class Restored:
+    merged: bool = False  # with the vault that was there
+    unreadable: int = 0  # records in that vault
+    problem: str = ""  # with that vault as a whole
+    replaced: Path | None = None  # where it is now
+    loss: str = ""  # why the hub cannot know who was revoked
+    waiting: int = 0  # members, for a manager
+
+
+def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Restored:
+    """Opening the hub replays its journal. Terminals send the rest when they next link."""
+    done = Restored()
+
+    def amend(draft: Path) -> None:
+        up_to_date = (folder / VAULT).exists() and merge_into(draft)
+        office = HubContext(folder, file=draft, maybe_old=not up_to_date)
+        with closing(office.vault) as vault, vault.transaction():
+            if not up_to_date:
+                office.withdraw_invitations()  # any of them may have been used since
+            for stored in office.members.terminals():
+                stored.offered_through = EVERY_CHANGE
+                office.members.put(stored)
+            office.note_loss(Action.RESTORE)
+            office.journal.complete(office.journal.read())
+            done.loss = office.loss
+            done.waiting = sum(stored.member.waiting for stored in office.members.all())
+
+    def merge_into(draft: Path) -> bool:
+        done.replaced = next_replaced(folder)
+        with ExitStack() as cleanup:
+            try:
+                present, lost = cleanup.enter_context(_readable_part(folder))
+            except (Damaged, WrongKey) as error:  # a ruined vault is the usual reason to restore
+                done.problem = error.cause
+                return False
+            restored = cleanup.enter_context(closing(Vault(folder, "hub", file=draft)))
+            merge = Merge(present, restored, lost)
+            merge.run()
+        done.merged, done.unreadable = True, merge.unreadable
+        return merge.up_to_date
+
+    with restoring(folder, "hub", HUB_CONFIG, backup, master_key, amend):
+        return done
+
+
+@contextmanager
+def _readable_part(folder: Path) -> Iterator[tuple[Vault, dict[str, int]]]:
+    """A copy of the folder's vault with sound pages, and how many rows each table lost."""
+    copy = folder / f".{VAULT}.salvaged"
+
+    def remove() -> None:
+        for suffix in ("", "-wal", "-shm"):
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+
+    remove()
+    try:
+        lost = salvage(folder / VAULT, copy)
+        with closing(Vault(folder, "hub", file=copy)) as vault:
+            yield vault, lost
+    finally:
+        remove()

@@ -1,0 +1,1 @@
+"""The hub's RPCs: protobuf to workflows, and back."""

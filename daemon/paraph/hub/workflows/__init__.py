@@ -1,0 +1,1 @@
+"""What the hub decides, in plain values."""

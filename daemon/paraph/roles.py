@@ -1,0 +1,35 @@
+"""Who is calling, and in what role."""
+
+from collections.abc import Collection
+from enum import StrEnum
+from typing import NamedTuple
+
+LOCAL = "local"  # the name of whoever calls over a Unix socket
+
+
+class Role(StrEnum):
+    TELLER = "teller"
+    MANAGER = "manager"
+    AUDITOR = "auditor"
+    TERMINAL = "terminal"
+    HUB = "hub"
+    INVITEE = "invitee"  # the holder of a join code
+
+
+class Caller(NamedTuple):
+    role: Role
+    name: str
+    id: str = ""
+    branch: str = ""
+    certificate: bytes = b""  # DER; none over a Unix socket
+
+    @property
+    def actor(self) -> str:
+        return f"{self.role}:{self.name}"
+
+    def works_at(self, branches: Collection[str]) -> bool:
+        """At any of them. On either side, no branch means all."""
+        return not (self.branch and branches) or any(b in branches for b in self.branch.split(","))
+
+
+STAFF = frozenset({Role.TELLER, Role.MANAGER, Role.AUDITOR})

@@ -1,0 +1,84 @@
+"""Who may call what. An RPC with no rule here cannot be served."""
+
+from paraph.roles import STAFF, Role
+
+_COUNTER = frozenset({Role.TELLER, Role.MANAGER})
+_OVERSIGHT = frozenset({Role.MANAGER, Role.AUDITOR})
+_MANAGER = frozenset({Role.MANAGER})
+_MEMBERS = frozenset(Role) - {Role.INVITEE}
+
+_SERVICES: dict[str, dict[str, frozenset[Role]]] = {
+    "paraph.v1.TerminalService": {
+        "Enroll": _COUNTER,
+        "Verify": _COUNTER,
+        "ConfirmEnrolment": _MANAGER,
+        "ListAttempts": STAFF,
+        "GetReceipt": _COUNTER,
+        "GetTemplate": STAFF,
+        "ListTemplates": STAFF,
+        "DeleteTemplate": _MANAGER,
+        "ImportTemplate": _MANAGER,
+        "ExportTemplate": _MANAGER,
+        "AddReference": _MANAGER,
+        "RevertTemplate": _MANAGER,
+        "Unlock": _MANAGER,
+        "GetStatus": STAFF,
+        "JoinHub": _MANAGER,
+        "Sync": _COUNTER,
+    },
+    "paraph.v1.VirtualPadService": {
+        "Play": _COUNTER,
+        "GetScreen": _COUNTER,
+        "MovePen": _COUNTER,
+    },
+    "paraph.v1.MaintenanceService": {
+        "Diagnose": _OVERSIGHT,
+        "RotateKeys": _MANAGER,
+        "RetireTerminal": _MANAGER,
+    },
+    "paraph.v1.IdentificationService": {
+        "FindDuplicates": _OVERSIGHT,
+    },
+    "paraph.v1.AuditService": {
+        "ListAudit": _OVERSIGHT,
+        "VerifyAudit": _OVERSIGHT,
+        "NoteBackup": _MANAGER,
+    },
+    "paraph.v1.RetentionService": {
+        "PlaceHold": _MANAGER,
+        "ReleaseHold": _MANAGER,
+        "ListHolds": _OVERSIGHT,
+        "DestroyEvidence": _MANAGER,
+    },
+    "paraph.v1.ArchiveService": {
+        "ReadArchive": _MANAGER,
+        "DropArchived": _MANAGER,
+    },
+    "paraph.v1.HubService": {
+        "GetFleet": _OVERSIGHT,
+        "Invite": _MANAGER,
+        "Issue": _MANAGER,
+        "Revoke": _MANAGER,
+        "ListExposed": _OVERSIGHT,
+        "Trust": _MANAGER,
+        "GetSubject": STAFF,
+        "ListHeld": _OVERSIGHT,
+        "Resolve": _MANAGER,
+        "SetScope": _MANAGER,
+        "Erase": _MANAGER,
+        "GetErasure": _OVERSIGHT,
+    },
+    "paraph.v1.UplinkService": {
+        "Join": frozenset({Role.INVITEE}),
+        "Link": frozenset({Role.TERMINAL}),
+    },
+    "paraph.v1.DownlinkService": {"Link": frozenset({Role.HUB})},
+    "grpc.health.v1.Health": {"Check": _MEMBERS, "Watch": _MEMBERS},
+    "grpc.reflection.v1alpha.ServerReflection": {"ServerReflectionInfo": _MEMBERS},
+}
+
+RULES = {
+    f"/{service}/{method}": roles
+    for service, methods in _SERVICES.items()
+    for method, roles in methods.items()
+}

@@ -1,0 +1,213 @@
+"""Copying a vault out, and back. A backup is as encrypted as the vault, and holds no master key."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
+
+from paraph.crypto.master_key import (
+    KEY_BYTES,
+    MasterKey,
+    ensure_master_key,
+    load_master_key,
+    read_key,
+)
+from paraph.errors import AlreadyExists, Damaged, FileDamaged, InputError, ParaphError, WrongKey
+from paraph.folder import VAULT, locked, put_in_place, require, write_durably
+from paraph.store.replaced import REPLACED, next_replaced
+from paraph.store.sqlite.database import Database, translated
+from paraph.store.vault import Kind, read_keyring, write_keyring
+from paraph.v1.store_pb2 import Keyring
+
+_SQLITE = b"SQLite format 3\0"
+
+
+def back_up(
+    folder: Path,
+    config: str,
+    target: Path,
+    key_target: Path | None = None,
+    *,
+    files: Iterable[Path] = (),
+    announce: Callable[[], None] = lambda: None,
+) -> None:
+    """A consistent copy, whether or not the daemon is running.
+
+    It has the configuration, and the `files` in the folder that this relies on. `announce` is
+    called just before anything is given out.
+    """
+    settings = require(folder, config).read_bytes()
+    if key_target and key_target.resolve() == target.resolve():
+        raise InputError("the backup and its key need a file each")
+    draft = target.with_name(f".{target.name}.new")
+    with ExitStack() as stack:
+        for path in filter(None, (target, key_target)):
+            stack.enter_context(_reserved(path))
+        copy = stack.enter_context(_copy(folder / VAULT, draft, FileDamaged()))
+        _label(copy, settings)
+        copy.execute("CREATE TABLE backup_files (name TEXT, data BLOB)")
+        for path in files:
+            row = str(path.relative_to(folder)), path.read_bytes()
+            copy.execute("INSERT INTO backup_files VALUES (?, ?)", row)
+        copy.close()
+        announce()  # not before, since opening a vault migrates it
+        if key_target:
+            master = load_master_key(folder)
+            write_durably(key_target, b"".join(master.secrets), exported=True)
+        put_in_place(draft, target, exported=True)
+
+
+@contextmanager
+def restoring(
+    folder: Path,
+    kind: Kind,
+    config: str,
+    source: Path,
+    master_key: Path | None,
+    amend: Callable[[Path], None] = lambda draft: None,
+) -> Iterator[None]:
+    """Put a backup in place, and hold the folder's lock while the caller tidies up.
+
+    `amend` may change it first. The configuration stays, and the old vault is kept beside it as
+    a backup of its own.
+    """
+    if not source.is_file():
+        raise InputError(f"there is no backup at {source}")
+    with source.open("rb") as file:
+        if file.read(len(_SQLITE)) != _SQLITE:
+            raise InputError(f"{source} is not a Paraph backup")
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        folder.chmod(0o711)
+    damaged = Damaged(f"{source} is damaged", "try another backup")
+    draft = folder / f".{VAULT}.new"
+    with locked(folder), _copy(source, draft, damaged) as copy:
+        if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup'").fetchone():
+            (settings,) = copy.execute("SELECT config FROM backup").fetchone()
+            copy.execute("DROP TABLE backup")
+        elif source.name.startswith(REPLACED):  # set aside with no label
+            settings = require(
+                folder if (folder / config).exists() else source.parent, config
+            ).read_bytes()
+        else:
+            raise InputError(f"{source} is not a Paraph backup")
+        files = _take_files(copy, damaged)
+        copy.close()
+        _adopt(folder, kind, draft, master_key)
+        if not (folder / config).exists():
+            for name, data in files.items():
+                if not os.path.lexists(path := folder / name):
+                    path.parent.mkdir(0o755, parents=True, exist_ok=True)
+                    write_durably(path, data, 0o644)
+            write_durably(folder / config, settings, 0o644)
+        amend(draft)
+        _set_aside(folder, config)
+        put_in_place(draft, folder / VAULT)
+        yield
+
+
+def _take_files(copy: sqlite3.Connection, damaged: Damaged) -> dict[Path, bytes]:
+    if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup_files'").fetchone():
+        return {}
+    rows = copy.execute("SELECT CAST(name AS TEXT), CAST(data AS BLOB) FROM backup_files")
+    files = {Path(name or ""): data or b"" for name, data in rows}
+    if any(name.is_absolute() or ".." in name.parts for name in files):
+        raise damaged
+    copy.execute("DROP TABLE backup_files")
+    return files
+
+
+def _set_aside(folder: Path, config: str) -> None:
+    replaced = next_replaced(folder)
+    for suffix in ("-wal", "-shm", ""):  # a stale log would be replayed into the backup
+        with suppress(FileNotFoundError):
+            (folder / f"{VAULT}{suffix}").replace(f"{replaced}{suffix}")
+    address = f"{replaced.absolute().as_uri()}?mode=rw"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as old, old:
+        if old.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):  # never write to a ruin
+            _label(old, (folder / config).read_bytes())
+
+
+def _label(vault: sqlite3.Connection, settings: bytes) -> None:
+    vault.execute("DROP TABLE IF EXISTS backup")
+    vault.execute("CREATE TABLE backup (config BLOB)")
+    vault.execute("INSERT INTO backup VALUES (?)", (settings,))
+
+
+@contextmanager
+def _reserved(path: Path) -> Iterator[None]:
+    """Be the one process that is making this file. The kernel lets go if this one dies."""
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+    marker = path.with_name(f".{path.name}.lock")
+    with open(
+        marker, "ab", opener=lambda n, flags: os.open(n, flags | os.O_NOFOLLOW, 0o600)
+    ) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            ours = os.path.samestat(os.fstat(file.fileno()), marker.stat())
+        except (BlockingIOError, FileNotFoundError):
+            ours = False
+        if not ours:
+            raise AlreadyExists(f"another backup is writing {path}", "choose another name")
+        try:
+            if path.exists():
+                raise AlreadyExists(f"{path} already exists", "choose another name")
+            yield
+        finally:
+            marker.unlink()
+
+
+def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> None:
+    """Make the backup open with the folder's key. A folder that has none takes the backup's."""
+    with closing(Database(draft)) as db:
+        given = read_key(master_key) if master_key else load_master_key(folder)
+        try:
+            keyring, secret = read_keyring(db, given)
+        except WrongKey:
+            raise WrongKey(
+                "that master key does not open the backup",
+                "give --master-key the one that was in use when it was made",
+            ) from None
+        if keyring.kind != kind:
+            raise InputError(f"this is the backup of a {keyring.kind}, not of a {kind}")
+        master = ensure_master_key(folder, secret)
+        present = _keyring(folder / VAULT, master)
+        if present and present.signing_key != keyring.signing_key:
+            raise AlreadyExists(f"{folder} holds another vault", "restore into an empty folder")
+        rotated_since = present and max(present.data_keys) > max(keyring.data_keys)
+        if secret not in master.secrets or rotated_since:
+            # The old key may be known to others. A second data key starts a rotation.
+            keyring.data_keys[max(keyring.data_keys) + 1] = os.urandom(KEY_BYTES)
+            with db.transaction():
+                write_keyring(db, master.secrets[-1], keyring)
+
+
+def _keyring(path: Path, master: MasterKey) -> Keyring | None:
+    with suppress(ParaphError), closing(Database(path)) as db:
+        return read_keyring(db, master)[0]
+    return None
+
+
+@contextmanager
+def _copy(source: Path, draft: Path, damaged: Damaged) -> Iterator[sqlite3.Connection]:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    draft.touch(0o600)
+    try:
+        with (
+            translated(),
+            closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as original,
+            closing(sqlite3.connect(draft, isolation_level=None)) as copy,
+        ):
+            original.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")  # one file, readable on read-only media
+            if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise damaged
+            yield copy
+    except FileDamaged:
+        raise damaged from None
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""Format 2: ids that look the same are one customer, and a card's mismatch holds everywhere."""
+
+from typing import TYPE_CHECKING
+
+from paraph.crypto.cipher import keyed_name
+from paraph.errors import Damaged
+from paraph.store.sqlite.integrity_index import IntegrityIndex
+from paraph.subjects import edits
+from paraph.subjects.ids import canonical_id
+from paraph.subjects.record import Record
+from paraph.v1.common_pb2 import SUSPENSION_REASON_TWIN_IDS
+from paraph.v1.record_pb2 import Ruling, Suspension
+from paraph.v1.store_pb2 import HubState, StoredSubject
+
+if TYPE_CHECKING:
+    from paraph.store.vault import Vault
+
+
+def step(vault: "Vault") -> None:
+    respelt, pending = [], []
+    for stored in filter(None, vault.subjects.every()):
+        if canonical_id(stored.record.subject) != stored.record.subject:
+            respelt.append(stored)
+        if stored.HasField("pending"):
+            pending.append(stored.record.subject)
+    for stored in respelt:
+        _refile(vault, stored)
+    if respelt:
+        for key, attempt in vault.attempts.every():
+            if canonical_id(attempt.subject) != attempt.subject:
+                vault.attempts.put_by_key(key, attempt)
+    for subject in pending:
+        _suspend_until_card_matches(vault, vault.subjects.get(subject))
+
+
+def _refile(vault: "Vault", stored: StoredSubject) -> None:
+    subject, db = stored.record.subject, vault.db
+    old_key = keyed_name(vault.tables.index_key, "subject", subject.encode())
+    new_key = vault.tables.key("subject", subject)
+    [(first_change, erased_at_change)] = db.rows(
+        "DELETE FROM subjects WHERE key = ? RETURNING first_change, erased_at_change", old_key
+    )
+    db.rows("DELETE FROM changes WHERE key = ?", old_key)
+    IntegrityIndex(vault.tables).strike(old_key)
+    try:
+        twin = vault.subjects.get(subject)
+    except Damaged:
+        twin = StoredSubject()
+    record = own = Record.parse(stored.record)
+    if twin.record.facts or twin.HasField("pending"):
+        record = _joined(vault, Record.parse(twin.record), own)
+        stored.failed_at_ms = max(stored.failed_at_ms, twin.failed_at_ms)
+        if twin.HasField("pending"):
+            stored.pending.CopyFrom(twin.pending)
+        elif record.era != own.era:
+            stored.ClearField("pending")
+    _put(vault, stored, record)
+    db.rows(
+        "UPDATE subjects SET first_change = min(first_change, ?), "
+        "erased_at_change = ifnull(erased_at_change, ?) WHERE key = ?",
+        *(first_change, erased_at_change, new_key),
+    )
+    if record.era and twin.record.facts and vault.keyring.kind == "hub":
+        vault.subjects.mark_erased(subject)  # so that terminals confirm it for both spellings
+
+
+def _joined(vault: "Vault", one: Record, other: Record) -> Record:
+    """An erasure of either spelling covers both. Two customers wait for a manager."""
+    record, author = one.merged(other.facts), vault.signer.id
+    twins = [each for each in (one, other) if each.era == record.era]
+    customers = [each for each in twins if each.has_customer or each.active or each.held]
+    if len(customers) > 1:
+        suspension = Suspension(reason=SUSPENSION_REASON_TWIN_IDS, at=vault.clock.moment())
+        record = record.stating(author, suspension=suspension)
+    if vault.keyring.kind != "hub":
+        return record
+    state = vault.state.get("hub", HubState)
+    rulings = [each.ruling for each in customers or twins]
+    if rulings:
+        ruling = Ruling(
+            revision=record.ruling.revision + 1,
+            restores=state.restores,
+            enrolment=rulings[0].enrolment if len(customers) == 1 else b"",
+            branches=min((each.branches for each in rulings if each.branches), key=len, default=[]),
+            exposed_to=sorted({branch for each in twins for branch in each.ruling.exposed_to}),
+        )
+        record = record.stating(author, ruling=ruling)
+    return record.stamped(state.stamp_key)
+
+
+def _suspend_until_card_matches(vault: "Vault", stored: StoredSubject) -> None:
+    if stored.HasField("pending"):
+        record = edits.with_card_awaited(
+            Record.parse(stored.record), vault.signer.id, stored.pending.enrolment
+        )
+        _put(vault, stored, record)
+
+
+def _put(vault: "Vault", stored: StoredSubject, record: Record) -> None:
+    stored.record.CopyFrom(record.message())
+    usable = record.active is not None
+    vault.subjects.put(stored, usable=usable, held=record.needs_manager, changed=True)

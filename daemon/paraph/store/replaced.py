@@ -1,0 +1,121 @@
+"""The vaults that restores have set aside. None is deleted, but each follows later erasures."""
+
+import logging
+import re
+from collections.abc import Callable
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+from typing import cast
+
+from paraph.errors import ParaphError
+from paraph.folder import VAULT
+from paraph.store.repair import KEPT
+from paraph.store.vault import Kind, Vault
+from paraph.subjects.record import Record
+
+REPLACED = f"{VAULT}.replaced"
+
+_log = logging.getLogger(__name__)
+
+
+def replaced_vaults(folder: Path) -> list[Path]:
+    """With the one that a repair keeps, unless a crash left that a second name of the vault."""
+    names = re.compile(rf"{re.escape(REPLACED)}(\.[0-9]+)?|{re.escape(KEPT)}")
+    found = (path for path in folder.glob(f"{VAULT}.*") if names.fullmatch(path.name))
+    live = folder / VAULT
+    return sorted(path for path in found if not (live.exists() and path.samefile(live)))
+
+
+def next_replaced(folder: Path) -> Path:
+    paths = (folder / (REPLACED if n == 1 else f"{REPLACED}.{n}") for n in count(1))
+    # A log left without its vault would be replayed into the next.
+    return next(p for p in paths if not (p.exists() or Path(f"{p}-wal").exists()))
+
+
+def still_holding(vault: Vault, subject: str) -> list[str]:
+    """The names of those that hold an erased subject's ink, or cannot be read to find out."""
+    names, erasures = [], Record.parse(vault.subjects.get(subject).record).of_kind("erasure")
+    for path in replaced_vaults(vault.folder):
+        try:
+            with _opened(vault, path) as old:
+                record = Record.parse(old.subjects.get(subject).record)
+            holds = _enrolments(record) != _enrolments(record.merged(erasures))
+        except (ParaphError, OSError):
+            holds = True
+        if holds:
+            names.append(path.name)
+    return names
+
+
+def follow_in_replaced(vault: Vault, before: Record, after: Record) -> None:
+    """Call it in the transaction that changes a record. What that gives up, they give up too."""
+    if after.era != before.era or _enrolments(before) - _enrolments(after):
+        with vault.transaction():
+            follower = vault.db.at_commit.setdefault(REPLACED, _Follower(vault))
+            assert isinstance(follower, _Follower)
+            follower.changes.append((after, _enrolments(before) - _enrolments(after)))
+
+
+class _Follower:
+    """It runs before the commit, so that a crash cannot come between the two."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+        self.changes: list[tuple[Record, set[bytes]]] = []
+
+    def __call__(self, _: str) -> None:
+        def follow(old: Vault) -> None:
+            for record, dropped in self.changes:
+                _give_up(old, record, dropped)
+
+        change_each(self._vault, follow)
+
+
+def clear_replaced(vault: Vault) -> None:
+    """For a terminal that gives up every customer."""
+
+    def clear(old: Vault) -> None:
+        old.subjects.clear()
+        old.attempts.clear()
+        old.recent.clear()
+        old.db.scrub_after_commit()
+
+    change_each(vault, clear)
+
+
+def change_each(vault: Vault, change: Callable[[Vault], None]) -> None:
+    for path in replaced_vaults(vault.folder):
+        try:
+            with _opened(vault, path) as old, old.transaction():
+                change(old)
+        except (ParaphError, OSError) as error:
+            _log.warning("%s may keep a deleted template, so delete it: %s", path, error)
+
+
+def _give_up(old: Vault, now: Record, dropped: set[bytes]) -> None:
+    stored = old.subjects.get(now.subject)
+    before = Record.parse(stored.record)
+    record = before.merged([*now.of_kind("erasure"), *now.of_kind("retirement")])
+    record = record.keeping_ink(lambda known: not dropped & {known.id, known.enrolment_id})
+    if record == before or not (before.facts or stored.HasField("pending")):
+        return
+    stored.record.CopyFrom(record.message())
+    erased = record.era != before.era
+    if erased:
+        stored.ClearField("pending")
+    old.subjects.put(stored, usable=bool(record.active), held=record.needs_manager, changed=erased)
+    if erased:
+        old.subjects.mark_erased(now.subject)
+    if not record.active:
+        old.attempts.forget(now.subject)
+        old.recent.forget(now.subject)
+    old.db.scrub_after_commit()
+
+
+def _opened(vault: Vault, path: Path) -> closing[Vault]:
+    return closing(Vault(vault.folder, cast(Kind, vault.keyring.kind), file=path))
+
+
+def _enrolments(record: Record) -> set[bytes]:
+    return {known.id for known in record.facts if known.kind in ("enrolment", "way")}

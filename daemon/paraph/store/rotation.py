@@ -1,0 +1,122 @@
+"""Changing a vault's keys in small steps, any of which may be cut short.
+
+A new master key is stored beside the old before the keyring moves to it, and a data key stays in
+the keyring until no row needs it. So the vault always opens, and shows what is left to do.
+"""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from paraph.audit_actions import Action
+from paraph.crypto.cipher import Cipher
+from paraph.crypto.master_key import KEY_BYTES
+from paraph.errors import Damaged, NotReady
+from paraph.store.sqlite.audit import place_of
+from paraph.store.vault import KEYRING, Vault
+from paraph.v1.evidence_pb2 import AuditEntry
+
+BATCH_ROWS = 100
+
+
+class Column(NamedTuple):
+    table: str
+    name: str
+    label: str  # with the identity, what a value is bound to
+    identity_columns: str
+    identity: Callable[..., bytes]
+
+
+ENCRYPTED = (
+    Column("subjects", "data", "subjects", "key", lambda key: key),
+    Column("attempts", "data", "attempts", "key, subject_key", lambda key, of: key + of),
+    Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
+    Column("audit", "entry", "audit", "author, sequence, key", place_of),
+    Column("audit", "evidence", "evidence", "author, sequence, key", place_of),
+    Column("state", "data", "state", "name", str.encode),
+    Column("spare_state", "data", "state", "name", str.encode),  # only if its twin was damaged
+)
+
+
+def unfinished(vault: Vault) -> bool:
+    return len(vault.keyring.data_keys) > 1 or _changing_master(vault)
+
+
+class Rotation:
+    """Takes up the unfinished rotation, if there is one."""
+
+    def __init__(self, vault: Vault, actor: str = "", *, new_master: bool = False) -> None:
+        if new_master and not vault.master.store and len(vault.master.secrets) == 1:
+            raise NotReady(
+                "the master key is a credential, which this process cannot replace",
+                "stop the "
+                "service and run this again as root, or see docs/operations.md for your own unit",
+            )
+        self._vault, self._actor, self._new_master = vault, actor, new_master
+        self.resumed = unfinished(vault)
+        self.master_changed = False
+        self.rewritten = self.damaged = 0
+
+    def steps(self) -> Iterator[None]:
+        """Others may use the vault between steps."""
+        self._begin()
+        for column in ENCRYPTED:
+            after: int | None = 0
+            while after is not None:
+                yield
+                after = self._rewrite(column, after)
+        self._finish()
+
+    def _begin(self) -> None:
+        vault = self._vault
+        if self._new_master and len(vault.master.secrets) == 1:
+            vault.master = vault.master.holding(vault.unlocked_by, os.urandom(KEY_BYTES))
+        newest, keys = vault.master.secrets[-1], dict(vault.keyring.data_keys)
+        self.master_changed = _changing_master(vault)
+        # Whoever had the old master key must never be able to learn the new data key.
+        if newest != vault.unlocked_by or not self.resumed:
+            keys[max(keys) + 1] = os.urandom(KEY_BYTES)
+            detail = f"data key {max(keys)}" + (", new master key" if self.master_changed else "")
+            vault.rekey(keys, AuditEntry(action=Action.ROTATE, actor=self._actor, detail=detail))
+        # Old keys stay here even after the end, for a reader that already holds an old row.
+        vault.tables.cipher = Cipher(keys)
+        if _changing_master(vault):
+            vault.master = vault.master.holding(newest)
+
+    def _rewrite(self, column: Column, after: int) -> int | None:
+        db, cipher = self._vault.db, self._vault.tables.cipher
+        with db.transaction():
+            rows = db.rows(
+                f"SELECT rowid, {column.name}, {column.identity_columns} FROM {column.table} "
+                "WHERE rowid > ? ORDER BY rowid LIMIT ?",
+                *(after, BATCH_ROWS),
+            )
+            for row_id, stored, *names in rows:
+                if stored is None or names == [KEYRING]:
+                    continue
+                try:
+                    if cipher.is_newest(stored):
+                        continue
+                    identity = column.identity(*names)
+                    plain = cipher.decrypt(stored, column.label, identity)
+                except (Damaged, TypeError):  # it was lost already, and must not hold up the rest
+                    self.damaged += 1
+                    continue
+                data = cipher.encrypt(plain, column.label, identity)
+                db.rows(
+                    f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?", data, row_id
+                )
+                if column.table == "state":
+                    db.rows("UPDATE spare_state SET data = ? WHERE name = ?", data, *names)
+                self.rewritten += 1
+        return rows[-1][0] if rows else None
+
+    def _finish(self) -> None:
+        number, key = max(self._vault.keyring.data_keys.items())
+        entry = AuditEntry(action=Action.ROTATED, actor=self._actor, detail=f"data key {number}")
+        self._vault.rekey({number: key}, entry)
+
+
+def _changing_master(vault: Vault) -> bool:
+    secrets = vault.master.secrets
+    return secrets[-1] != vault.unlocked_by or (len(secrets) > 1 and bool(vault.master.store))

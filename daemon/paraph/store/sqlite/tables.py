@@ -1,0 +1,124 @@
+"""What every table of a vault is built on."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from google.protobuf.message import Message
+
+from paraph.crypto.cipher import Cipher, M, keyed_name
+from paraph.errors import Damaged
+from paraph.store.sqlite.database import Database
+from paraph.subjects.ids import canonical_id
+
+STATE_TABLES = ("state", "spare_state")
+_MAX_FINDINGS = 1000  # a run; a ruined file must not also flood the log and the chain
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Tables:
+    db: Database
+    cipher: Cipher
+    index_key: bytes
+    on_damage: Callable[[str, str], object] = lambda what, subject: None
+    _found: set[tuple[str, str]] = field(default_factory=set)
+
+    def key(self, kind: str, name: str) -> bytes:
+        name = canonical_id(name) if kind == "subject" else name
+        return keyed_name(self.index_key, kind, name.encode())
+
+    def found_damage(
+        self, what: str, subject: str = "", mend: Callable[[], object] = lambda: None
+    ) -> None:
+        """Report it once, and in a way that survives the failure of the work that met it."""
+        if (what, subject) not in self._found and len(self._found) < _MAX_FINDINGS:
+            self._found.add((what, subject))
+            _log.error("damage in the vault: %s", what)
+            self.db.afterwards(mend)
+            self.db.afterwards(lambda: self.on_damage(what, subject))
+
+
+class State:
+    """Single messages, by name. Nothing works without some of them, so each is stored twice."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables, self._db = tables, tables.db
+
+    def get(self, name: str, kind: type[M]) -> M:
+        """An empty message if there is none."""
+        with self._db.transaction():
+            if name not in self._db.memo:
+                self._db.memo[name] = self._read(name, kind)
+            return kind.FromString(self._db.memo[name])
+
+    def under(self, prefix: str, kind: type[M]) -> dict[str, M]:
+        found = {}
+        with self._db.transaction():
+            first, spare = (self._names(table, prefix) for table in STATE_TABLES)
+            for name in sorted(first | spare):
+                try:
+                    found[name] = self.get(name, kind)
+                except Damaged:
+                    if name in first and name in spare:  # or else it is a name that was damaged
+                        raise
+        return found
+
+    def put(self, name: str, message: Message) -> None:
+        with self._db.transaction():
+            self._db.memo[name] = message.SerializeToString()
+            self._write(name)
+
+    def put_at_commit(self, name: str, message: Message) -> None:
+        """For a message that a batch changes many times. `get` sees it at once; `under` may not."""
+        with self._db.transaction():
+            self._db.memo[name] = message.SerializeToString()
+            self._db.at_commit[name] = self._write
+
+    def delete(self, name: str) -> None:
+        with self._db.transaction():
+            self._db.memo.pop(name, None)
+            for table in STATE_TABLES:
+                self._db.rows(f"DELETE FROM {table} WHERE name = ?", name)
+
+    def _write(self, name: str) -> None:
+        data = self._tables.cipher.encrypt(self._db.memo[name], "state", name.encode())
+        for table in STATE_TABLES:
+            self._db.rows(
+                f"INSERT INTO {table} VALUES (?, ?) "
+                "ON CONFLICT (name) DO UPDATE SET data = excluded.data",
+                *(name, data),
+            )
+
+    def _read(self, name: str, kind: type[Message]) -> bytes:
+        first, spare = copies = [self._copy(table, name) for table in STATE_TABLES]
+        if first is None and spare is None:
+            return b""
+        for copy in filter(None, copies):
+            with suppress(Damaged):
+                plain = self._tables.cipher.decrypt(copy, "state", name.encode())
+                break
+        else:
+            raise Damaged(
+                f"both copies of the vault's {name} record are damaged", "restore a backup"
+            )
+        if first != spare:
+            self._tables.found_damage(
+                f"the {name} record, read from its other copy",
+                mend=lambda: self.put(name, self.get(name, kind)),
+            )
+        return plain
+
+    def _copy(self, table: str, name: str) -> bytes | None:
+        """Empty if it cannot be read."""
+        try:
+            data: bytes | None = self._db.value(f"SELECT data FROM {table} WHERE name = ?", name)
+        except Damaged:
+            return b""
+        return data
+
+    def _names(self, table: str, prefix: str) -> set[str]:
+        rows = self._db.rows(f"SELECT name FROM {table} WHERE name GLOB ?", f"{prefix}*")
+        return {name for (name,) in rows if isinstance(name, str)}

@@ -1,0 +1,132 @@
+"""A folder's one store."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from google.protobuf.message import Message
+
+from paraph.crypto.cipher import Cipher
+from paraph.crypto.master_key import KEY_BYTES, MasterKey, ensure_master_key, load_master_key
+from paraph.crypto.signing import Signer
+from paraph.errors import Damaged, NotReady, WrongKey
+from paraph.folder import VAULT, put_in_place
+from paraph.store.clock import Clock
+from paraph.store.disk import Disk
+from paraph.store.migrations import migrate
+from paraph.store.sqlite.attempts import Attempts
+from paraph.store.sqlite.audit import Audit
+from paraph.store.sqlite.database import FORMAT_VERSION, Database
+from paraph.store.sqlite.recent import RecentAttempts
+from paraph.store.sqlite.subjects import Subjects
+from paraph.store.sqlite.tables import State, Tables
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.store_pb2 import Keyring
+
+Kind = Literal["terminal", "hub"]
+
+KEYRING = "keyring"
+
+_WHEN_FULL = {
+    "terminal": "free some space, or move evidence off with `paraph archive FOLDER`",
+    "hub": "free some space, or enlarge the disk",
+}
+
+
+class Vault:
+    """The caller holds the folder's lock."""
+
+    def __init__(
+        self, folder: Path, kind: Kind, clock: Clock | None = None, *, file: Path | None = None
+    ) -> None:
+        file = file or folder / VAULT
+        self.folder, self.master = folder, load_master_key(folder)
+        if not file.exists():
+            raise NotReady(f"{file} is missing", "restore a backup")
+        self.custody = self.master.custody
+        self.clock = clock or Clock()
+        self.db = Database(file)
+        self.transaction = self.db.transaction
+        self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
+        try:
+            keyring, self.unlocked_by = read_keyring(self.db, self.master)
+            self.keyring = keyring
+            if keyring.kind != kind:
+                raise NotReady(f"{file} is a {keyring.kind}'s vault, not a {kind}'s")
+            self.tables = _tables(self.db, keyring)
+            self.signer = Signer(keyring.signing_key)
+            self.state = State(self.tables)
+            self.subjects = Subjects(self.tables)
+            self.attempts = Attempts(self.tables)
+            self.recent = RecentAttempts(self.tables, self.clock)
+            self.audit = Audit(self.tables, self.signer, self.clock)
+            self.clock.resume(self.audit.chain().running_ms)
+            migrate(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def rekey(self, data_keys: Mapping[int, bytes], entry: AuditEntry) -> None:
+        """Store the keyring with these data keys, under the newest master key."""
+        keyring, secret = Keyring(), self.master.secrets[-1]
+        keyring.CopyFrom(self.keyring)
+        keyring.data_keys.clear()
+        keyring.data_keys.update(data_keys)
+        with self.transaction():
+            write_keyring(self.db, secret, keyring)
+            self.audit.append(entry)
+            self.db.scrub_after_commit()
+        self.keyring, self.unlocked_by = keyring, secret
+
+    def close(self) -> None:
+        self.db.close()
+
+
+def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None:
+    master = ensure_master_key(folder)
+    keyring = Keyring(
+        kind=kind,
+        data_keys={1: os.urandom(KEY_BYTES)},
+        index_key=os.urandom(KEY_BYTES),
+        signing_key=os.urandom(KEY_BYTES),
+    )
+    draft = folder / f".{VAULT}.new"
+    draft.unlink(missing_ok=True)
+    db = Database(draft, create=FORMAT_VERSION)
+    try:
+        with db.transaction():
+            write_keyring(db, master.secrets[-1], keyring)
+            for name, message in state.items():
+                State(_tables(db, keyring)).put(name, message)
+    finally:
+        db.close()
+    put_in_place(draft, folder / VAULT)
+
+
+def read_keyring(db: Database, master: MasterKey) -> tuple[Keyring, bytes]:
+    """With the secret that opened it."""
+    for secret in master.secrets:
+        try:
+            keyring = _under(secret, db).get(KEYRING, Keyring)
+        except Damaged:
+            continue
+        if not keyring.data_keys:
+            raise Damaged("the vault has no keyring", "restore a backup")
+        return keyring, secret
+    raise WrongKey(
+        f"the master key ({master.custody}) does not open this vault: it is another vault's "
+        "key, or the vault's keyring is damaged"
+    )
+
+
+def write_keyring(db: Database, secret: bytes, keyring: Keyring) -> None:
+    _under(secret, db).put(KEYRING, keyring)
+
+
+def _under(secret: bytes, db: Database) -> State:
+    return State(Tables(db, Cipher({0: secret}), b""))
+
+
+def _tables(db: Database, keyring: Keyring) -> Tables:
+    return Tables(db, Cipher(keyring.data_keys), keyring.index_key)

@@ -1,0 +1,57 @@
+"""The hub's half of a round, for a terminal's audit chain."""
+
+from paraph.audit_actions import Action
+from paraph.errors import InputError, NotReady
+from paraph.store.chain_check import checked_entry
+from paraph.store.sqlite.audit import Audit, head_of
+from paraph.store.subject_store import BATCH_ITEMS
+from paraph.v1.store_pb2 import StoredMember
+from paraph.v1.sync_pb2 import Offer
+
+_ALARMING: dict[str, str] = {
+    Action.ENROLMENT_VOIDED: "an erasure voided an offline enrolment",
+    Action.DAMAGE: "it found damage in its vault",
+}
+
+
+class BrokenChain(NotReady):
+    """The terminal's history is not the one that the hub holds."""
+
+
+def take_audit(audit: Audit, terminal: StoredMember, offer: Offer) -> list[str]:
+    """Store the offered entries and move the terminal's head on. Returns alerts."""
+    if len(offer.audit) > BATCH_ITEMS:
+        raise InputError(f"an offer holds at most {BATCH_ITEMS} audit entries")
+    alerts = []
+    head = terminal.audit_head
+    for record in offer.audit:
+        entry = checked_entry(record, terminal.signing_key)
+        is_new = audit.keep(entry, record, received=True)
+        if not terminal.HasField("audit_head"):
+            pass  # a manager has vouched for whatever comes next
+        elif entry.sequence <= head.sequence:
+            if is_new:
+                raise _fork(entry.sequence)
+            continue
+        elif entry.sequence > head.sequence + 1:
+            alerts.append(
+                f"gap: audit entries {head.sequence + 1} to {entry.sequence - 1} are lost"
+            )
+        elif entry.previous != head.digest:
+            raise _fork(head.sequence)
+        head.CopyFrom(head_of(entry, record.entry))
+        if is_new and entry.action in _ALARMING:
+            alerts.append(f"{_ALARMING[entry.action]}: see audit entry {entry.sequence}")
+
+    if offer.audit_head.sequence < head.sequence:
+        raise BrokenChain(
+            f"rollback: its audit chain ends at {offer.audit_head.sequence}, "
+            f"but had reached {head.sequence}"
+        )
+    if offer.audit_head.sequence == head.sequence and offer.audit_head.digest != head.digest:
+        raise _fork(head.sequence)
+    return alerts
+
+
+def _fork(sequence: int) -> BrokenChain:
+    return BrokenChain(f"fork: its audit entry {sequence} differs from the one it sent before")

@@ -1,0 +1,106 @@
+"""The hub's end of one link, whoever dialled: it answers offers and passes calls on."""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from paraph.errors import InputError, ParaphError, Unreachable
+from paraph.roles import Caller
+from paraph.rpc.routes import SendBytes
+from paraph.rpc.statuses import Refusal
+from paraph.rpc.wire import Wire
+from paraph.sync.terminal.link import ending_for
+from paraph.v1.sync_pb2 import Answer, Call, HubFrame, Offer, Reply, TerminalFrame, Welcome
+
+MAX_WAITING_REPLIES = 1000
+
+_LOST = "the terminal's link was lost during the call"
+
+
+class HubLink:
+    def __init__(self, wire: Wire[TerminalFrame]) -> None:
+        self._wire = wire
+        self._ids = itertools.count(1)
+        self._replies: dict[int, asyncio.Queue[Reply]] = {}
+        self._nudged = asyncio.Event()
+        self._closing: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(
+        self,
+        welcome: Callable[[], Awaitable[Welcome]],
+        answer: Callable[[Offer], Awaitable[Answer]],
+    ) -> None:
+        """Until the terminal hangs up, an offer is refused, or `close`."""
+        tasks = [
+            asyncio.create_task(self._listen(welcome, answer)),
+            asyncio.create_task(self._pass_on_nudges()),
+            self._closing,
+        ]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        except ParaphError as error:
+            # A hub that dialled has no status to end with, so the reason always goes in a frame.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._wire.try_to_send(HubFrame(farewell=ending_for(error)))
+            raise
+        finally:
+            lost = ending_for(Unreachable(_LOST))
+            for replies in self._replies.values():
+                replies.put_nowait(Reply(ending=lost))
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    def nudge(self) -> None:
+        self._nudged.set()
+
+    def close(self, reason: ParaphError) -> None:
+        if not self._closing.done():
+            self._closing.set_exception(reason)
+
+    async def call(self, method: str, request: bytes, caller: Caller, send: SendBytes) -> None:
+        call = Call(
+            id=next(self._ids), method=method, request=request, role=caller.role, name=caller.name
+        )
+        replies = self._replies[call.id] = asyncio.Queue()
+        try:
+            # Left to rise, a failed write would be taken for one to the caller, and end as OK.
+            if self._closing.done() or not await self._wire.try_to_send(HubFrame(call=call)):
+                raise Unreachable(_LOST)
+            while not (reply := await replies.get()).HasField("ending"):
+                await send(reply.response)
+        except BaseException:
+            await self._wire.try_to_send(HubFrame(cancel=call.id))
+            raise
+        finally:
+            self._replies.pop(call.id, None)
+        if reply.ending.code:
+            raise Refusal.numbered(reply.ending.code, reply.ending.reason, reply.ending.message)
+
+    async def _listen(
+        self,
+        welcome: Callable[[], Awaitable[Welcome]],
+        answer: Callable[[Offer], Awaitable[Answer]],
+    ) -> None:
+        await self._wire.send(HubFrame(welcome=await welcome()))
+        async for frame in self._wire:
+            if frame.HasField("offer"):
+                await self._wire.send(HubFrame(answer=await answer(frame.offer)))
+            elif not frame.HasField("reply"):
+                raise InputError("the frame is neither an offer nor a reply")
+            elif replies := self._replies.get(frame.reply.id):
+                replies.put_nowait(frame.reply)
+                if replies.qsize() > MAX_WAITING_REPLIES:
+                    del self._replies[frame.reply.id]
+                    replies.put_nowait(
+                        Reply(ending=ending_for(Unreachable("the caller fell behind")))
+                    )
+
+    async def _pass_on_nudges(self) -> None:
+        while True:
+            await self._nudged.wait()
+            self._nudged.clear()
+            await self._wire.send(HubFrame(nudge=True))

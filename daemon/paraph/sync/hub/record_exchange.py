@@ -1,0 +1,246 @@
+"""The hub's half of a round, for records: what it takes from a terminal, and what it shows it."""
+
+import hmac
+from collections.abc import Iterable
+from typing import Any
+
+from paraph.audit_actions import Action
+from paraph.errors import Damaged, InputError, NotAllowed
+from paraph.signature.codec import decode_token, unpack_tokens
+from paraph.signature.template import MAX_ENROLLED
+from paraph.store.subject_store import (
+    BATCH_BYTES,
+    BATCH_ITEMS,
+    SubjectState,
+    SubjectStore,
+    one_batch,
+)
+from paraph.store.vault import Vault
+from paraph.subjects.ids import check_branches, check_id
+from paraph.subjects.record import FactEntry, Record
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.record_pb2 import Ruling, SubjectRecord, Suspension
+from paraph.v1.store_pb2 import HubState
+from paraph.v1.sync_pb2 import Answer, Offer
+
+MAX_RECORD_BYTES = 4 << 20
+MAX_FACTS = 10_000  # two for each terminal where the subject ever failed
+# The hub lets a record grow less far, so that a terminal can always add to it and offer it.
+FULL_RECORD_BYTES, FULL_RECORD_FACTS = 3 << 20, 9_000
+MAX_NEW_INK = 40  # enrolments, ways and adaptations in one offered record
+MAX_MARK_BYTES = 1024
+EVERYWHERE = "*"
+
+_HUB_ONLY = ("erasure", "ruling")
+_TOKENS = ("enrolment", "way", "adaptation")
+
+
+class RecordExchange:
+    """Call it inside a transaction."""
+
+    def __init__(self, vault: Vault, state: HubState, *, require_specimen: bool = False) -> None:
+        self._require_specimen = require_specimen
+        self._vault, self._state, self._shelf = vault, state, SubjectStore(vault)
+
+    def exchange(self, terminal: Member, offer: Offer, answer: Answer) -> list[str]:
+        """Take the offered records, and fill in the answer's. Returns alerts."""
+        if len(offer.records) > BATCH_ITEMS:
+            raise InputError(f"an offer holds at most {BATCH_ITEMS} records")
+        if max(offer.cursor, offer.complete_through) > offer.seen.change:
+            raise InputError("the offer's cursor is past the position it has seen")
+        views: dict[str, SubjectRecord] = {}
+        alerts: list[str] = []
+        size = 0
+        for message in offer.records:
+            offered = self._checked(terminal, message)
+            admitted = self._admit(terminal, offered, message.failed_ago_ms, alerts)
+            view = view_for(terminal, admitted.record)
+            answer.records_taken += 1
+            if view != offered:
+                views[view.subject] = self._shelf.for_wire(admitted, view)
+                size += views[view.subject].ByteSize()
+            if size >= BATCH_BYTES:
+                break
+        if offer.wanted:
+            views[offer.wanted] = self._shown(terminal, self._shelf.get(offer.wanted))
+
+        answer.cursor = offer.cursor
+        for change, stored in one_batch(self._vault.subjects.changes(offer.cursor, BATCH_ITEMS)):
+            if stored is None:
+                raise Damaged("a subject's record on the hub is damaged")
+            answer.cursor = change
+            views[stored.record.subject] = self._shown(terminal, SubjectState.parse(stored))
+        if answer.cursor == offer.cursor:  # the last change may have gone with a damaged record
+            answer.cursor = self._vault.subjects.last_change()
+        answer.more = answer.cursor < self._vault.subjects.last_change()
+        answer.records.extend(views.values())
+        return alerts
+
+    def stating(self, record: Record, **kind: Any) -> Record:
+        return self.stamped(record.stating(self._vault.signer.id, **kind))
+
+    def stamped(self, record: Record) -> Record:
+        return record.stamped(self._state.stamp_key)
+
+    def ruled(self, record: Record, enrolment: bytes, branches: Iterable[str]) -> Record:
+        scope = check_branches(branches)
+        ruling = Ruling(
+            revision=record.ruling.revision + 1,
+            restores=self._state.restores,
+            enrolment=enrolment,
+            branches=scope,
+            exposed_to=sorted({*record.ruling.exposed_to, *(scope or [EVERYWHERE])}),
+        )
+        return self.stating(record, ruling=ruling)
+
+    def store(
+        self, before: SubjectState, record: Record, *, failed_ago_ms: int = 0
+    ) -> SubjectState:
+        shelved = self._shelf.put(before, record, failed_ago_ms=failed_ago_ms)
+        if record.era != before.record.era:
+            self._vault.subjects.mark_erased(record.subject)
+        return shelved
+
+    def _shown(self, terminal: Member, shelved: SubjectState) -> SubjectRecord:
+        return self._shelf.for_wire(shelved, view_for(terminal, shelved.record))
+
+    def _checked(self, terminal: Member, message: SubjectRecord) -> Record:
+        check_id(message.subject)
+        if _exceeds(message, MAX_RECORD_BYTES, MAX_FACTS):
+            raise InputError(
+                f"a record is at most {MAX_RECORD_BYTES >> 20} MiB and {MAX_FACTS:,} facts"
+            )
+        offered = Record.parse(message)
+        if sum(not known.stamp and known.kind in _TOKENS for known in offered.facts) > MAX_NEW_INK:
+            raise InputError(f"a record holds at most {MAX_NEW_INK} new enrolments and adaptations")
+        for known in offered.facts:
+            if known.stamp:
+                if not hmac.compare_digest(known.stamp, self._stamped(known).stamp):
+                    raise NotAllowed("a fact bears a stamp that this hub did not make")
+            elif known.fact.author != terminal.id or known.kind in _HUB_ONLY:
+                raise NotAllowed("a terminal may state facts only as itself")
+            else:
+                _check_content(known)
+        return offered
+
+    def _admit(
+        self, terminal: Member, offered: Record, failed_ago_ms: int, alerts: list[str]
+    ) -> SubjectState:
+        def alert(action: Action, text: str) -> None:
+            entry = self._note(action, terminal, offered)
+            alerts.append(f"{text}: see the hub's audit entry {entry}")
+
+        before = self._shelf.get(offered.subject)
+        # Stamped facts are news only to a hub that has been restored.
+        record = before.record.merged(known for known in offered.facts if known.stamp)
+        if record.era != before.record.era and before.record.of_kind("enrolment"):
+            alert(
+                Action.ENROLMENT_VOIDED, "it brought back a lost erasure, which voided an enrolment"
+            )
+        seen = {known.id for known in record.facts}
+        news = [known for known in offered.facts if known.id not in seen and not known.stamp]
+        if record.has_customer and not in_scope(terminal, record):
+            allowed = [known for known in news if _harmless(known, record)]
+            if len(allowed) < len(news):
+                self._note(Action.OUT_OF_SCOPE_CHANGE, terminal, record)
+            news = allowed
+        grown = record.merged(map(self._stamped, news))
+        if news and _exceeds(grown.message(), FULL_RECORD_BYTES, FULL_RECORD_FACTS):
+            # To refuse the offer would let one subject stop this terminal's sync for good.
+            if any(known.kind != "failures" for known in news):
+                alert(Action.RECORD_FULL, "its change to a full record was dropped")
+            grown = record.merged(self._stamped(k) for k in news if k.kind == "failures")
+        record = self._with_rulings(terminal, grown, {known.id for known in news})
+        return self.store(before, record, failed_ago_ms=failed_ago_ms)
+
+    def _with_rulings(self, terminal: Member, record: Record, arrived: set[bytes]) -> Record:
+        """The first enrolment that nothing puts in doubt is the customer's; any other is held."""
+        enrolments = record.of_kind("enrolment")
+        new = [known for known in enrolments if known.id in arrived]
+        ruled = next((known for known in enrolments if known.id == record.ruling.enrolment), None)
+        # Lifting a suspension must not bring back, unseen, the enrolment that it stopped.
+        doubted = ruled is not None and (
+            record.suspends(ruled)
+            or (not ruled.samples.card_checked and any(k.samples.card_checked for k in new))
+        )
+        if doubted:
+            record = self.ruled(record, b"", record.ruling.branches)
+            self._note(Action.ENROLMENT_HELD, terminal, record)
+        for known in new:
+            scope = record.scope_for(known.samples)
+            if (
+                doubted
+                or record.has_customer
+                or record.suspends(known)
+                or (self._require_specimen and not known.samples.card_checked)
+                or (record.ruling.branches and terminal.branch not in scope)
+            ):
+                self._note(Action.ENROLMENT_HELD, terminal, record)
+            else:
+                record = self.ruled(record, known.id, scope)
+        if doubted and not record.of_kind("suspension"):  # or a teller could enrol a third
+            suspension = Suspension(
+                reason=SUSPENSION_REASON_SPECIMEN, at=self._vault.clock.moment()
+            )
+            record = self.stating(record, suspension=suspension)
+        return record
+
+    def _stamped(self, known: FactEntry) -> FactEntry:
+        return known.stamped(self._state.stamp_key)
+
+    def _note(self, action: Action, terminal: Member, record: Record) -> int:
+        entry = AuditEntry(action=action, actor=f"terminal:{terminal.name}", subject=record.subject)
+        return self._vault.audit.append(entry)
+
+
+def in_scope(terminal: Member, record: Record) -> bool:
+    return not record.ruling.branches or terminal.branch in record.ruling.branches
+
+
+def view_for(terminal: Member, record: Record) -> Record:
+    """Every terminal learns that a subject exists, so that none enrols it again. Few get ink."""
+    shown = {known.id for known in record.held if known.fact.author == terminal.id}
+    if allowed := in_scope(terminal, record):
+        shown.add(record.ruling.enrolment)
+    return record.keeping_ink(
+        lambda known: allowed if known.kind == "mark" else known.enrolment_id in shown
+    )
+
+
+def _harmless(known: FactEntry, record: Record) -> bool:
+    """Whether a terminal outside the subject's scope may state this."""
+    if known.kind == "retirement":
+        retirement = known.fact.retirement
+        guarded = {record.ruling.enrolment}
+        guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension")}
+        return retirement.enrolment not in guarded and not retirement.marks_through
+    # A suspension too, or an impostor would escape a card's mismatch by naming one branch.
+    return known.kind in ("enrolment", "failures", "mark", "suspension")
+
+
+def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
+    return message.ByteSize() > size or len(message.facts) + len(message.respelt_facts) > facts
+
+
+def _check_content(known: FactEntry) -> None:
+    if not known.kind:
+        raise InputError("a fact is of a kind that this hub does not know", "upgrade the hub first")
+    if known.kind in ("enrolment", "way"):
+        check_branches(known.samples.branches)
+        _check_tokens(known.samples.tokens, known.samples.count)
+    elif known.kind == "retirement":
+        check_branches(known.fact.retirement.branches)
+    elif known.kind == "mark" and len(known.fact.mark.fingerprint) > MAX_MARK_BYTES:
+        raise InputError(f"a replay mark is at most {MAX_MARK_BYTES:,} bytes")
+    elif known.kind == "adaptation":
+        _check_tokens(known.fact.adaptation.tokens, 1)
+
+
+def _check_tokens(packed: bytes, count: int) -> None:
+    tokens = unpack_tokens(packed)
+    if len(tokens) != count or not 0 < count <= MAX_ENROLLED:
+        raise InputError(f"a fact must hold the 1 to {MAX_ENROLLED} tokens that it declares")
+    for token in tokens:
+        decode_token(token)

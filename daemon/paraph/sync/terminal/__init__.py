@@ -1,0 +1,1 @@
+"""A terminal's half of the sync protocol."""

@@ -1,0 +1,142 @@
+"""A terminal's end of one link, whoever dialled: it drives the rounds and serves calls."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from paraph.errors import InputError, NotAllowed, Unreachable
+from paraph.roles import STAFF, Caller, Role
+from paraph.rpc.routes import Routes
+from paraph.rpc.statuses import Refusal, refusal_for
+from paraph.rpc.wire import Wire
+from paraph.sync.dialling import wait_for
+from paraph.sync.terminal.replica import Replica, Round
+from paraph.v1.sync_pb2 import Answer, Call, Ending, HubFrame, Reply, TerminalFrame
+from paraph.v1.terminal_pb2 import TerminalStatus
+
+HEARTBEAT_S = 60
+ANSWER_TIMEOUT_S = 300
+
+
+class Host(Protocol):
+    """What the link needs from the terminal around it."""
+
+    replica: Replica
+    routes: Routes
+    wake: asyncio.Event  # set when there may be something to offer
+    status: Callable[[], TerminalStatus]
+    pad_is_free: Callable[[], Awaitable[None]]
+
+    async def welcomed(self) -> None: ...
+
+    def round_begins(self) -> Callable[[bool], Awaitable[None]]:
+        """Returns what to call when the round ends, with whether both ends now agree."""
+
+
+class TerminalLink:
+    def __init__(self, wire: Wire[HubFrame], host: Host) -> None:
+        self._wire, self._host = wire, host
+        self._frames: asyncio.Queue[HubFrame] = asyncio.Queue(2)
+        self._calls: dict[int, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        """Only ever ends by raising the reason."""
+        tasks = [asyncio.create_task(self._listen()), asyncio.create_task(self._exchange())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            if tasks[0] not in done:  # a failed write says less than the status that follows it
+                await asyncio.wait(tasks[:1], timeout=0.1)
+            next(task for task in tasks if task.done()).result()
+        finally:
+            for task in [*tasks, *self._calls.values()]:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _listen(self) -> None:
+        async for frame in self._wire:
+            match frame.WhichOneof("kind"):
+                case "welcome" | "answer":
+                    await self._frames.put(frame)
+                case "nudge":
+                    self._host.wake.set()
+                case "call":
+                    self._calls[frame.call.id] = asyncio.create_task(self._serve(frame.call))
+                case "cancel" if frame.cancel in self._calls:
+                    self._calls[frame.cancel].cancel()
+                case "farewell":
+                    ending = frame.farewell
+                    raise Refusal.numbered(ending.code, ending.reason, ending.message)
+        raise Unreachable("the hub ended the link")
+
+    async def _exchange(self) -> None:
+        host = self._host
+        audit_after = (await self._next("welcome")).welcome.audit_sequence
+        await host.welcomed()
+        ahead = None
+        while True:
+            if ahead:
+                sent, ahead = ahead, None
+            else:
+                host.wake.clear()
+                round_ends = host.round_begins()
+                sent = await asyncio.to_thread(self._begin, audit_after)
+                await self._wire.send(TerminalFrame(offer=sent.offer))
+            answer: Answer = (await self._next("answer")).answer
+            if answer.more:  # a backlog can wait for the customer at the counter
+                await host.pad_is_free()
+                ahead = await self._ask_ahead(sent, answer)
+            agreed = await asyncio.to_thread(host.replica.finish, sent, answer)
+            audit_after = audit_after if answer.reconcile else sent.audit_read
+            await round_ends(agreed)
+            if agreed:
+                await wait_for(host.wake, HEARTBEAT_S)
+            elif answer.more or sent.offer.records:
+                await host.pad_is_free()
+
+    async def _ask_ahead(self, sent: Round, answer: Answer) -> Round | None:
+        """While only fetching, let the hub read the next batch as this one is stored."""
+        if not sent.only_fetches:
+            return None
+        ahead = await asyncio.to_thread(self._begin, sent.audit_read)
+        if not ahead.only_fetches or ahead.offer.cursor != sent.offer.cursor:
+            return None
+        ahead.offer.seen.CopyFrom(answer.seen)
+        ahead.offer.cursor = answer.cursor
+        await self._wire.send(TerminalFrame(offer=ahead.offer))
+        return ahead
+
+    def _begin(self, audit_after: int) -> Round:
+        sent = self._host.replica.begin(audit_after)
+        sent.offer.status.CopyFrom(self._host.status())
+        return sent
+
+    async def _next(self, kind: str) -> HubFrame:
+        try:
+            async with asyncio.timeout(ANSWER_TIMEOUT_S):
+                frame = await self._frames.get()
+        except TimeoutError:
+            raise Unreachable("the hub has stopped answering") from None
+        if frame.WhichOneof("kind") != kind:
+            raise InputError(f"the hub sent something else when its {kind} was due")
+        return frame
+
+    async def _serve(self, call: Call) -> None:
+        async def send(response: bytes) -> None:
+            await self._wire.try_to_send(TerminalFrame(reply=Reply(id=call.id, response=response)))
+
+        ending = Ending()
+        try:
+            if call.role not in STAFF:
+                raise NotAllowed("only a teller, manager or auditor can call through the hub")
+            caller = Caller(Role(call.role), f"{call.name}@hub")
+            await self._host.routes.invoke(call.method, call.request, caller, send)
+        except Exception as error:
+            ending = ending_for(error)
+        finally:
+            self._calls.pop(call.id, None)
+        await self._wire.try_to_send(TerminalFrame(reply=Reply(id=call.id, ending=ending)))
+
+
+def ending_for(error: Exception) -> Ending:
+    refusal = refusal_for(error)
+    return Ending(code=refusal.code.value[0], reason=refusal.reason, message=str(refusal))

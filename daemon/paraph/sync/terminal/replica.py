@@ -1,0 +1,232 @@
+"""A terminal's half of a round: what it offers, and what it does with the answer."""
+
+from typing import NamedTuple
+
+from paraph.audit_actions import Action
+from paraph.crypto.certificates import holder_of
+from paraph.errors import InputError, NotReady
+from paraph.store.destruction import destroy_copies
+from paraph.store.subject_store import (
+    BATCH_BYTES,
+    BATCH_ITEMS,
+    SubjectState,
+    SubjectStore,
+    one_batch,
+)
+from paraph.store.vault import Vault
+from paraph.subjects.ids import check_id
+from paraph.subjects.record import Record
+from paraph.sync.membership import MEMBERSHIP, policy_digest
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.store_pb2 import Membership, SyncState
+from paraph.v1.sync_pb2 import Answer, Offer
+from paraph.v1.terminal_pb2 import LinkStatus
+
+_STATE = "sync"
+
+
+class Revoked(NotReady, reason="revoked"):
+    cause = "this terminal has been revoked, and has given up its templates"
+    remedy = "export its evidence, then set up a new folder and join again"
+
+
+class Round(NamedTuple):
+    offer: Offer
+    record_changes: list[int]  # each offered record's change
+    changes_read: int  # further than those, if the last rows were damaged
+    audit_read: int
+
+    @property
+    def only_fetches(self) -> bool:
+        return not (self.changes_read or self.offer.audit or self.offer.wanted)
+
+
+class Replica:
+    def __init__(self, vault: Vault, keep_uploaded: int) -> None:
+        self._vault, self._shelf, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
+        self.wanted: set[str] = set()
+        # Kept here between changes, so that an idle terminal never writes.
+        state = vault.state.get(_STATE, SyncState)
+        self._contact_at_ms, self._last_sync_unix_ms = state.contact_at_ms, state.last_sync_unix_ms
+
+    def membership(self) -> Membership:
+        return self._vault.state.get(MEMBERSHIP, Membership)
+
+    def backlog(self) -> LinkStatus:
+        vault = self._vault
+        acknowledged = vault.state.get(_STATE, SyncState).audit_sequence
+        return LinkStatus(
+            last_sync_unix_ms=self._last_sync_unix_ms,
+            unsent_records=vault.subjects.count_changes(),
+            unsent_audit_entries=max(0, vault.audit.chain().head.sequence - acknowledged),
+        )
+
+    def begin(self, audit_after: int) -> Round:
+        vault = self._vault
+        with vault.transaction():
+            state = vault.state.get(_STATE, SyncState)
+            offer = Offer(
+                seen=state.seen,
+                cursor=state.cursor,
+                complete_through=state.complete_through,
+                wanted=min(self.wanted, default=""),
+                audit_head=vault.audit.chain().head,
+                policy_digest=policy_digest(self.membership().policy),
+            )
+            changes, changes_read = [], 0
+            for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
+                if stored:
+                    offer.records.append(self._shelf.for_wire(SubjectState.parse(stored)))
+                    changes.append(changes_read)
+            size = 0
+            for row in vault.audit.of(vault.signer.id, audit_after, BATCH_ITEMS):
+                audit_after = row.sequence
+                if row.record:  # the hub will report a damaged one as a gap
+                    offer.audit.append(row.record)
+                    size += row.record.ByteSize()
+                if size >= BATCH_BYTES:
+                    break
+        return Round(offer, changes, changes_read, audit_after)
+
+    def finish(self, sent: Round, answer: Answer) -> bool:
+        """Apply the batch and its cursor together. True if both ends had nothing left to say."""
+        vault = self._vault
+        with vault.transaction():
+            before, head = vault.state.get(_STATE, SyncState), vault.audit.chain().head
+            if before.revoked:
+                raise Revoked
+            state = SyncState()
+            state.CopyFrom(before)
+            state.seen.CopyFrom(answer.seen)
+            if answer.reconcile:
+                vault.subjects.mark_all_changed()
+                state.cursor = state.complete_through = 0
+            else:
+                self._take(sent, answer, state)
+            self._note_contact()
+            self._last_sync_unix_ms = vault.clock.unix_ms()
+            busy = bool(state != before or answer.records or sent.changes_read)
+            busy |= vault.audit.chain().head != head  # a deletion has been audited
+            if busy:
+                self._save(state)
+        if not answer.reconcile:
+            self.wanted.discard(sent.offer.wanted)
+        return not (busy or answer.more or answer.reconcile or sent.offer.audit or self.wanted)
+
+    def watch_lease(self, *, linked: bool = False) -> None:
+        """Called now and then. It stores the last contact too, which an idle round does not."""
+        vault = self._vault
+        if linked:
+            self._note_contact()
+        lease_ms = self.membership().policy.lease_s * 1000
+        state = vault.state.get(_STATE, SyncState)
+        if not lease_ms or state.lease_ended:
+            return
+        with vault.transaction():
+            state = vault.state.get(_STATE, SyncState)
+            if vault.clock.running_ms() - self._contact_at_ms >= lease_ms:
+                purged = self._purge_synced()
+                state.cursor, state.lease_ended = 0, True
+                vault.audit.append(AuditEntry(action=Action.LEASE_ENDED, detail=f"{purged} purged"))
+            self._save(state)
+
+    def join(self, membership: Membership) -> None:
+        with self._vault.transaction():
+            self._vault.state.put(MEMBERSHIP, membership)
+            self._note_contact()
+            self._save(self._vault.state.get(_STATE, SyncState))
+            self._vault.audit.append(AuditEntry(action=Action.JOIN, detail=membership.address))
+
+    def is_revoked(self) -> bool:
+        return self._vault.state.get(_STATE, SyncState).revoked
+
+    def revoked(self) -> None:
+        """It will hear of no more erasures, so it gives up every customer. Evidence stays."""
+        vault = self._vault
+        with vault.transaction():
+            state = vault.state.get(_STATE, SyncState)
+            if not state.revoked:
+                state.revoked = True
+                detail = f"{vault.subjects.count('usable')} templates purged"
+                vault.subjects.clear()
+                vault.attempts.clear()
+                vault.recent.clear()
+                vault.db.scrub_after_commit()
+                vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
+                self._save(state)
+
+    def _note_contact(self) -> None:
+        self._contact_at_ms = self._vault.clock.running_ms()
+
+    def _take(self, sent: Round, answer: Answer, state: SyncState) -> None:
+        vault = self._vault
+        untaken = sent.record_changes[answer.records_taken :]
+        vault.subjects.forget_changes(untaken[0] - 1 if untaken else sent.changes_read)
+        for message in answer.records:
+            check_id(message.subject)
+            self._adopt(Record.parse(message), message.failed_ago_ms)
+        if state.cursor == sent.offer.cursor:  # else the lease ended while the round was under way
+            state.cursor = answer.cursor
+        state.lease_ended = False
+        if not answer.more:
+            state.complete_through = answer.cursor
+        state.audit_sequence = min(answer.audit_sequence, sent.audit_read)
+        expired = min(answer.expired_sequence, state.audit_sequence)
+        if answer.destroy:
+            destroy_copies(vault, answer.destroy)
+        surplus = state.audit_sequence - self._keep_uploaded
+        surplus -= surplus % max(1, self._keep_uploaded // 50)  # in steps, since each is audited
+        vault.audit.prune(max(surplus, expired))
+        if answer.HasField("policy") or answer.tls_certificate:
+            self._update_membership(answer)
+
+    def _adopt(self, record: Record, failed_ago_ms: int) -> None:
+        """The hub's word stands, except for changes made here that it has yet to see."""
+        before = self._shelf.get_unless_damaged(record.subject)
+        if before and before.record.facts:
+            if self._vault.subjects.has_changed(record.subject):
+                record = record.merged(before.record.facts)
+            unseen = any(not known.stamp for known in before.record.of_kind("enrolment"))
+            if unseen and record.era != before.record.era:
+                self._vault.audit.append(
+                    AuditEntry(action=Action.ENROLMENT_VOIDED, subject=record.subject)
+                )
+        self._shelf.put(before, record, changed=False, failed_ago_ms=failed_ago_ms)
+
+    def _update_membership(self, answer: Answer) -> None:
+        membership = self.membership()
+        if answer.HasField("policy"):
+            if len(answer.policy.evidence_key) != 32:
+                raise InputError("the hub's evidence key is not an X25519 key")
+            membership.policy.CopyFrom(answer.policy)
+        if answer.tls_certificate:
+            if holder_of(answer.tls_certificate).id != self._vault.signer.id:
+                raise InputError("the hub sent another terminal's certificate")
+            membership.tls_certificate = answer.tls_certificate
+        self._vault.state.put(MEMBERSHIP, membership)
+
+    def _purge_synced(self) -> int:
+        purged = after = 0
+        while True:
+            start = after
+            for after, stored in self._vault.subjects.page(start, BATCH_ITEMS):  # noqa: B007
+                if stored:
+                    before = SubjectState.parse(stored)
+                    record = without_synced_ink(before.record)
+                    purged += record != before.record
+                    self._shelf.put(before, record, changed=False)
+            if after == start:
+                return purged
+
+    def _save(self, state: SyncState) -> None:
+        state.contact_at_ms, state.last_sync_unix_ms = self._contact_at_ms, self._last_sync_unix_ms
+        self._vault.state.put(_STATE, state)
+        self._vault.audit.save_running_time()
+
+
+def without_synced_ink(record: Record) -> Record:
+    """What the hub has yet to see exists nowhere else, so it stays, but for adaptations."""
+    unseen = {known.id for known in record.facts if not known.stamp}
+    return record.keeping_ink(
+        lambda known: (known.enrolment_id if known.kind == "adaptation" else known.id) in unseen
+    )

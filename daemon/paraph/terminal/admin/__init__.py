@@ -1,0 +1,1 @@
+"""Setting up, joining, checking, restoring and retiring a terminal."""

@@ -1,0 +1,123 @@
+"""Bringing a terminal back from a backup, without undoing more than it must."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from paraph.audit_actions import Action
+from paraph.errors import ParaphError, StoreFault
+from paraph.folder import TERMINAL_CONFIG
+from paraph.store.backup import restoring
+from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.vault import Vault
+from paraph.subjects.record import Record
+from paraph.sync.membership import MEMBERSHIP
+from paraph.sync.terminal.replica import Replica
+from paraph.terminal.config import Config, load_config
+from paraph.terminal.workflows.attempt_limiter import AttemptLimiter
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.store_pb2 import Membership
+
+
+@dataclass
+class Restored:
+    templates: int = 0
+    backup_unix_ms: int = 0  # of its last record
+    later_audit_kept: bool = False
+    later_changes_kept: bool = False
+    carried: int = 0  # subjects that had changed since the backup
+    unreadable: int = 0  # in the vault that was replaced
+    problem: str = ""  # with that vault as a whole
+    has_hub: bool = False
+
+
+def restore(
+    folder: Path, backup: Path, master_key: Path | None = None, *, roll_back: bool = False
+) -> Restored:
+    done = Restored()
+    config = load_config(folder) if (folder / TERMINAL_CONFIG).exists() else Config(pad="")
+
+    def amend(draft: Path) -> None:
+        with closing(Vault(folder, "terminal", file=draft)) as vault:
+            done.backup_unix_ms = _last_active(vault)
+            try:
+                with closing(Vault(folder, "terminal")) as present:
+                    carry(present, vault)
+            except ParaphError as error:  # a ruined vault is the usual reason to restore
+                done.problem = error.cause
+            whom = done.unreadable if done.later_changes_kept else "all"
+            vault.audit.append(
+                AuditEntry(action=Action.RESTORE, detail=f"{whom} subjects rolled back")
+            )
+            done.has_hub = bool(vault.state.get(MEMBERSHIP, Membership).tls_certificate)
+            done.templates = vault.subjects.count("usable")
+
+    def carry(present: Vault, vault: Vault) -> None:
+        vault.clock.resume(max(vault.clock.running_ms(), present.clock.running_ms()))
+        guard = AttemptLimiter(present, config.failures_an_hour)
+        with suppress(StoreFault):
+            guard.settle_interrupted()
+        with suppress(StoreFault):
+            done.later_audit_kept = _carry_history(present, vault)
+        if Replica(present, config.keep_uploaded).is_revoked():
+            Replica(vault, config.keep_uploaded).revoked()
+        with suppress(StoreFault), vault.transaction():
+            _carry_attempts(present, vault)
+        if roll_back:
+            with vault.transaction():
+                _carry_marks(present, vault)
+        else:
+            with vault.transaction():
+                counts = _carry_subjects(present, vault)
+                AttemptLimiter(vault, config.failures_an_hour).catch_up(guard)
+            done.later_changes_kept, (done.carried, done.unreadable) = True, counts
+
+    with restoring(folder, "terminal", TERMINAL_CONFIG, backup, master_key, amend):
+        return done
+
+
+def _last_active(vault: Vault) -> int:
+    last = vault.audit.find(subject="", request_id="", beyond=None, limit=1, newest_first=True)
+    times = (AuditEntry.FromString(row.record.entry.body).at.unix_ms for row in last if row.record)
+    return next(times, 0)
+
+
+def _carry_history(present: Vault, vault: Vault) -> bool:
+    """Later evidence is not lost, and the chain does not fork."""
+    with vault.transaction():
+        if follows := vault.audit.catch_up(present.audit):
+            vault.state.put(MEMBERSHIP, present.state.get(MEMBERSHIP, Membership))
+    return follows
+
+
+def _carry_attempts(present: Vault, vault: Vault) -> None:
+    """Even in a roll-back, since a request id that has been used must give no second verdict."""
+    for key, attempt in present.attempts.every():
+        vault.attempts.put_by_key(key, attempt)
+
+
+def _carry_marks(present: Vault, vault: Vault) -> None:
+    """A signature that has been accepted stays a replay."""
+    shelf = SubjectStore(vault)
+    for stored in filter(None, present.subjects.every()):
+        before = shelf.get_unless_damaged(stored.record.subject)
+        if before and before.record.active:
+            shelf.put(before, before.record.merged(Record.parse(stored.record).of_kind("mark")))
+
+
+def _carry_subjects(present: Vault, vault: Vault) -> tuple[int, int]:
+    """A record is a set of facts, so a later deletion or failure simply joins the backup's."""
+    shelf, carried, unreadable = SubjectStore(vault), 0, 0
+    for stored in present.subjects.every():
+        if stored is None:
+            unreadable += 1
+            continue
+        later = SubjectState.parse(stored)
+        record = later.record
+        if before := shelf.get_unless_damaged(record.subject):
+            record = before.record.merged(record.facts)
+        after = shelf.put(before, record, failed_ago_ms=shelf.failed_ago_ms(later))
+        if after.pending != later.pending:
+            after = shelf.put_pending(after, later.pending)
+        carried += after != before
+    return carried, unreadable

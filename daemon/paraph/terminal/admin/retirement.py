@@ -1,0 +1,105 @@
+"""The end of a terminal: first the hub gets everything, then the keys are destroyed."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from paraph.audit_actions import Action
+from paraph.errors import NotReady, ParaphError
+from paraph.folder import MASTER_KEY, TERMINAL_CONFIG, VAULT, put_in_place, shred
+from paraph.roles import Caller
+from paraph.store.vault import KEYRING
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import PadBusy
+from paraph.terminal.uplink import Uplink
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.maintenance_pb2 import RetireTerminalRequest, RetireTerminalResponse
+from paraph.v1.terminal_pb2 import SyncRequest
+
+RETIRED_CONFIG = f"{TERMINAL_CONFIG}.retired"
+
+
+class Retirement:
+    def __init__(self, place: TerminalContext, uplink: Uplink) -> None:
+        self._place, self._uplink = place, uplink
+        self.done = False
+        self.pad_is_busy: Callable[[], bool] = lambda: False
+        self.on_done: Callable[[], object] = lambda: None
+
+    async def retire_terminal(
+        self, request: RetireTerminalRequest, caller: Caller
+    ) -> RetireTerminalResponse:
+        if not request.force:
+            if not await asyncio.to_thread(self._place.joined):
+                raise NotReady(
+                    "this terminal has no hub, so its templates and evidence would be lost",
+                    "save them with `paraph backup FILE --save-key KEY`, then retire with --force",
+                )
+            if self.pad_is_busy():
+                raise PadBusy
+            await self._drain(caller)  # fail before the chain says anything
+        try:
+            await self._note(Action.RETIRE, caller, "forced" if request.force else "")
+            await self._drain(caller)
+        except ParaphError:
+            if not request.force:
+                await self._note(Action.RETIRE_ABANDONED, caller)
+                raise
+        response = await asyncio.shield(self._finish(request.force))  # no cancel stops it halfway
+        if response is None:
+            await self._note(Action.RETIRE_ABANDONED, caller)
+            raise NotReady("the terminal was used while it was being retired", "try again")
+        return response
+
+    async def _finish(self, force: bool) -> RetireTerminalResponse | None:
+        if response := await asyncio.to_thread(self._destroy, force):
+            self.on_done()
+        return response
+
+    async def _drain(self, caller: Caller) -> None:
+        try:
+            await self._uplink.sync(SyncRequest(), caller)
+        except ParaphError as error:
+            raise NotReady(
+                f"the hub must have the backlog first, and syncing failed: {error}. "
+                "With --force, whatever is unsent is lost"
+            ) from error
+
+    async def _note(self, action: Action, caller: Caller, detail: str = "") -> None:
+        entry = AuditEntry(action=action, actor=caller.actor, detail=detail)
+        await asyncio.to_thread(self._place.vault.audit.append, entry)
+
+    def _destroy(self, force: bool) -> RetireTerminalResponse | None:
+        place, vault, link = self._place, self._place.vault, self._uplink.link_status()
+        with vault.transaction():
+            backlog = place.replica.backlog()
+            unsent = backlog.unsent_records or backlog.unsent_audit_entries
+            if not force and (unsent or self.pad_is_busy()):
+                return None
+            mark_retired(place.folder)
+            self.done = True
+            vault.state.delete(KEYRING)
+            vault.db.scrub_after_commit()
+            # Until the daemon stops, it must acknowledge nothing that it cannot keep.
+            vault.db.on_commit = lambda: vault.db.value("PRAGMA query_only = ON")
+        destroy_files(place.folder)
+        return RetireTerminalResponse(
+            terminal_id=place.id,
+            name=link.name if link else "",
+            lost_records=backlog.unsent_records,
+            lost_audit_entries=backlog.unsent_audit_entries,
+            credential_remains=vault.custody.startswith("systemd"),
+        )
+
+
+def mark_retired(folder: Path) -> None:
+    """The point of no return: no daemon starts here again, and `retire` can finish the job."""
+    put_in_place(folder / TERMINAL_CONFIG, folder / RETIRED_CONFIG)
+
+
+def destroy_files(folder: Path) -> None:
+    for name in (MASTER_KEY, f".{MASTER_KEY}.new"):
+        shred(folder / name)
+        (folder / name).unlink(missing_ok=True)
+    for path in [*folder.glob(f"{VAULT}*"), *folder.glob(f".{VAULT}*")]:
+        path.unlink()

@@ -1,0 +1,1 @@
+"""A terminal's RPCs: protobuf to workflows, and back."""

@@ -1,0 +1,84 @@
+"""The RPCs that move a terminal's evidence off its disk."""
+
+import shutil
+from hashlib import sha256
+
+from paraph.audit_actions import Action
+from paraph.crypto.evidence_sealing import ARCHIVE_FORMAT_VERSION
+from paraph.errors import NotReady
+from paraph.roles import Caller
+from paraph.store.sqlite.audit import Kept, Row
+from paraph.terminal.context import TerminalContext
+from paraph.v1 import retention_pb2 as api
+from paraph.v1.evidence_pb2 import AuditEntry
+
+SERVICE = api.DESCRIPTOR.services_by_name["ArchiveService"]
+
+_ARCHIVED = "archived"
+_PART_ENTRIES = 500
+_PART_BYTES = 2 << 20
+
+
+class ArchiveService:
+    def __init__(self, place: TerminalContext) -> None:
+        self._place, self._vault = place, place.vault
+
+    def read_archive(
+        self, request: api.ReadArchiveRequest, caller: Caller
+    ) -> api.ReadArchiveResponse:
+        vault, unsent = self._vault, 0
+        with vault.transaction():
+            head = vault.audit.chain().head.sequence
+            if self._place.joined() and not request.unsent:
+                unsent = self._place.replica.backlog().unsent_audit_entries
+            through = min(request.through or head, head - unsent)
+            # Deleting a part takes room in the write-ahead log, for the zeros written over it.
+            free = max(shutil.disk_usage(vault.folder).free, vault.db.reserve.headroom)
+            rows = self._next_part(through, min(_PART_BYTES, free // 3))
+            records = [row.record for row in rows if row.record]
+            read = [AuditEntry.FromString(each.entry.body) for each in records if each.evidence]
+            if read:
+                vault.db.reserve.draw(wholly=True)
+                vault.audit.note_export(caller.actor, read)
+        part = api.ArchivePart(
+            format_version=ARCHIVE_FORMAT_VERSION,
+            terminal_key=vault.signer.public_key,
+            records=records,
+        )
+        return api.ReadArchiveResponse(part=part, through=through, unsent=unsent)
+
+    def drop_archived(
+        self, request: api.DropArchivedRequest, caller: Caller
+    ) -> api.DropArchivedResponse:
+        vault, digest, records = self._vault, sha256(), []
+        with vault.transaction():
+            rows = self._next_part(request.through, _PART_BYTES)
+            for row in rows:
+                if row.record and row.record.evidence:
+                    digest.update(row.record.evidence)
+                    records.append(Kept(row.id, AuditEntry.FromString(row.record.entry.body)))
+            last = rows[-1].sequence if rows else None
+            if last != request.through or digest.digest() != request.evidence_sha256:
+                raise NotReady(
+                    "the archived part is not what the terminal holds now, so nothing was dropped",
+                    "run `paraph archive` again",
+                )
+            vault.db.reserve.draw(wholly=True)
+            if records:
+                vault.audit.delete_evidence(
+                    AuditEntry(action=Action.ARCHIVE_EVIDENCE, actor=caller.actor), records
+                )
+            vault.state.put(_ARCHIVED, api.Mark(through=request.through))
+        vault.disk.tend()
+        return api.DropArchivedResponse(records=len(records))
+
+    def _next_part(self, through: int, limit_bytes: int) -> list[Row]:
+        vault, rows, size = self._vault, [], 0
+        after = vault.state.get(_ARCHIVED, api.Mark).through
+        for row in vault.audit.of(vault.signer.id, after, _PART_ENTRIES):
+            if row.sequence > through or size >= limit_bytes:
+                break
+            if row.record:
+                rows.append(row)
+                size += row.record.ByteSize()
+        return rows

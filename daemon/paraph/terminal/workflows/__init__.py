@@ -1,0 +1,1 @@
+"""What a terminal does at the counter, in plain values."""

@@ -1,0 +1,97 @@
+"""Counting an attempt before it is judged, so that pulling the plug buys no free guess."""
+
+from collections import Counter
+
+from paraph.errors import Damaged
+from paraph.portable.lockout import terminal_clear_at_ms, terminal_wait_ms
+from paraph.store.sqlite.integrity_index import IntegrityIndex
+from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.vault import Vault
+from paraph.subjects import edits
+from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.store_pb2 import GuardState
+
+_HOUR_MS = 3_600_000
+_AUDITED_CALLS = (1, 10, 100, 1000)  # of those that one lock turns away
+
+
+class AttemptLimiter:
+    def __init__(self, vault: Vault, failures_an_hour: int) -> None:
+        self._vault, self._shelf, self._failures_an_hour = (
+            vault,
+            SubjectStore(vault),
+            failures_an_hour,
+        )
+        self._roll = IntegrityIndex(vault.tables)
+        self._locked_calls: Counter[tuple[bytes, int]] = Counter()
+
+    def locked_for_ms(self) -> int:
+        """For the terminal as a whole."""
+        now_ms = self._vault.clock.running_ms()
+        return terminal_wait_ms(self._state().clear_at_ms, now_ms, self._failures_an_hour)
+
+    def audit_locked_call(self, shelved: SubjectState, entry: AuditEntry) -> None:
+        """Only a few for each lock, or a caller in a loop could fill the disk."""
+        if self._shelf.locked_for_ms(shelved):
+            lock = self._vault.tables.key("subject", entry.subject), shelved.failed_at_ms
+        else:
+            lock = b"", self._state().clear_at_ms
+        self._locked_calls[lock] += 1
+        if (calls := self._locked_calls[lock]) in _AUDITED_CALLS:
+            entry.detail = f"{calls} calls during this lock" if calls > 1 else ""
+            self._vault.audit.append(entry)
+
+    def begin(self, attempt: AuditEntry) -> None:
+        """From here on the attempt is a failure, until `end` says otherwise."""
+        self._vault.db.make_room()
+        with self._vault.transaction():
+            self._save(GuardState(pending=attempt, clear_at_ms=self._state().clear_at_ms))
+            self._vault.audit.save_running_time()
+            self._vault.recent.expire()
+
+    def end(self, *, failed: bool) -> None:
+        """Part of the transaction that records what became of the attempt."""
+        clear_at_ms = self._state().clear_at_ms
+        if failed:
+            now_ms = self._vault.clock.running_ms()
+            clear_at_ms = terminal_clear_at_ms(clear_at_ms, now_ms, self._failures_an_hour)
+        self._save(GuardState(clear_at_ms=clear_at_ms))
+
+    def settle_interrupted(self) -> None:
+        """Charge an attempt that a crash or a failing disk left open."""
+        with self._vault.transaction():
+            state = self._state()
+            if not state.HasField("pending"):
+                return
+            before = self._shelf.get_unless_damaged(state.pending.subject)
+            if before and before.record.active:
+                self._shelf.put(before, edits.with_failure(before.record, self._vault.signer.id))
+            self.end(failed=True)
+            state.pending.outcome = "interrupted"
+            self._vault.audit.append(state.pending)
+
+    def catch_up(self, later: "AttemptLimiter") -> None:
+        """Take the failures that a later copy of this vault has counted."""
+        state = self._state()
+        state.clear_at_ms = max(state.clear_at_ms, later._state().clear_at_ms)
+        self._save(state)
+
+    def unlock(self) -> None:
+        state = self._state()
+        state.clear_at_ms = 0
+        self._save(state)
+
+    def _state(self) -> GuardState:
+        with self._vault.transaction():
+            try:
+                return self._roll.guard()
+            except Damaged:
+                worst = GuardState(clear_at_ms=self._vault.clock.running_ms() + _HOUR_MS)
+                self._vault.tables.found_damage(
+                    "the count of the terminal's failures, now taken to be at its limit",
+                    mend=lambda: self._save(self._state()),
+                )
+                return worst
+
+    def _save(self, state: GuardState) -> None:
+        self._roll.put_guard(state)

@@ -1,0 +1,184 @@
+"""The pad, lent to one request at a time."""
+
+import asyncio
+import threading
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from paraph.pad.errors import CaptureCancelled
+from paraph.pad.pad import Capture, Outcome, Pad, Prompt
+from paraph.signature.token import Token
+from paraph.terminal.errors import PadBusy
+from paraph.terminal.workflows.live_ink import BEAT_S, REST_S, InkSheet
+from paraph.v1.terminal_pb2 import STAGE_SIGNING, STAGE_WAITING, Progress, Stage
+
+T = TypeVar("T")
+
+# Redrawing the screen would compete with the reply for the interpreter.
+_TIDY_AFTER_S = 0.02
+# A caller that does not read loses the oldest. Each message stands alone.
+_MAX_UNREAD = 64
+_STUCK_AFTER_S = 60  # beyond the time limit for signing
+
+
+class Session:
+    """One request's use of the pad. `capture` runs on the station's thread."""
+
+    def __init__(
+        self, pad: Pad, timeout_s: float, report: Callable[[Progress], None], live_ink: bool
+    ) -> None:
+        self._pad, self._timeout_s, self._report = pad, timeout_s, report
+        self._live_ink = live_ink
+        self._telling = threading.Lock()  # or ink could be reported after it has been wiped
+        self._progress = Progress()
+        self._sheet: InkSheet | None = None
+        self.cancel = threading.Event()
+        self.prompted = False
+        self.active_at_s = time.monotonic()
+        self.outcome: Outcome | None = None  # for the customer
+
+    def capture(
+        self,
+        prompt: Prompt,
+        *,
+        note: str = "",
+        on_ready: Callable[[], None] = lambda: None,
+        on_token: Callable[[Token, int], None] = lambda token, lost_reports: None,
+    ) -> Capture:
+        surface = self._pad.surface() if self._live_ink else None
+        stage: Stage.ValueType | None = None
+
+        def enter(new: Stage.ValueType) -> None:
+            nonlocal stage
+            if stage is None:
+                on_ready()
+            if stage != new:
+                stage = new
+                sample, samples = prompt.sample or 0, prompt.samples or 0
+                with self._telling:
+                    self._sheet = InkSheet(surface) if surface and new == STAGE_SIGNING else None
+                    self._progress = Progress(stage=new, sample=sample, samples=samples, note=note)
+                    self._report(self._progress)
+
+        def on_ink(x: float, y: float, starts_stroke: bool) -> None:
+            enter(STAGE_SIGNING)
+            if self._sheet:
+                self._sheet.add(x, y, starts_stroke)
+
+        self.prompted, self.active_at_s = True, time.monotonic()
+        try:
+            capture = self._pad.capture(
+                prompt,
+                cancel=self.cancel,
+                timeout_s=self._timeout_s,
+                on_ready=lambda: enter(STAGE_WAITING),
+                on_ink=on_ink,
+                on_token=on_token,
+                on_clear=lambda: enter(STAGE_WAITING),
+            )
+        except CaptureCancelled:
+            self.outcome = Outcome.CANCELLED
+            raise
+        self.report_ink(rested_s=0)
+        return capture
+
+    def report_ink(self, rested_s: float) -> None:
+        with self._telling:
+            if self._sheet and (ink := self._sheet.news(rested_s)):
+                progress = Progress(ink=ink)
+                progress.MergeFrom(self._progress)
+                self._report(progress)
+
+
+class PadScheduler:
+    def __init__(self, pad: Pad, timeout_s: float) -> None:
+        self.pad, self._timeout_s = pad, timeout_s
+        self.on_release: Callable[[], None] = lambda: None
+        self.on_free: Callable[[], None] = lambda: None
+        self._thread = ThreadPoolExecutor(1, "signing")
+        self._session: Session | None = None
+        self._untidy: Session | None = None  # the last to leave something on the screen
+        self._freed = asyncio.Event()
+
+    @property
+    def busy(self) -> bool:
+        return self._session is not None
+
+    def stuck(self) -> bool:
+        limit_s = self._timeout_s + _STUCK_AFTER_S
+        return bool(self._session and time.monotonic() - self._session.active_at_s > limit_s)
+
+    async def free(self) -> None:
+        """Until the present request, if there is one, is over and answered."""
+        if self._session or self._untidy:
+            await self._freed.wait()
+
+    async def run(
+        self,
+        work: Callable[[Session], T],
+        report: Callable[[Progress], Awaitable[None]],
+        *,
+        live_ink: bool = False,
+    ) -> T:
+        """The work ends by itself even if the caller stops reading; cancelling ends it at once."""
+        while self._session:
+            if not self._session.cancel.is_set():
+                raise PadBusy
+            await self._freed.wait()
+        loop = asyncio.get_running_loop()
+        unread: deque[Progress] = deque(maxlen=_MAX_UNREAD)
+        changed = asyncio.Event()
+
+        def post(progress: Progress) -> None:
+            unread.append(progress)
+            loop.call_soon_threadsafe(changed.set)
+
+        def beat() -> None:
+            if not result.done():
+                session.report_ink(REST_S)
+                loop.call_later(BEAT_S, beat)
+
+        def release(done: asyncio.Future[T]) -> None:
+            self.on_release()
+            self._session = None
+            self._untidy = session if session.prompted else self._untidy
+            changed.set()
+            loop.call_later(_TIDY_AFTER_S, self._tidy)
+            done.exception()  # a caller that has gone will not collect it
+
+        self._session = session = Session(self.pad, self._timeout_s, post, live_ink)
+        result = loop.run_in_executor(self._thread, work, session)
+        result.add_done_callback(release)
+        if live_ink:
+            beat()
+        try:
+            while self._session is session or unread:
+                if unread:
+                    await report(unread.popleft())
+                else:
+                    await changed.wait()
+                    changed.clear()
+        finally:
+            session.cancel.set()
+        return result.result()
+
+    def cancel(self) -> None:
+        if self._session:
+            self._session.cancel.set()
+
+    def close(self) -> None:
+        self.cancel()
+        self._thread.shutdown()
+        self.pad.close()
+
+    def _tidy(self) -> None:
+        if not self._session:
+            if self._untidy:
+                self.pad.finish(self._untidy.outcome)
+                self._untidy = None
+            self.on_free()
+        self._freed.set()
+        self._freed.clear()

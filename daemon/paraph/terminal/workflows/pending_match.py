@@ -1,0 +1,52 @@
+"""The matcher's work on one attempt. It stores and reveals nothing, so it can start before OK."""
+
+from paraph.signature.fusion import MAX_WAYS
+from paraph.signature.matcher import MatchResult, match_nearest
+from paraph.signature.model import Model
+from paraph.signature.replay import fingerprint, is_replay
+from paraph.signature.token import Token
+from paraph.subjects.record import Record
+from paraph.terminal.workflows.references import References, Sample
+
+
+class PendingMatch:
+    """Prepared before the prompt, and given each token as soon as it may be the last."""
+
+    def __init__(self, record: Record, model: Model, level: str, local_marks: list[bytes]) -> None:
+        self.ways = record.ways[:MAX_WAYS]
+        self.references = [References.of(record, way) for way in self.ways]
+        prepared = [each.prepare(model) for each in self.references]
+        self._templates = [template for template, _ in prepared]
+        self._marks = {*record.marks, *local_marks, *(m for _, marks in prepared for m in marks)}
+        self._level, self._failures = level, record.failures
+        self.first: MatchResult | None = None  # the near miss that a second signature follows
+        self.first_fingerprint = b""
+
+    def expect_second(self, first: MatchResult) -> None:
+        self.first, self.first_fingerprint = first, self.fingerprint
+        self._marks.add(self.fingerprint)
+
+    def earlier_failures(self, now: Record) -> int:
+        """Those before this request."""
+        return max(0, now.failures - bool(self.first))
+
+    def take(self, token: Token, lost_reports: int) -> None:
+        """In place of any earlier token."""
+        self.sample = Sample.of(token, lost_reports)
+        self.fingerprint = b"" if self.sample.problem else fingerprint(self.sample.token)
+        fresh = self.fingerprint and not is_replay(self.fingerprint, [*self._marks])
+        self._judged = self._match(self._failures) if fresh else None
+
+    def judged(self, now: Record) -> MatchResult | None:
+        """None for a poor capture or a replay. A sync may have changed the record meanwhile."""
+        new_marks = [mark for mark in now.marks if mark not in self._marks]
+        if self._judged is None or (new_marks and is_replay(self.fingerprint, new_marks)):
+            return None
+        failures = self.earlier_failures(now)
+        return self._judged if failures == self._failures else self._match(failures)
+
+    def _match(self, failures: int) -> MatchResult:
+        token, level = self.sample.token, self._level
+        return match_nearest(
+            self._templates, token, level=level, failures=failures, first=self.first
+        )

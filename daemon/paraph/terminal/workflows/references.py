@@ -1,0 +1,55 @@
+"""From stored references to what the matcher needs, and from a capture to what is stored."""
+
+from typing import NamedTuple
+
+from paraph.signature.adaptation import MAX_ADAPTED
+from paraph.signature.codec import MAX_STORED_POINTS, decode_token, encode_token, unpack_tokens
+from paraph.signature.model import Model
+from paraph.signature.quality import capture_problem
+from paraph.signature.replay import fingerprint
+from paraph.signature.template import Template, build_template
+from paraph.signature.token import Token
+from paraph.subjects.record import FactEntry, Record
+from paraph.v1 import common_pb2
+
+MAX_LOST_SHARE = 0.05  # of a capture's points
+
+
+class References(NamedTuple):
+    """The signatures of one way of signing, packed as they are stored."""
+
+    enrolled: bytes
+    adapted: list[bytes]
+
+    @classmethod
+    def of(cls, record: Record, way: FactEntry) -> "References":
+        adapted = record.adaptations_of(way)[-MAX_ADAPTED:]
+        return cls(way.samples.tokens, [known.fact.adaptation.tokens for known in adapted])
+
+    def messages(self) -> tuple[list[common_pb2.Token], list[common_pb2.Token]]:
+        adapted = [token for packed in self.adapted for token in unpack_tokens(packed)]
+        return unpack_tokens(self.enrolled), adapted
+
+    def prepare(self, model: Model) -> tuple[Template, list[bytes]]:
+        """The template, and each reference's fingerprint."""
+        enrolled, adapted = ([*map(decode_token, each)] for each in self.messages())
+        template = build_template(enrolled, adapted=adapted, model=model, check=False)
+        return template, [*map(fingerprint, enrolled + adapted)]
+
+
+class Sample(NamedTuple):
+    """A token is judged as it will be stored, so that its evidence gives the same score."""
+
+    token: Token
+    message: common_pb2.Token | None  # None if it is too long to store
+    problem: str | None
+
+    @classmethod
+    def of(cls, captured: Token, lost_reports: int = 0) -> "Sample":
+        if len(captured) > MAX_STORED_POINTS:
+            return cls(captured, None, "far too much was written; ask for the signature alone")
+        message = encode_token(captured)
+        token = decode_token(message)
+        if lost_reports > MAX_LOST_SHARE * len(captured):
+            return cls(token, message, "much of the writing was lost; check the pad's cable")
+        return cls(token, message, capture_problem(token))

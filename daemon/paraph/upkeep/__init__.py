@@ -1,1 +1,0 @@
-"""Looking after a running terminal or hub: logs, metrics, checks and keys."""

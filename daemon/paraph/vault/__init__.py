@@ -1,1 +1,0 @@
-"""Keys, the encrypted store, evidence and the audit chain."""
