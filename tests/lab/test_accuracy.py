@@ -9,7 +9,7 @@ from paraph import InputError, build_template, match
 from paraph.lab.alterations import OTHER_PADS, POPULATIONS, trembling
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import acceptance, equal_error_rate, score
-from paraph.lab.online import Corpus, enrolment_rates
+from paraph.lab.online import OnlineCorpus, enrolment_rates
 from paraph.lab.protocols import Plan, draws
 from paraph.lab.stress import populations
 from paraph.signature.model import default_model
@@ -20,7 +20,7 @@ TASK2, TASK1 = range(40), range(40, 60)
 
 @pytest.fixture(scope="module")
 def corpus(task2):
-    return Corpus.read(task2) + Corpus.read(task2.with_name("Task1"))
+    return OnlineCorpus.read(task2) + OnlineCorpus.read(task2.with_name("Task1"))
 
 
 @pytest.fixture(scope="module")

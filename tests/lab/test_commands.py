@@ -119,7 +119,7 @@ def test_stress_prints_its_tables(lab, small):
         "adaptation",
         "replay",
     ]
-    assert [row["References"] for row in tables["references"]] == [3, 3, 5]
+    assert [row["PooledReferences"] for row in tables["references"]] == [3, 3, 5]
     assert "| 377 Hz " in lab("stress", small, *QUICK)
 
 

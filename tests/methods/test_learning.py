@@ -12,7 +12,7 @@ from paraph.lab.classic.fisher import check_sample_sizes, discriminate
 from paraph.lab.corpus import Kind
 from paraph.lab.fitting import FOLDS
 from paraph.lab.metrics import Curve, score
-from paraph.lab.online import Corpus
+from paraph.lab.online import OnlineCorpus
 from paraph.lab.protocols import MIXED, Plan, run_fixed
 
 PLAN = Plan(references=3, draws=1)
@@ -20,7 +20,7 @@ PLAN = Plan(references=3, draws=1)
 
 @pytest.fixture(scope="module")
 def writers(corpus):
-    return Corpus.read(corpus).writers
+    return OnlineCorpus.read(corpus).writers
 
 
 @pytest.mark.parametrize("quadratic", [False, True])

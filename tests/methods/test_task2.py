@@ -8,7 +8,7 @@ import pytest
 from paraph.lab.classic.identification import identification_rates
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import acceptance, equal_error_rate, score
-from paraph.lab.online import Corpus
+from paraph.lab.online import OnlineCorpus
 from paraph.lab.protocols import MIXED, Plan, run_fixed
 from paraph.signature.classic.identification import Gallery, Sketch, same_signature
 from paraph.signature.model import default_model
@@ -16,7 +16,7 @@ from paraph.signature.model import default_model
 
 @pytest.fixture(scope="module")
 def corpus(task2):
-    return Corpus.read(task2)
+    return OnlineCorpus.read(task2)
 
 
 def test_the_shipped_verifier_suits_the_code(corpus):

@@ -15,7 +15,6 @@ from paraph.cli._output import add_actions
 from paraph.errors import InputError, ParaphError
 
 if TYPE_CHECKING:
-    from paraph.lab.online import Corpus
     from paraph.lab.protocols import Plan
     from paraph.signature.model import Model
 
@@ -202,11 +201,11 @@ def _identify(args: argparse.Namespace) -> int:
 
 
 def _corpus_and_plan(args: argparse.Namespace, *, warn: bool = False) -> "tuple[Corpus, Plan]":
-    from paraph.lab.online import Corpus
+    from paraph.lab.online import OnlineCorpus
     from paraph.lab.protocols import Plan
 
     first, *others = (
-        Corpus.read(folder, pressure=not args.no_pressure, angles=not args.no_angles)
+        OnlineCorpus.read(folder, pressure=not args.no_pressure, angles=not args.no_angles)
         for folder in (args.corpus, *args.also)
     )
     corpus = sum(others, first)

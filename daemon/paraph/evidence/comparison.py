@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paraph.signature.complexity import pressure_varies
+from paraph.signature.imitability import pressure_varies
 from paraph.signature.measures import alignment
 from paraph.signature.token import Floats, Token
 

@@ -34,7 +34,7 @@ BACKWARDS = "the forgeries look no worse than the genuine signatures; check the 
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
     """Trials, one to a row."""
 
     protocols: NDArray[np.str_]
@@ -48,7 +48,7 @@ class Table:
     spreads: Floats
 
     @classmethod
-    def of(cls, trials: Mapping[str, Sequence[Trial]]) -> "Table":
+    def of(cls, trials: Mapping[str, Sequence[Trial]]) -> "TrainingTable":
         rows = [
             (
                 protocol,
@@ -66,7 +66,7 @@ class Table:
         ]
         return cls(*map(np.array, zip(*rows, strict=True)))
 
-    def only(self, columns: list[int]) -> "Table":
+    def only(self, columns: list[int]) -> "TrainingTable":
         """Those measures, in the trials that gave them all."""
         table = replace(
             self, distances=self.distances[:, columns], spreads=self.spreads[:, columns]
@@ -78,8 +78,8 @@ class Table:
         usual: Floats = np.where(known, self.spreads, 0).sum(axis=0) / known.sum(axis=0).clip(1)
         return usual
 
-    def __getitem__(self, rows: Flags | NDArray[np.intp]) -> "Table":
-        return Table(*(column[rows] for column in vars(self).values()))
+    def __getitem__(self, rows: Flags | NDArray[np.intp]) -> "TrainingTable":
+        return TrainingTable(*(column[rows] for column in vars(self).values()))
 
     def balance(self) -> Floats:
         weights = np.zeros(len(self.kinds))
@@ -99,7 +99,7 @@ class Rule(Protocol):
         """This rule as a fuser, given the genuine means and the fields that are not its own."""
 
 
-class Line(NamedTuple):
+class LinearFit(NamedTuple):
     """A linear rule."""
 
     weights: Floats
@@ -126,7 +126,7 @@ class Learner(NamedTuple):
     false_accepts: Mapping[str, tuple[float, float]] = FALSE_ACCEPTS
 
 
-def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: float) -> Line:
+def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: float) -> LinearFit:
     """Logistic regression, dropping any measure for which disagreement would count in favour."""
     forged = kinds != Kind.GENUINE
     centre, scale = values.mean(axis=0), values.std(axis=0) + 1e-6
@@ -138,7 +138,7 @@ def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: 
         if positive.all():
             weights = np.zeros(len(kept))
             weights[kept] = regression.coef_[0] / scale[kept]
-            return Line(weights, float(regression.intercept_[0] - weights @ centre))
+            return LinearFit(weights, float(regression.intercept_[0] - weights @ centre))
         kept[kept] = positive
         regression.coef_ = regression.coef_[:, positive]
     raise InputError(BACKWARDS)
@@ -189,13 +189,13 @@ def unfitted(columns: Sequence[int]) -> Fuser:
 
 def _tables(
     trials: Mapping[str, Sequence[Trial]], column_sets: Sequence[Sequence[int]]
-) -> list[tuple[list[int], Table]]:
-    whole = Table.of(trials)
+) -> list[tuple[list[int], TrainingTable]]:
+    whole = TrainingTable.of(trials)
     return [(columns, whole.only(columns)) for columns in map(list, column_sets)]
 
 
 def _fit_all(
-    tables: list[tuple[list[int], Table]], learner: Learner, held_out: Sequence[int]
+    tables: list[tuple[list[int], TrainingTable]], learner: Learner, held_out: Sequence[int]
 ) -> tuple[Fuser, ...]:
     fusers = []
     for columns, whole in tables:
@@ -219,7 +219,7 @@ def _fit_all(
     return tuple(fusers)
 
 
-def _fit_one(columns: list[int], table: Table, learner: Learner) -> Fuser:
+def _fit_one(columns: list[int], table: TrainingTable, learner: Learner) -> Fuser:
     usual = table.usual_spreads()
     inputs = {
         allowance: bend(
@@ -266,7 +266,7 @@ def _fit_one(columns: list[int], table: Table, learner: Learner) -> Fuser:
 
 
 def _thresholds(
-    table: Table, distances: Floats, learner: Learner
+    table: TrainingTable, distances: Floats, learner: Learner
 ) -> tuple[dict[str, float], float]:
     """Each level's limits hold on every protocol."""
     accept_below = {}

@@ -5,7 +5,7 @@ from typing import Generic, Protocol, TypeVar
 
 from paraph.signature.comparator import Comparator
 from paraph.signature.fusion import Evidence
-from paraph.signature.references import References
+from paraph.signature.references import PooledReferences
 
 Sample = TypeVar("Sample", contravariant=True)
 Compared = TypeVar("Compared")
@@ -40,5 +40,5 @@ class ComparatorMethod(Generic[Compared]):
 
     def enrol(
         self, enrolled: Sequence[Compared], adapted: Sequence[Compared]
-    ) -> References[Compared]:
-        return References(self._comparator, enrolled, adapted)
+    ) -> PooledReferences[Compared]:
+        return PooledReferences(self._comparator, enrolled, adapted)

@@ -18,7 +18,7 @@ from paraph.lab.fitting import LOGISTIC
 from paraph.lab.metrics import Scores, summarise
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Plan
-from paraph.lab.report import EnrolmentRates, Report, Result
+from paraph.lab.report import EnrolmentRates, EvaluationReport, Result
 from paraph.signature.measures import AT_OWN_TEMPO
 from paraph.signature.model import DEFAULT_METHOD, FORMAT, Model, comparator_of
 from paraph.signature.quality import Enrolment, capture_problem
@@ -32,7 +32,7 @@ _UNFITTED = (
 
 
 @dataclass(frozen=True)
-class Corpus:
+class OnlineCorpus:
     """The pad signatures of one folder, or of several added together."""
 
     writers: list[Writer[Token]]
@@ -40,7 +40,7 @@ class Corpus:
     folders: tuple[tuple[str, int], ...] = ()  # each one's name and number of writers
 
     @classmethod
-    def read(cls, folder: Path, *, pressure: bool = True, angles: bool = True) -> "Corpus":
+    def read(cls, folder: Path, *, pressure: bool = True, angles: bool = True) -> "OnlineCorpus":
         def read(path: Path) -> Token:
             token = read_token(path)
             if problem := capture_problem(token):
@@ -51,11 +51,11 @@ class Corpus:
         writers, failures = acquire(find_writers(folder), read)
         return cls(writers, failures, ((str(folder), len(writers)),))
 
-    def __add__(self, other: "Corpus") -> "Corpus":
+    def __add__(self, other: "OnlineCorpus") -> "OnlineCorpus":
         known = {writer.digest for writer in self.writers if writer.genuine}
         if any(writer.digest in known for writer in other.writers):
             raise InputError("the same writer's files are in two of the corpora")
-        return Corpus(
+        return OnlineCorpus(
             self.writers + other.writers,
             self.failures | other.failures,
             self.folders + other.folders,
@@ -86,8 +86,8 @@ def choose_fusers(
 
 
 def evaluate(
-    corpus: Corpus, plan: Plan, model: Model | str, refit: bool | None = None
-) -> tuple[Report, dict[str, Scores]]:
+    corpus: OnlineCorpus, plan: Plan, model: Model | str, refit: bool | None = None
+) -> tuple[EvaluationReport, dict[str, Scores]]:
     """`model` may be just the name of a method, which is then fitted out of fold."""
     method = model if isinstance(model, str) else model.method
     evaluation = corpus.evaluation(plan, model)
@@ -111,7 +111,7 @@ def evaluate(
         # The model's own thresholds are what a terminal applies, so they are always shown.
         if main.basis == "out_of_fold":
             shipped = result(*choose_fusers(evaluation, model, refit=False))[0]
-    report = Report(
+    report = EvaluationReport(
         method=method,
         model_version=version,
         plan=plan,
@@ -128,7 +128,7 @@ def evaluate(
     return report, scores
 
 
-def _by_folder(corpus: Corpus, main: Result, scores: dict[str, Scores]) -> Iterator[Result]:
+def _by_folder(corpus: OnlineCorpus, main: Result, scores: dict[str, Scores]) -> Iterator[Result]:
     end = 0
     for folder, count in corpus.folders:
         writers, end = range(end, end + count), end + count
@@ -160,7 +160,7 @@ def enrolment_rates(writers: Sequence[Writer[Token]], plan: Plan, model: Model) 
     )
 
 
-def calibrate(corpus: Corpus, plan: Plan, name: str, method: str = DEFAULT_METHOD) -> Model:
+def calibrate(corpus: OnlineCorpus, plan: Plan, name: str, method: str = DEFAULT_METHOD) -> Model:
     """Fit to every writer. The version is `name` and a digest of the fitted numbers."""
     digests = tuple(sorted(writer.digest for writer in corpus.writers))
     fusers = corpus.evaluation(plan, method).fit()

@@ -31,7 +31,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Report(Result):
+class EvaluationReport(Result):
     """All that `lab eval` prints."""
 
     method: str
@@ -57,7 +57,7 @@ def _cell(value: object) -> str:
     return "-" if value is None else f"{value:.2f}" if isinstance(value, float) else str(value)
 
 
-def render(report: Report) -> str:
+def render(report: EvaluationReport) -> str:
     plan, enrolment, failures = report.plan, report.enrolment, report.failures_to_acquire
     parts = [
         f"Method {report.method}: {report.writers} writers, {report.files} files, "

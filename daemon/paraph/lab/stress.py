@@ -12,7 +12,7 @@ from paraph.lab.chances import second_signatures, several_ways
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.evaluation import Evaluation, FusersByWriter
 from paraph.lab.metrics import Scores, acceptance, equal_error_rate, score
-from paraph.lab.online import Corpus, choose_fusers
+from paraph.lab.online import OnlineCorpus, choose_fusers
 from paraph.lab.progress import progress
 from paraph.lab.protocols import CROSS_VISIT, MIXED, Draw, Plan, draws, run_fixed
 from paraph.lab.report import Row
@@ -35,7 +35,9 @@ class StressReport:
     tables: dict[str, list[Row]]
 
 
-def stress(corpus: Corpus, plan: Plan, model: Model, refit: bool | None = None) -> StressReport:
+def stress(
+    corpus: OnlineCorpus, plan: Plan, model: Model, refit: bool | None = None
+) -> StressReport:
     evaluation = corpus.evaluation(plan, model)
     if not any(writer.skilled for writer in corpus.writers) or CROSS_VISIT not in evaluation.draws:
         raise InputError(
@@ -65,7 +67,7 @@ def _rates(scores: Scores) -> Row:
 
 
 def other_pads(
-    corpus: Corpus, model: Model, evaluation: Evaluation[Any], fusers: FusersByWriter
+    corpus: OnlineCorpus, model: Model, evaluation: Evaluation[Any], fusers: FusersByWriter
 ) -> Iterator[Row]:
     """The references stay as they are, and every test token is altered."""
     for name, alter in progress({"unchanged": lambda token: token, **OTHER_PADS}.items(), "pads"):
@@ -87,7 +89,7 @@ def _without_strangers(draw: Draw[Any]) -> Draw[Any]:
 
 
 def populations(
-    corpus: Corpus,
+    corpus: OnlineCorpus,
     model: Model,
     plan: Plan,
     fusers: FusersByWriter,
@@ -128,7 +130,7 @@ def reference_counts(evaluation: Evaluation[Any], fusers: FusersByWriter) -> Ite
             )
             if any(evaluation.writers[draw.writer].skilled for draw in planned):
                 scores = score(run_fixed(evaluation.method, planned), fusers)
-                row: Row = {"References": count, "Protocol": protocol, **_rates(scores)}
+                row: Row = {"PooledReferences": count, "Protocol": protocol, **_rates(scores)}
                 if Kind.RANDOM in scores.kinds:
                     row["FAR random"] = acceptance(scores, Kind.RANDOM, DEFAULT_LEVEL)
                 yield row

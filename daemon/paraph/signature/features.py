@@ -28,7 +28,7 @@ WHOLE = enum_names("paraph_whole")
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
-class Features:
+class TimeFunctions:
     """What two signatures are compared by."""
 
     functions: NDArray[np.float32]  # a row for each point, a column for each of FUNCTIONS
@@ -55,7 +55,7 @@ def ink_samples(token: Token) -> Floats:
     return ink
 
 
-class Ink:
+class InkSamples:
     """A token's pen-down samples, held as the C core takes them."""
 
     def __init__(self, token: Token) -> None:
@@ -89,21 +89,21 @@ class Ink:
 
 def resample(token: Token) -> Floats:
     """Rows of (x, y, pressure, ink), smoothed, STEP_MS apart and starting near the origin."""
-    return Ink(token).trace()
+    return InkSamples(token).trace()
 
 
 def source_samples(token: Token) -> NDArray[np.intp]:
     """For each row of `resample`, the token's nearest pen-down sample."""
-    ink = Ink(token)
+    ink = InkSamples(token)
     ink.samples[3] = np.arange(ink.samples.shape[1])  # is resampled in pressure's place
     nearest = ink.trace()[:, lib.TRACE_PRESSURE].round().astype(np.intp)
     return np.flatnonzero(token.pen_down).take(nearest)
 
 
-def describe(token: Token) -> Features:
+def describe(token: Token) -> TimeFunctions:
     """At the token's own tempo."""
     trace = resample(token)
-    return Features.of(trace, bool(np.ptp(trace[:, lib.TRACE_PRESSURE]) > MIN_PRESSURE_RANGE))
+    return TimeFunctions.of(trace, bool(np.ptp(trace[:, lib.TRACE_PRESSURE]) > MIN_PRESSURE_RANGE))
 
 
 def pointer(array: NDArray[Any]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from paraph.signature.comparator import Comparator, Sample
 from paraph.signature.fusion import Fuser, judge
-from paraph.signature.references import References
+from paraph.signature.references import PooledReferences
 
 OTHER_HAND_RATIO = 1.3  # of `unlikeness` to one reference
 UNSTEADY_MARGIN, MAX_UNSTEADY_RATIO = 1.5, 2  # over the closest pair, and the most that allows
@@ -21,7 +21,9 @@ def unlikeness(
     fusers: Sequence[Fuser],
 ) -> float:
     """Above 1, these references would reject the sample outright, were they hard to imitate."""
-    judgement = judge(fusers, References(comparator, references, handicap=False).evidence(sample))
+    judgement = judge(
+        fusers, PooledReferences(comparator, references, handicap=False).evidence(sample)
+    )
     return judgement.distance / judgement.fuser.reject_above
 
 

@@ -11,7 +11,7 @@ from paraph.signature.comparator import Comparator
 from paraph.signature.features import (
     FUNCTIONS,
     WHOLE,
-    Features,
+    TimeFunctions,
     describe,
     enum_names,
     pointer,
@@ -52,12 +52,12 @@ _HESITANT = np.array(
 )
 
 
-def compare(references: Sequence[Features], questioned: Features) -> Floats:
+def compare(references: Sequence[TimeFunctions], questioned: TimeFunctions) -> Floats:
     """A row of MEASURES for each reference; those of pressure are NaN unless both sides have it."""
     return compare_in_parts(references, questioned)[:, :-PARTS].copy()
 
 
-def compare_in_parts(references: Sequence[Features], questioned: Features) -> Floats:
+def compare_in_parts(references: Sequence[TimeFunctions], questioned: TimeFunctions) -> Floats:
     """Those rows, each followed by the residual in each of PARTS of the questioned signature."""
     aligned, _ = _align(references, questioned)
     wholes = np.array([reference.whole for reference in references])
@@ -93,7 +93,7 @@ def alignment(reference: Token, questioned: Token) -> NDArray[np.intp]:
 
 
 def _align(
-    references: Sequence[Features], questioned: Features
+    references: Sequence[TimeFunctions], questioned: TimeFunctions
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """A row of ALIGNED and PARTS for each reference, and the path to the last of them."""
     width = len(ALIGNED) + PARTS

@@ -14,7 +14,7 @@ FLOOR = 0.03  # added to each measure ahead of its logarithm: smaller difference
 NEARNESS_POWER = 4
 
 
-class References(Generic[Sample]):
+class PooledReferences(Generic[Sample]):
     """What a template knows without a model."""
 
     def __init__(

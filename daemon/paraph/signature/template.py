@@ -7,7 +7,7 @@ from typing import Any
 from paraph.errors import InputError
 from paraph.signature.hands import other_hand, two_hands
 from paraph.signature.model import Model, default_model
-from paraph.signature.references import References
+from paraph.signature.references import PooledReferences
 from paraph.signature.token import Token
 
 MAX_ENROLLED = 10
@@ -18,7 +18,7 @@ class Template:
     """One way of signing, prepared once so that each `match` is quick."""
 
     model: Model
-    references: References[Any]
+    references: PooledReferences[Any]
 
 
 def build_template(
@@ -40,4 +40,4 @@ def build_template(
     enrolled, added = ([*map(comparator.describe, each)] for each in (tokens, adapted))
     if check and (others := other_hand(enrolled, comparator, model.fusers)):
         raise InputError(two_hands(others))
-    return Template(model, References(comparator, enrolled, added))
+    return Template(model, PooledReferences(comparator, enrolled, added))

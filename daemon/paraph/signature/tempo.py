@@ -15,9 +15,8 @@ import numpy as np
 
 from paraph.signature import measures
 from paraph.signature.comparator import Comparator
-from paraph.signature.complexity import Complexity, complexity, pressure_varies
-from paraph.signature.features import Features, Ink
-from paraph.signature.handicap import handicap
+from paraph.signature.features import InkSamples, TimeFunctions
+from paraph.signature.imitability import Complexity, complexity, handicap, pressure_varies
 from paraph.signature.token import Floats, Token
 
 MAX_MS_PER_TURN = 250  # a slower template is hurried to this; about a quarter of writers are
@@ -42,8 +41,8 @@ class Writing:
     """A token, ready to be described at any template's tempo."""
 
     def __init__(self, token: Token) -> None:
-        self._token, self.ink, self._has_pressure = token, Ink(token), pressure_varies(token)
-        self._kept: dict[Tempo, Features] = {}
+        self._token, self.ink, self._has_pressure = token, InkSamples(token), pressure_varies(token)
+        self._kept: dict[Tempo, TimeFunctions] = {}
 
     @cached_property
     def complexity(self) -> Complexity:
@@ -52,11 +51,11 @@ class Writing:
     def duration_ms(self, clock: float) -> float:
         return max(self.ink.duration_ms(clock, AIR_SHARE), 1)
 
-    def at(self, tempo: Tempo) -> Features:
+    def at(self, tempo: Tempo) -> TimeFunctions:
         pull = (tempo.duration_ms / self.duration_ms(tempo.clock)) ** PULL
-        return Features.of(self.ink.trace(tempo.clock * pull), self._has_pressure)
+        return TimeFunctions.of(self.ink.trace(tempo.clock * pull), self._has_pressure)
 
-    def kept_at(self, tempo: Tempo) -> Features:
+    def kept_at(self, tempo: Tempo) -> TimeFunctions:
         if tempo not in self._kept:
             self._kept[tempo] = self.at(tempo)
         return self._kept[tempo]

@@ -9,7 +9,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 
 from paraph.errors import InputError
 from paraph.lab.corpus import Kind
-from paraph.lab.fitting import BACKWARDS, Learner, Line
+from paraph.lab.fitting import BACKWARDS, Learner, LinearFit
 from paraph.signature.fusion import ODDS_SCALE, Fuser
 from paraph.signature.token import Flags, Floats
 
@@ -90,7 +90,7 @@ def _two_classes(values: Floats, kinds: NDArray[np.str_]) -> tuple[Floats, Flags
     return values[rows], kinds[rows] == Kind.SKILLED
 
 
-def _linear(values: Floats, kinds: NDArray[np.str_], _: Floats, variance: float) -> Line:
+def _linear(values: Floats, kinds: NDArray[np.str_], _: Floats, variance: float) -> LinearFit:
     """Drops any measure for which disagreement would count in favour."""
     values, forged = _two_classes(values, kinds)
     weights, kept = np.zeros(values.shape[1]), np.ones(values.shape[1], np.bool_)
@@ -98,7 +98,7 @@ def _linear(values: Floats, kinds: NDArray[np.str_], _: Floats, variance: float)
         found = discriminate(values[:, kept], forged, variance=variance)
         if (found.weights > 0).all():
             weights[kept] = found.weights
-            return Line(weights, found.bias)
+            return LinearFit(weights, found.bias)
         kept[kept] = found.weights > 0
     raise InputError(BACKWARDS)
 

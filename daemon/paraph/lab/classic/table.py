@@ -9,7 +9,7 @@ from paraph.errors import InputError
 from paraph.lab import report
 from paraph.lab.classic.fisher import ALLOWANCE, discriminate
 from paraph.lab.corpus import Kind, Writer
-from paraph.lab.fitting import FOLDS, Table
+from paraph.lab.fitting import FOLDS, TrainingTable
 from paraph.lab.methods import ComparatorMethod
 from paraph.lab.metrics import Curve
 from paraph.lab.progress import progress
@@ -64,7 +64,7 @@ def tabulate(
             f"genuine signatures, and has {tested}",
             "try fewer --references",
         )
-    trials = Table.of(
+    trials = TrainingTable.of(
         {protocol: run_fixed(ComparatorMethod(comparator), progress(planned, protocol))}
     )
     ours: Cells = {
@@ -88,7 +88,7 @@ def tabulate(
     )
 
 
-def _eer(table: Table, quadratic: bool) -> float | None:
+def _eer(table: TrainingTable, quadratic: bool) -> float | None:
     """A combination is learnt from other writers. A lone measure needs no learning."""
     forged = table.kinds == Kind.SKILLED
     if forged.all() or not forged.any():
