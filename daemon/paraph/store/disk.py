@@ -55,6 +55,14 @@ class Disk:
         warning = self.room().warning
         return warning and f"{warning}; {self.remedy}"
 
+    def free_for_commit(self) -> int:
+        """In bytes, counting what the reserve would give."""
+        return max(shutil.disk_usage(self._folder).free, self._db.reserve.headroom)
+
+    def release_reserve(self) -> None:
+        """Even its last part, before work that frees space."""
+        self._db.reserve.draw(wholly=True)
+
     def tend(self) -> Room:
         """Make the reserve whole if the disk allows."""
         if self.room().full:

@@ -1,7 +1,7 @@
 """A folder's one store."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +17,7 @@ from paraph.store.disk import Disk
 from paraph.store.migrations import migrate
 from paraph.store.sqlite.attempts import Attempts
 from paraph.store.sqlite.audit import Audit
-from paraph.store.sqlite.database import FORMAT_VERSION, Database
+from paraph.store.sqlite.database import FORMAT_VERSION, Database, check_pages
 from paraph.store.sqlite.recent import RecentAttempts
 from paraph.store.sqlite.subjects import Subjects
 from paraph.store.sqlite.tables import State, Tables
@@ -47,7 +47,8 @@ class Vault:
         self.custody = self.master.custody
         self.clock = clock or Clock()
         self.db = Database(file)
-        self.transaction = self.db.transaction
+        self.transaction, self.scrub_after_commit = self.db.transaction, self.db.scrub_after_commit
+        self.make_room = self.db.make_room
         self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
         try:
             keyring, self.unlocked_by = read_keyring(self.db, self.master)
@@ -78,6 +79,24 @@ class Vault:
             self.audit.append(entry)
             self.db.scrub_after_commit()
         self.keyring, self.unlocked_by = keyring, secret
+
+    def watch_commits(self, watcher: Callable[[], object]) -> None:
+        """Call it after each commit that changed something, on the thread that made it."""
+        self.db.commit_watchers.append(watcher)
+
+    def probe(self) -> None:
+        """Returns once the store answers."""
+        self.db.format_version()
+
+    def check_pages(self) -> None:
+        """Read the engine's own pages and indexes, and raise if any is damaged."""
+        check_pages(self.folder / VAULT)
+
+    def destroy_keyring(self) -> None:
+        """The last transaction: nothing may be acknowledged after it, since nothing can be kept."""
+        self.state.delete(KEYRING)
+        self.scrub_after_commit()
+        self.watch_commits(lambda: self.db.value("PRAGMA query_only = ON"))
 
     def close(self) -> None:
         self.db.close()

@@ -175,6 +175,10 @@ class Audit:
             f"{' AND '.join(tests)} ORDER BY id {order} LIMIT ?", *tests.values(), limit
         )
 
+    def authors(self) -> set[str]:
+        rows = self._db.rows("SELECT DISTINCT author FROM audit")
+        return {author for (author,) in rows if isinstance(author, str)}
+
     def count_entries(self, subject: str) -> int:
         sql = "SELECT count(*) FROM audit WHERE subject_key = ?"
         return int(self._db.value(sql, self._tables.key("subject", subject)))

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Database:
 
     def __init__(self, path: Path, *, create: int | None = None) -> None:
         self.on_commit: Callable[[], None] = lambda: None
+        self.commit_watchers: list[Callable[[], object]] = []
         self._lock = threading.RLock()
         self._in_transaction = False
         self._scrub = not create  # a crash may have come between an erasure and its scrub
@@ -191,6 +192,8 @@ class Database:
                 self.empty_log()
             self._count_reusable()
             self.on_commit()
+            for watcher in self.commit_watchers:
+                watcher()
         if self._afterwards and not self._draining:  # each piece of work ends here again
             self._draining = True
             try:
@@ -224,6 +227,14 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def check_pages(path: Path) -> None:
+    """On a connection of its own, since signing would wait for the shared one."""
+    address = f"{path.absolute().as_uri()}?mode=ro"
+    with translated(), closing(sqlite3.connect(address, uri=True)) as db:
+        if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise FileDamaged
 
 
 @contextmanager
