@@ -12,7 +12,7 @@ from paraph.hub.context import HubContext
 from paraph.hub.links import Links
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller, Role
-from paraph.rpc.routes import Routes
+from paraph.rpc.routes import RELAYED, Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
 from paraph.store.chain_check import check_chain
@@ -41,21 +41,52 @@ class Hub:
         self.membership = MembershipService(office)
         self.routes = routes = Routes()
         subjects = SubjectService(office, self.links)
-        routes.mount(api.DESCRIPTOR.services_by_name["HubService"], self, self.membership, subjects)
-        uplink = sync_pb2.DESCRIPTOR.services_by_name["UplinkService"]
-        routes.mount(uplink, self.membership, self.links)
+        members = self.membership
         routes.mount(
-            audit_service.SERVICE, audit_service.AuditService(self.vault, "hub", self._chains)
+            api.DESCRIPTOR.services_by_name["HubService"],
+            GetFleet=self.get_fleet,
+            Invite=members.invite,
+            Issue=members.issue,
+            Revoke=members.revoke,
+            ListExposed=subjects.list_exposed,
+            Trust=members.trust,
+            GetSubject=subjects.get_subject,
+            ListHeld=subjects.list_held,
+            Resolve=subjects.resolve,
+            SetScope=subjects.set_scope,
+            Erase=subjects.erase,
+            GetErasure=subjects.get_erasure,
         )
+        uplink = sync_pb2.DESCRIPTOR.services_by_name["UplinkService"]
+        routes.mount(uplink, Join=members.join, Link=self.links.link)
+        audit = audit_service.AuditService(self.vault, "hub", self._chains)
         routes.mount(
-            retention_service.SERVICE, retention_service.RetentionService(office, self.links)
+            audit_service.SERVICE,
+            ListAudit=audit.list_audit,
+            VerifyAudit=audit.verify_audit,
+            NoteBackup=audit.note_backup,
+        )
+        holds = retention_service.RetentionService(office, self.links)
+        routes.mount(
+            retention_service.SERVICE,
+            PlaceHold=holds.place_hold,
+            ReleaseHold=holds.release_hold,
+            ListHolds=holds.list_holds,
+            DestroyEvidence=holds.destroy_evidence,
         )
         self.rotation = RotationService(self.vault)
-        routes.mount(MAINTENANCE, self, self.rotation)
+        routes.mount(
+            MAINTENANCE,
+            Diagnose=self.diagnose,
+            RotateKeys=self.rotation.rotate_keys,
+            RetireTerminal=RELAYED,
+        )
         self._identification = identification_service.IdentificationService(office)
-        routes.mount(identification_service.SERVICE, self._identification)
+        routes.mount(
+            identification_service.SERVICE, FindDuplicates=self._identification.find_duplicates
+        )
         for relayed in (*terminal_pb2.DESCRIPTOR.services_by_name.values(), _ARCHIVE):
-            routes.mount(relayed)
+            routes.relay(relayed)
 
     def get_fleet(self, request: api.GetFleetRequest, _: Caller) -> api.GetFleetResponse:
         subjects = self.vault.subjects

@@ -7,7 +7,7 @@ _OVERSIGHT = frozenset({Role.MANAGER, Role.AUDITOR})
 _MANAGER = frozenset({Role.MANAGER})
 _MEMBERS = frozenset(Role) - {Role.INVITEE}
 
-_SERVICES: dict[str, dict[str, frozenset[Role]]] = {
+PERMITTED: dict[str, dict[str, frozenset[Role]]] = {
     "paraph.v1.TerminalService": {
         "Enroll": _COUNTER,
         "Verify": _COUNTER,
@@ -79,6 +79,6 @@ _SERVICES: dict[str, dict[str, frozenset[Role]]] = {
 
 RULES = {
     f"/{service}/{method}": roles
-    for service, methods in _SERVICES.items()
+    for service, methods in PERMITTED.items()
     for method, roles in methods.items()
 }

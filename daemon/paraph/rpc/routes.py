@@ -1,6 +1,6 @@
 """From a method's path to the code that serves it, for gRPC and for calls carried over a link.
 
-A handler is named after its RPC, in snake case, and takes:
+A handler takes:
     unary             (request, caller), and if it is not `async` it runs in a thread
     server streaming  (request, caller, send)
     two-way           (wire, caller)
@@ -16,12 +16,13 @@ from google.protobuf.message_factory import GetMessageClass
 
 from paraph.errors import NotAllowed, NotFound
 from paraph.roles import Caller
-from paraph.rpc.permissions import RULES
-from paraph.rpc.statuses import kebab
+from paraph.rpc.permissions import PERMITTED, RULES
 from paraph.rpc.wire import parse
 
 Send = Callable[[Message], Awaitable[None]]
 SendBytes = Callable[[bytes], Awaitable[None]]
+Handler = Callable[[Any, Caller], Any] | Callable[[Any, Caller, Send], Awaitable[None]]
+RELAYED = None  # in place of a handler: a hub only passes this RPC on to a terminal
 
 
 class NoSuchMethod(NotFound, reason="no-such-method", status="UNIMPLEMENTED"):
@@ -29,31 +30,38 @@ class NoSuchMethod(NotFound, reason="no-such-method", status="UNIMPLEMENTED"):
 
 
 class Route(NamedTuple):
+    """One RPC's shape, and its handler."""
+
     request_type: type[Message]
     two_way: bool
     streams: bool
-    handler: Any  # None where a hub only passes the call on
+    handler: Handler | None
 
 
 class Routes:
+    """Every RPC that one daemon offers."""
+
     def __init__(self) -> None:
         self.by_path: dict[str, Route] = {}
         self.services: set[str] = set()
 
-    def mount(self, service: Any, *servants: object) -> None:
-        """`service` is a descriptor. Each RPC goes to the first servant that has its handler."""
+    def mount(self, service: Any, **handlers: Handler | None) -> None:
+        """Serve the service with this descriptor. Every RPC needs a handler, under its name."""
+        if odd := handlers.keys() ^ PERMITTED[service.full_name].keys():
+            raise TypeError(f"{service.name} lacks a handler or a permission for {sorted(odd)}")
         self.services.add(service.full_name)
-        for method in service.methods:
-            path = f"/{service.full_name}/{method.name}"
-            if path in RULES:
-                name = kebab(method.name).replace("-", "_")
-                handler = next((getattr(s, name) for s in servants if hasattr(s, name)), None)
-                self.by_path[path] = Route(
-                    GetMessageClass(method.input_type),
-                    method.client_streaming,
-                    method.server_streaming,
-                    handler,
-                )
+        for name, handler in handlers.items():
+            method = service.methods_by_name[name]
+            takes = GetMessageClass(method.input_type)
+            if handler and not method.client_streaming and not _accepts(handler, takes):
+                raise TypeError(f"the handler of {name} takes another RPC's request")
+            self.by_path[f"/{service.full_name}/{name}"] = Route(
+                takes, method.client_streaming, method.server_streaming, handler
+            )
+
+    def relay(self, service: Any) -> None:
+        """Offer a service whose calls are all only passed on to a terminal."""
+        self.mount(service, **dict.fromkeys(PERMITTED[service.full_name], RELAYED))
 
     def authorise(self, path: str, caller: Caller) -> Route:
         if path not in self.by_path:
@@ -71,13 +79,19 @@ class Routes:
         if route.two_way or route.handler is None:
             raise NoSuchMethod("name a terminal, with --terminal or the paraph-terminal header")
         request = parse(route.request_type, data)
+        handler: Callable[..., Any] = route.handler
 
         async def reply(response: Message) -> None:
             await send(response.SerializeToString())
 
         if route.streams:
-            await route.handler(request, caller, reply)
-        elif inspect.iscoroutinefunction(route.handler):
-            await reply(await route.handler(request, caller))
+            await handler(request, caller, reply)
+        elif inspect.iscoroutinefunction(handler):
+            await reply(await handler(request, caller))
         else:
-            await reply(await asyncio.to_thread(route.handler, request, caller))
+            await reply(await asyncio.to_thread(handler, request, caller))
+
+
+def _accepts(handler: Handler, request_type: type[Message]) -> bool:
+    first, *_ = inspect.signature(handler).parameters.values()
+    return first.annotation in (request_type, first.empty)

@@ -140,7 +140,8 @@ class Server:
     ) -> Any:
         route = self._routes.by_path[path]
         if route.two_way:
-            return await route.handler(Wire(context, route.request_type), caller)
+            handler: Any = route.handler
+            return await handler(Wire(context, route.request_type), caller)
 
         response = None
 

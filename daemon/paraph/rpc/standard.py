@@ -18,8 +18,13 @@ class StandardServices:
     """A daemon that answers is healthy: being offline or without a pad shows in its status."""
 
     def __init__(self, routes: Routes) -> None:
-        routes.mount(health_pb2.DESCRIPTOR.services_by_name["Health"], self)
-        routes.mount(reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"], self)
+        routes.mount(
+            health_pb2.DESCRIPTOR.services_by_name["Health"], Check=self.check, Watch=self.watch
+        )
+        routes.mount(
+            reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"],
+            ServerReflectionInfo=self.server_reflection_info,
+        )
         self._names = {"", *routes.services}
         self._reflection: Any = reflection.aio.ReflectionServicer(list(routes.services))
 

@@ -1,7 +1,6 @@
 """Errors to gRPC statuses and back. This is the one place where they are translated."""
 
 import logging
-import re
 import traceback
 from typing import Any
 
@@ -29,10 +28,6 @@ class Refusal(ParaphError):
     @classmethod
     def numbered(cls, number: int, reason: str, message: str) -> "Refusal":
         return cls(_BY_NUMBER.get(number, grpc.StatusCode.UNKNOWN), reason, message)
-
-
-def kebab(name: str) -> str:
-    return re.sub(r"(?<!^)(?=[A-Z])", "-", name).lower()
 
 
 def refusal_for(error: BaseException) -> Refusal:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from paraph import __version__
 from paraph.roles import Caller
-from paraph.rpc.routes import Routes
+from paraph.rpc.routes import Handler, Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
 from paraph.store.clock import Clock
@@ -38,14 +38,50 @@ class Terminal:
         self.pad_status: Callable[[], api.PadStatus] = lambda: api.PadStatus(
             model=self.place.profile.model, detail="the daemon is not running"
         )
-        self.servants = [self, self.uplink, TemplateService(self.place)]
-        self.routes.mount(SERVICES["TerminalService"], *self.servants)
-        self.routes.mount(sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], self.uplink)
-        self.routes.mount(audit_service.SERVICE, audit_service.AuditService(self.vault, "terminal"))
-        self.routes.mount(archive_service.SERVICE, archive_service.ArchiveService(self.place))
+        templates = TemplateService(self.place)
+        self.handlers: dict[str, Handler | None] = {
+            "Enroll": None,
+            "Verify": None,
+            "ListAttempts": None,
+            "GetReceipt": None,
+            "GetStatus": self.get_status,
+            "JoinHub": self.uplink.join_hub,
+            "Sync": self.uplink.sync,
+            "ConfirmEnrolment": templates.confirm_enrolment,
+            "GetTemplate": templates.get_template,
+            "ListTemplates": templates.list_templates,
+            "DeleteTemplate": templates.delete_template,
+            "ImportTemplate": templates.import_template,
+            "ExportTemplate": templates.export_template,
+            "AddReference": templates.add_reference,
+            "RevertTemplate": templates.revert_template,
+            "Unlock": templates.unlock,
+        }
+        self.routes.mount(SERVICES["TerminalService"], **self.handlers)
+        self.routes.mount(
+            sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], Link=self.uplink.link
+        )
+        audit = audit_service.AuditService(self.vault, "terminal")
+        self.routes.mount(
+            audit_service.SERVICE,
+            ListAudit=audit.list_audit,
+            VerifyAudit=audit.verify_audit,
+            NoteBackup=audit.note_backup,
+        )
+        archive = archive_service.ArchiveService(self.place)
+        self.routes.mount(
+            archive_service.SERVICE,
+            ReadArchive=archive.read_archive,
+            DropArchived=archive.drop_archived,
+        )
         self.rotation = RotationService(self.vault)
         self.retirement = Retirement(self.place, self.uplink)
-        self.routes.mount(MAINTENANCE, self, self.rotation, self.retirement)
+        self.routes.mount(
+            MAINTENANCE,
+            Diagnose=self.diagnose,
+            RotateKeys=self.rotation.rotate_keys,
+            RetireTerminal=self.retirement.retire_terminal,
+        )
 
     def status(self) -> api.TerminalStatus:
         place, pad = self.place, self.pad_status()

@@ -52,7 +52,14 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         cleanup.callback(station.cancel)
         listener = Listener(config.listen, server, admission, uplink, supervisor)
         signing = SigningService(place, station)
-        terminal.routes.mount(SERVICES["TerminalService"], signing, listener, *terminal.servants)
+        terminal.handlers.update(
+            Enroll=signing.enroll,
+            Verify=signing.verify,
+            ListAttempts=signing.list_attempts,
+            GetReceipt=signing.get_receipt,
+            JoinHub=listener.join_hub,
+        )
+        terminal.routes.mount(SERVICES["TerminalService"], **terminal.handlers)
         _connect_uplink(terminal, station, listener)
         terminal.rotation.give_way = station.free
         terminal.retirement.pad_is_busy = lambda: station.busy
@@ -93,7 +100,13 @@ def _open_station(terminal: Terminal, supervisor: Supervisor) -> PadScheduler:
         from paraph.terminal.api.virtual_service import VirtualPadService
 
         virtual = virtual_pad(place.profile)
-        terminal.routes.mount(SERVICES["VirtualPadService"], VirtualPadService(virtual))
+        pen = VirtualPadService(virtual)
+        terminal.routes.mount(
+            SERVICES["VirtualPadService"],
+            Play=pen.play,
+            GetScreen=pen.get_screen,
+            MovePen=pen.move_pen,
+        )
     backend = virtual.backend if virtual else None
     pad = Pad(
         place.profile,
