@@ -1,18 +1,21 @@
 """Opening a link from either end, and trying again without stampeding."""
 
 import asyncio
+import logging
 import random
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 
 import grpc
 
-from paraph.errors import Unreachable
-from paraph.rpc.statuses import error_from
+from paraph.errors import ParaphError, Unreachable
+from paraph.rpc.statuses import error_from, refusal_for
 from paraph.rpc.tls import Credentials, open_channel
 from paraph.rpc.wire import M, Wire
 
 FIRST_DELAY_S, LONGEST_DELAY_S = 0.5, 60
+
+_log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -48,3 +51,34 @@ async def wait_for(event: asyncio.Event, timeout_s: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(timeout_s):
             await event.wait()
+
+
+class Redialler:
+    """Keeps one link up. It logs each new problem once, and waits longer after each attempt."""
+
+    def __init__(self, peer: str) -> None:
+        self._peer, self._delay_s = peer, FIRST_DELAY_S
+        self.problem = ""
+        self.dial_now = asyncio.Event()
+
+    async def run(self, attempt: Callable[[], Awaitable[bool]]) -> None:
+        """`attempt` lasts as long as its link. It returns False when no link is wanted any more."""
+        while True:
+            self.dial_now.clear()
+            try:
+                if not await attempt():
+                    return
+            except Exception as error:
+                self.note(refusal_for(error))
+            # Jittered, so that a fleet does not come back all at once.
+            delay_s = self._delay_s * random.uniform(0.5, 1.5)
+            self._delay_s = min(self._delay_s * 1.6, LONGEST_DELAY_S)
+            await wait_for(self.dial_now, delay_s)
+
+    def note(self, problem: ParaphError) -> None:
+        if str(problem) != self.problem:
+            _log.warning("no link to %s: %s", self._peer, problem)
+        self.problem = str(problem)
+
+    def worked(self) -> None:
+        self._delay_s, self.problem = FIRST_DELAY_S, ""

@@ -255,6 +255,7 @@ class AuditEntry(_message.Message):
     EVIDENCE_SHA256_FIELD_NUMBER: _builtins.int
     RETENTION_DAYS_FIELD_NUMBER: _builtins.int
     RECORDS_FIELD_NUMBER: _builtins.int
+    ADAPTED_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """The id of the terminal or hub whose chain this is."""
     sequence: _builtins.int
@@ -271,6 +272,8 @@ class AuditEntry(_message.Message):
     """The SHA-256 of the serialized evidence record, if there is one."""
     retention_days: _builtins.int
     """How long the request asked for its evidence to be kept; 0 for the hub's own period."""
+    adapted: _builtins.bool
+    """This verification's signature was added to the template."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     @_builtins.property
@@ -293,10 +296,11 @@ class AuditEntry(_message.Message):
         evidence_sha256: _builtins.bytes = ...,
         retention_days: _builtins.int = ...,
         records: _abc.Iterable[Global___RecordList] | None = ...,
+        adapted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

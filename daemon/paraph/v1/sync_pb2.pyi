@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import record_pb2 as _record_pb2
 from paraph.v1 import terminal_pb2 as _terminal_pb2
@@ -20,6 +21,19 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Capability:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CAPABILITY_UNSPECIFIED: _Capability.ValueType  # 0
+
+class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper): ...
+
+CAPABILITY_UNSPECIFIED: Capability.ValueType  # 0
+Global___Capability: _TypeAlias = Capability  # noqa: Y015
 
 @_typing.final
 class Invitation(_message.Message):
@@ -239,20 +253,51 @@ class Welcome(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     AUDIT_SEQUENCE_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     audit_sequence: _builtins.int
     """The last of this terminal's audit entries that the hub holds."""
+    @_builtins.property
+    def protocol(self) -> Global___Protocol: ...
     def __init__(
         self,
         *,
         audit_sequence: _builtins.int = ...,
+        protocol: Global___Protocol | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["protocol", b"protocol"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "protocol", b"protocol"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Welcome: _TypeAlias = Welcome  # noqa: Y015
+
+@_typing.final
+class Protocol(_message.Message):
+    """What one end speaks. An end that leaves it out speaks version 1, with no capabilities."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[Global___Capability.ValueType]:
+        """An end uses one only if the other lists it too, and ignores those that it does not know."""
+
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        capabilities: _abc.Iterable[Global___Capability.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Protocol: _TypeAlias = Protocol  # noqa: Y015
 
 @_typing.final
 class Position(_message.Message):
@@ -295,6 +340,7 @@ class Offer(_message.Message):
     AUDIT_HEAD_FIELD_NUMBER: _builtins.int
     POLICY_DIGEST_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     """The cursor of the last answer without `more`. It confirms the erasures up to there."""
@@ -318,6 +364,8 @@ class Offer(_message.Message):
     def audit_head(self) -> _evidence_pb2.ChainHead: ...
     @_builtins.property
     def status(self) -> _terminal_pb2.TerminalStatus: ...
+    @_builtins.property
+    def protocol(self) -> Global___Protocol: ...
     def __init__(
         self,
         *,
@@ -330,10 +378,11 @@ class Offer(_message.Message):
         audit_head: _evidence_pb2.ChainHead | None = ...,
         policy_digest: _builtins.bytes = ...,
         status: _terminal_pb2.TerminalStatus | None = ...,
+        protocol: Global___Protocol | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit_head", b"audit_head", "seen", b"seen", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audit_head", b"audit_head", "protocol", b"protocol", "seen", b"seen", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "policy_digest", b"policy_digest", "records", b"records", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -46,4 +46,6 @@ def _enrols(entry: AuditEntry) -> bool:
 
 
 def _adapts(entry: AuditEntry) -> bool:
-    return entry.action == Action.ADD_REFERENCE or "added to the template" in entry.detail
+    """A terminal of the first release says so only in words, and its entries are signed."""
+    in_words = entry.action == Action.VERIFY and entry.detail.endswith("; added to the template")
+    return entry.adapted or entry.action == Action.ADD_REFERENCE or in_words

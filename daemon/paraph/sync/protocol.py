@@ -1,0 +1,5 @@
+"""What this release speaks. A peer that says nothing speaks version 1, with no capabilities."""
+
+from paraph.v1.sync_pb2 import Protocol
+
+OURS = Protocol(version=2)
