@@ -1,0 +1,48 @@
+"""What a signing came to, and how strictly it was judged. Each converts to and from protobuf here.
+
+The values are the words of the command line, the settings, the audit chain and the evidence.
+"""
+
+from enum import StrEnum
+
+from paraph.errors import InputError
+from paraph.v1 import common_pb2
+
+
+class SigningOutcome(StrEnum):
+    """What a teller is told. common.proto says what each means."""
+
+    ACCEPTED = "accepted"
+    INCONCLUSIVE = "inconclusive"
+    REJECTED = "rejected"
+    RETRY = "retry"
+    REPLAY = "replay"
+    LOCKED = "locked"
+
+    @property
+    def wire(self) -> common_pb2.Outcome.ValueType:
+        return common_pb2.Outcome.Value(f"OUTCOME_{self.name}")
+
+    @classmethod
+    def from_wire(cls, number: common_pb2.Outcome.ValueType) -> "SigningOutcome":
+        return cls[common_pb2.Outcome.Name(number).removeprefix("OUTCOME_")]
+
+
+class Level(StrEnum):
+    """A security level. The wire's numbers rise with strictness."""
+
+    LOW = "low"
+    STANDARD = "standard"
+    HIGH = "high"
+
+    @property
+    def wire(self) -> common_pb2.SecurityLevel.ValueType:
+        return common_pb2.SecurityLevel.Value(f"SECURITY_LEVEL_{self.name}")
+
+    @classmethod
+    def from_wire(cls, number: int) -> "Level":
+        """An unspecified level is the standard one."""
+        for level in cls:
+            if level.wire == (number or cls.STANDARD.wire):
+                return level
+        raise InputError("the security level must be low, standard or high")
