@@ -16,10 +16,11 @@ from paraph.cli._signing import Counter
 from paraph.rpc.sockets import socket_address
 from paraph.signature.codec import encode_token, pack_tokens
 from paraph.signature.synthetic import SyntheticSigner
-from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.subject_store import SubjectStore
 from paraph.store.vault import Vault
 from paraph.subjects import edits
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 from paraph.terminal.admin.initialise import initialise
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import ORIGIN_VIRTUAL, Outcome, Token

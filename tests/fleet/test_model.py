@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from paraph.hub.admin.restore import restore
-from paraph.store.backup import back_up
+from paraph.store.sqlite.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.sync.hub.record_exchange import view_for

@@ -7,7 +7,7 @@ import pytest
 from paraph.errors import InputError, NotAllowed, NotFound
 from paraph.hub.admin.restore import restore
 from paraph.hub.workflows.offers import Quarantined
-from paraph.store.backup import back_up
+from paraph.store.sqlite.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.terminal.errors import TemplateUnavailable

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def back_up_and_tell(args: argparse.Namespace, config: str) -> int:
-    from paraph.store.backup import back_up
+    from paraph.store.sqlite.backup import back_up
 
     if args.terminal:
         raise InputError("a backup is made on the machine itself, so leave out --terminal")

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from paraph.store.repair import KEPT, repair
+    from paraph.store.sqlite.repair import KEPT, repair
 
     is_hub = (args.dir / HUB_CONFIG).exists()
     require(args.dir, HUB_CONFIG if is_hub else TERMINAL_CONFIG)

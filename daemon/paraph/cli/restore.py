@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from paraph.store.replaced import next_replaced
+    from paraph.store.sqlite.replaced import next_replaced
     from paraph.terminal.admin.restore import restore
 
     if (args.dir / HUB_CONFIG).exists():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paraph.doctor.findings import warning
-from paraph.store.replaced import replaced_vaults
+from paraph.store.sqlite.replaced import replaced_vaults
 from paraph.v1.maintenance_pb2 import Finding
 
 

@@ -18,9 +18,9 @@ from paraph.hub.members import NEVER, Members, journal_entry
 from paraph.roles import STAFF, Caller, Role
 from paraph.rpc.tls import Credentials
 from paraph.store.clock import Clock
-from paraph.store.holds import lasting_orders
-from paraph.store.sqlite.timelines import Timelines
 from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.holds import lasting_orders
+from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
 from paraph.sync.hub.record_exchange import RecordExchange

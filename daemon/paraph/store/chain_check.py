@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from paraph.crypto.signing import AUDIT, is_signed_by, key_id
 from paraph.errors import InputError
 from paraph.store.deletions import Deletions, Sequences
-from paraph.store.sqlite.audit import Audit, Row
+from paraph.store.tables.audit import Audit, AuditRow
 from paraph.v1.audit_pb2 import ChainReport
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 
@@ -97,7 +97,7 @@ def check_chain(
     return report
 
 
-def _rows(audit: Audit, author: str, after: int) -> Iterator[Row]:
+def _rows(audit: Audit, author: str, after: int) -> Iterator[AuditRow]:
     while True:
         before = after
         for row in audit.of(author, after, _PAGE):

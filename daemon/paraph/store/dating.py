@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from paraph.store.sqlite.audit import Audit
+from paraph.store.tables.audit import Audit
 from paraph.v1.common_pb2 import Moment
 from paraph.v1.evidence_pb2 import AuditEntry
 

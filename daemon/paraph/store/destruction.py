@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from paraph.audit_actions import Action
-from paraph.store.replaced import change_each
-from paraph.store.sqlite.audit import Kept
+from paraph.store.sqlite.replaced import change_each
+from paraph.store.tables.audit import Kept
 from paraph.store.vault import Vault
 from paraph.v1.evidence_pb2 import AuditEntry, RecordList
 
@@ -13,7 +13,7 @@ def destroy_evidence(vault: Vault, entry: AuditEntry, records: Sequence[Kept] = 
     """Call it in a transaction. `entry` names the records."""
     entry.action = Action.DESTROY_EVIDENCE
     vault.audit.delete_evidence(entry, records)
-    vault.db.scrub_after_commit()
+    vault.scrub_after_commit()
     change_each(vault, lambda old: old.audit.drop_named(entry.records))
 
 

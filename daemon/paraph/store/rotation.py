@@ -12,7 +12,7 @@ from paraph.audit_actions import Action
 from paraph.crypto.cipher import Cipher
 from paraph.crypto.master_key import KEY_BYTES
 from paraph.errors import Damaged, NotReady
-from paraph.store.sqlite.audit import place_of
+from paraph.store.tables.audit import place_of
 from paraph.store.vault import KEYRING, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 

@@ -15,12 +15,12 @@ from paraph.folder import VAULT, put_in_place
 from paraph.store.clock import Clock
 from paraph.store.disk import Disk
 from paraph.store.migrations import migrate
-from paraph.store.sqlite.attempts import Attempts
-from paraph.store.sqlite.audit import Audit
 from paraph.store.sqlite.database import FORMAT_VERSION, Database, check_pages
-from paraph.store.sqlite.recent import RecentAttempts
-from paraph.store.sqlite.subjects import Subjects
-from paraph.store.sqlite.tables import State, Tables
+from paraph.store.tables.attempts import Attempts
+from paraph.store.tables.audit import Audit
+from paraph.store.tables.recent import RecentAttempts
+from paraph.store.tables.state import State, Tables
+from paraph.store.tables.subjects import Subjects
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Keyring
 
@@ -77,7 +77,7 @@ class Vault:
         with self.transaction():
             write_keyring(self.db, secret, keyring)
             self.audit.append(entry)
-            self.db.scrub_after_commit()
+            self.scrub_after_commit()
         self.keyring, self.unlocked_by = keyring, secret
 
     def watch_commits(self, watcher: Callable[[], object]) -> None:

@@ -34,8 +34,8 @@ def with_retired(record: Record, author: str, fact_id: bytes) -> Record:
 
 
 def with_suspensions_lifted(record: Record, author: str) -> Record:
-    for known in record.of_kind("suspension"):
-        record = with_retired(record, author, known.id)
+    for entry in record.of_kind("suspension"):
+        record = with_retired(record, author, entry.id)
     return record
 
 
@@ -47,9 +47,9 @@ def with_card_awaited(record: Record, author: str, pending: Enrolment) -> Record
         spared=record.active.id if record.active else b"",
         pending=pending.nonce,
     )
-    for known in record.of_kind("suspension"):
-        if (known.fact.author, known.fact.suspension.reason) == (author, suspension.reason):
-            record = with_retired(record, author, known.id)
+    for entry in record.of_kind("suspension"):
+        if (entry.fact.author, entry.fact.suspension.reason) == (author, suspension.reason):
+            record = with_retired(record, author, entry.id)
     return record.stating(author, suspension=suspension)
 
 
@@ -80,7 +80,7 @@ def with_way(record: Record, author: str, samples: Enrolment) -> Record:
 def with_adaptation(
     record: Record, author: str, way: FactEntry, tokens: bytes, origin: Origin.ValueType, at: Moment
 ) -> Record:
-    last = max((known.fact.adaptation.order for known in record.adaptations_of(way)), default=0)
+    last = max((entry.fact.adaptation.order for entry in record.adaptations_of(way)), default=0)
     adaptation = Adaptation(
         enrolment=way.id,
         parent=way.enrolment_id if way.kind == "way" else b"",
@@ -109,10 +109,10 @@ def with_mark(record: Record, author: str, fingerprint: bytes) -> Record:
 def unruled_scope(record: Record) -> Enrolment:
     """The branches last asked for here that the hub has yet to rule on, for a successor to keep."""
     asked: list[Enrolment | Retirement] = [
-        known.fact.retirement
-        for known in record.of_kind("retirement")
-        if known.fact.retirement.branches
-        and known.fact.retirement.known_revision == record.ruling.revision
+        entry.fact.retirement
+        for entry in record.of_kind("retirement")
+        if entry.fact.retirement.branches
+        and entry.fact.retirement.known_revision == record.ruling.revision
     ]
     if record.active and not record.active.stamp:
         asked = [record.active.fact.enrolment]
@@ -121,6 +121,6 @@ def unruled_scope(record: Record) -> Enrolment:
 
 
 def _with_no_enrolment(record: Record, author: str) -> Record:
-    for known in record.of_kind("enrolment"):
-        record = with_retired(record, author, known.id)
+    for entry in record.of_kind("enrolment"):
+        record = with_retired(record, author, entry.id)
     return with_failures_forgiven(with_suspensions_lifted(record, author), author)

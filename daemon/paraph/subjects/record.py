@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 
 from paraph.errors import InputError
 from paraph.subjects.ids import canonical_id
-from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, SUSPENSION_REASON_TWIN_IDS
 from paraph.v1.record_pb2 import Enrolment, Fact, Ruling, SubjectRecord
 
 # Part of the protocol. A matcher may use fewer.
@@ -23,6 +23,8 @@ _INK = ("enrolment", "way", "adaptation", "mark")
 
 
 class FactEntry(NamedTuple):
+    """A fact, with its exact bytes, their hash as its id, and the hub's stamp if it has one."""
+
     id: bytes
     kind: str
     fact: Fact
@@ -54,32 +56,32 @@ class FactEntry(NamedTuple):
 
 
 class Record:
-    """Immutable, and always free of superseded facts."""
+    """All that is known of one subject. Immutable, and always free of superseded facts."""
 
     def __init__(self, subject: str, facts: Iterable[FactEntry] = ()) -> None:
         self.subject = subject
         by_id: dict[bytes, FactEntry] = {}
-        for known in facts:
-            if known.id not in by_id or known.stamp > by_id[known.id].stamp:
-                by_id[known.id] = known
-        erasures = sorted(known.id for known in by_id.values() if known.kind == "erasure")
+        for entry in facts:
+            if entry.id not in by_id or entry.stamp > by_id[entry.id].stamp:
+                by_id[entry.id] = entry
+        erasures = sorted(entry.id for entry in by_id.values() if entry.kind == "erasure")
         self.era = sha256(b"".join(erasures)).digest() if erasures else b""
         current = [k for k in by_id.values() if k.kind == "erasure" or k.fact.era == self.era]
-        self.facts = sorted(_not_superseded(current), key=lambda known: known.id)
+        self.facts = sorted(_not_superseded(current), key=lambda entry: entry.id)
 
     @classmethod
     def parse(cls, message: SubjectRecord) -> Self:
         facts = [FactEntry.parse(s.fact, s.stamp) for s in (*message.facts, *message.respelt_facts)]
-        spellings = {message.subject, *(known.fact.subject for known in facts)}
+        spellings = {message.subject, *(entry.fact.subject for entry in facts)}
         if len({*map(canonical_id, spellings)}) > 1:
             raise InputError("a subject's record holds a fact about another subject")
         return cls(message.subject, facts)
 
     def message(self) -> SubjectRecord:
         message = SubjectRecord(subject=self.subject)
-        for known in self.facts:
-            facts = message.facts if known.fact.subject == self.subject else message.respelt_facts
-            facts.add(fact=known.body, stamp=known.stamp)
+        for entry in self.facts:
+            facts = message.facts if entry.fact.subject == self.subject else message.respelt_facts
+            facts.add(fact=entry.body, stamp=entry.stamp)
         return message
 
     def __eq__(self, other: object) -> bool:
@@ -89,10 +91,10 @@ class Record:
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        return f"<Record of {sorted(known.kind for known in self.facts)}>"
+        return f"<Record of {sorted(entry.kind for entry in self.facts)}>"
 
     def _identity(self) -> tuple[object, ...]:
-        return self.subject, *((known.id, known.stamp) for known in self.facts)
+        return self.subject, *((entry.id, entry.stamp) for entry in self.facts)
 
     def merged(self, facts: Iterable[FactEntry]) -> "Record":
         return Record(self.subject, [*self.facts, *facts])
@@ -103,33 +105,50 @@ class Record:
         return self.merged([FactEntry.parse(fact.SerializeToString())])
 
     def stamped(self, key: bytes) -> "Record":
-        return self.merged(known.stamped(key) for known in self.facts if not known.stamp)
+        return self.merged(entry.stamped(key) for entry in self.facts if not entry.stamp)
 
     def keeping_ink(self, stays: Callable[[FactEntry], bool]) -> "Record":
         """This record without any other fact that holds a signature, or a mark of one."""
-        kept = [known for known in self.facts if known.kind not in _INK or stays(known)]
+        kept = [entry for entry in self.facts if entry.kind not in _INK or stays(entry)]
         return self if len(kept) == len(self.facts) else Record(self.subject, kept)
 
     def of_kind(self, kind: str) -> list[FactEntry]:
-        return [known for known in self.facts if known.kind == kind]
+        return [entry for entry in self.facts if entry.kind == kind]
+
+    def ids_of(self, *kinds: str) -> set[bytes]:
+        return {entry.id for entry in self.facts if entry.kind in kinds}
+
+    @property
+    def enrolment_ids(self) -> set[bytes]:
+        """Added ways of signing included."""
+        return self.ids_of("enrolment", "way")
+
+    @property
+    def is_enrolled(self) -> bool:
+        return self.has_customer or bool(self.of_kind("enrolment"))
+
+    @property
+    def awaits_choice_of_twin(self) -> bool:
+        reasons = {entry.fact.suspension.reason for entry in self.of_kind("suspension")}
+        return SUSPENSION_REASON_TWIN_IDS in reasons
 
     @cached_property
     def ruling(self) -> Ruling:
-        return next((known.fact.ruling for known in self.of_kind("ruling")), Ruling())
+        return next((entry.fact.ruling for entry in self.of_kind("ruling")), Ruling())
 
     @cached_property
     def has_customer(self) -> bool:
         """The hub has named an enrolment that no manager has retired, held here or not."""
-        retired = {known.fact.retirement.enrolment for known in self.of_kind("retirement")}
+        retired = {entry.fact.retirement.enrolment for entry in self.of_kind("retirement")}
         return bool(self.ruling.enrolment) and self.ruling.enrolment not in retired
 
     @cached_property
     def active(self) -> FactEntry | None:
         """The hub's choice; failing that, an enrolment that the hub has yet to see."""
-        for known in self.of_kind("enrolment"):
-            chosen = known.id == self.ruling.enrolment if self.has_customer else not known.stamp
-            if chosen and not self.suspends(known):
-                return known
+        for entry in self.of_kind("enrolment"):
+            chosen = entry.id == self.ruling.enrolment if self.has_customer else not entry.stamp
+            if chosen and not self.suspends(entry):
+                return entry
         return None
 
     def suspends(self, enrolment: FactEntry) -> bool:
@@ -137,7 +156,7 @@ class Record:
         return any(
             each.spared != enrolment.id
             and not (card_checked and each.reason == SUSPENSION_REASON_SPECIMEN)
-            for each in (known.fact.suspension for known in self.of_kind("suspension"))
+            for each in (entry.fact.suspension for entry in self.of_kind("suspension"))
         )
 
     @property
@@ -160,7 +179,7 @@ class Record:
 
     @property
     def held(self) -> list[FactEntry]:
-        return [known for known in self.of_kind("enrolment") if known is not self.active]
+        return [entry for entry in self.of_kind("enrolment") if entry is not self.active]
 
     @property
     def ways(self) -> list[FactEntry]:
@@ -172,26 +191,26 @@ class Record:
     @property
     def adaptations(self) -> list[FactEntry]:
         """Of every way in force."""
-        return [known for way in self.ways for known in self.adaptations_of(way)]
+        return [entry for way in self.ways for entry in self.adaptations_of(way)]
 
     def adaptations_of(self, way: FactEntry) -> list[FactEntry]:
         """Oldest first."""
         found = [k for k in self.of_kind("adaptation") if k.fact.adaptation.enrolment == way.id]
-        return sorted(found, key=lambda known: known.fact.adaptation.order)
+        return sorted(found, key=lambda entry: entry.fact.adaptation.order)
 
     @property
     def marks(self) -> list[bytes]:
-        return [known.fact.mark.fingerprint for known in self.of_kind("mark")]
+        return [entry.fact.mark.fingerprint for entry in self.of_kind("mark")]
 
     @property
     def last_mark_order(self) -> int:
-        orders = (known.fact.mark.order for known in self.of_kind("mark"))
+        orders = (entry.fact.mark.order for entry in self.of_kind("mark"))
         return max(orders, default=_marks_dropped(self.facts))
 
     @property
     def was_known(self) -> bool:
         """False if all there is are erasures of an id that no customer had."""
-        return any(not known.fact.erasure.of_unknown for known in self.facts)
+        return any(not entry.fact.erasure.of_unknown for entry in self.facts)
 
     def round_of(self, enrolment: bytes) -> int:
         return _rounds(self.facts).get(enrolment, 0)
@@ -204,6 +223,10 @@ class Record:
         return {t: (failed.get(t, 0), pardons.get(t, 0)) for t in sorted({*failed, *pardons})}
 
     @property
+    def failures_ever(self) -> int:
+        return sum(failed for failed, _ in self.failure_counts.values())
+
+    @property
     def failures(self) -> int:
         """In a row, over all terminals."""
         counts = self.failure_counts.values()
@@ -211,42 +234,42 @@ class Record:
 
 
 def _not_superseded(facts: Sequence[FactEntry]) -> Iterator[FactEntry]:
-    retired = {known.fact.retirement.enrolment for known in facts if known.kind == "retirement"}
+    retired = {entry.fact.retirement.enrolment for entry in facts if entry.kind == "retirement"}
     rounds, marks_dropped = _rounds(facts), _marks_dropped(facts)
     # Facts that compete for a slot, by rank. Ids break ties, the same way everywhere.
     slots: dict[tuple[str, object], list[tuple[tuple[int, ...], FactEntry]]] = defaultdict(list)
-    for known in facts:
-        fact, kind = known.fact, known.kind
+    for entry in facts:
+        fact, kind = entry.fact, entry.kind
         if kind == "mark":
             if fact.mark.order > marks_dropped:
-                slots[kind, None].append(((fact.mark.order,), known))
+                slots[kind, None].append(((fact.mark.order,), entry))
         elif kind == "adaptation":
-            of, root = fact.adaptation.enrolment, known.enrolment_id
+            of, root = fact.adaptation.enrolment, entry.enrolment_id
             if not {of, root} & retired and fact.adaptation.round >= rounds.get(root, 0):
-                slots[kind, of].append(((fact.adaptation.round, fact.adaptation.order), known))
+                slots[kind, of].append(((fact.adaptation.round, fact.adaptation.order), entry))
         elif kind == "reversal":
-            slots[kind, fact.reversal.enrolment].append(((fact.reversal.round,), known))
+            slots[kind, fact.reversal.enrolment].append(((fact.reversal.round,), entry))
         elif kind == "failures":
-            slots[kind, fact.author].append(((fact.failures.count,), known))
+            slots[kind, fact.author].append(((fact.failures.count,), entry))
         elif kind == "pardon":
-            slots[kind, fact.pardon.terminal].append(((fact.pardon.count,), known))
+            slots[kind, fact.pardon.terminal].append(((fact.pardon.count,), entry))
         elif kind == "ruling":
-            slots[kind, None].append(((fact.ruling.revision, -fact.ruling.restores), known))
+            slots[kind, None].append(((fact.ruling.revision, -fact.ruling.restores), entry))
         elif kind in ("enrolment", "way", "suspension"):
-            if not {known.id, known.enrolment_id} & retired:
-                yield known
+            if not {entry.id, entry.enrolment_id} & retired:
+                yield entry
         else:
-            yield known
+            yield entry
     for (kind, _), ranked in slots.items():
-        ranked.sort(key=lambda entry: (entry[0], entry[1].id), reverse=True)
-        yield from (known for _, known in ranked[: _KEPT.get(kind, 1)])
+        ranked.sort(key=lambda pair: (pair[0], pair[1].id), reverse=True)
+        yield from (entry for _, entry in ranked[: _KEPT.get(kind, 1)])
 
 
 def _marks_dropped(facts: Iterable[FactEntry]) -> int:
-    retirements = (known.fact.retirement for known in facts if known.kind == "retirement")
+    retirements = (entry.fact.retirement for entry in facts if entry.kind == "retirement")
     return max((each.marks_through for each in retirements), default=0)
 
 
 def _rounds(facts: Iterable[FactEntry]) -> dict[bytes, int]:
-    reversals = [known.fact.reversal for known in facts if known.kind == "reversal"]
+    reversals = [entry.fact.reversal for entry in facts if entry.kind == "reversal"]
     return {each.enrolment: each.round for each in sorted(reversals, key=lambda r: r.round)}

@@ -9,8 +9,8 @@ from paraph.rpc.routes import Handler, Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
 from paraph.store.clock import Clock
-from paraph.store.subject_store import whole_seconds
 from paraph.store.vault import Vault
+from paraph.subjects.state import whole_seconds
 from paraph.terminal.admin.diagnosis import diagnose_running
 from paraph.terminal.admin.retirement import Retirement
 from paraph.terminal.api import archive_service

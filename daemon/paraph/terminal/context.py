@@ -7,10 +7,11 @@ from paraph.crypto.evidence_sealing import seal_evidence
 from paraph.errors import Damaged, FileDamaged, InputError
 from paraph.pad.profiles import load_profile
 from paraph.signature.model import Model, default_model, load_model
-from paraph.store.subject_store import SubjectState, SubjectStore, awaits_choice_of_twin, unknown
+from paraph.store.subject_store import SubjectStore
 from paraph.store.vault import Vault
 from paraph.subjects.ids import check_subject
 from paraph.subjects.record import FactEntry, Record
+from paraph.subjects.state import SubjectState, unknown
 from paraph.sync.terminal.replica import Replica, Revoked
 from paraph.terminal.config import SITE_PROFILES, Config
 from paraph.terminal.errors import AwaitingSpecimen, TemplateUnavailable
@@ -104,7 +105,7 @@ def is_in_doubt(record: Record) -> bool:
 
 def unavailable(record: Record) -> Exception:
     """Why a record has no active enrolment."""
-    if awaits_choice_of_twin(record):
+    if record.awaits_choice_of_twin:
         return TemplateUnavailable(
             "two customers were enrolled under ids that look like this one",
             "check the customer's "

@@ -12,7 +12,7 @@ from paraph.rpc.admission import TerminalRevoked
 from paraph.rpc.routes import Routes
 from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
-from paraph.store.replaced import clear_replaced
+from paraph.store.sqlite.replaced import clear_replaced
 from paraph.sync.dialling import delays_s, dialled, wait_for
 from paraph.sync.membership import member_credentials, own_hub
 from paraph.sync.terminal.link import TerminalLink

@@ -8,12 +8,14 @@ from paraph.hub.admin.initialise import HUB_STATE
 from paraph.hub.context import INVITATIONS
 from paraph.hub.journal import JOURNAL_STATE
 from paraph.hub.members import MEMBERS
-from paraph.store.holds import carry_retention
-from paraph.store.sqlite.audit import CHAIN
-from paraph.store.sqlite.tables import STATE_TABLES
-from paraph.store.sqlite.timelines import Timelines
-from paraph.store.subject_store import BATCH_ITEMS, SubjectState, SubjectStore
+from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.audit import CHAIN
+from paraph.store.tables.holds import carry_retention
+from paraph.store.tables.state import STATE_TABLES
+from paraph.store.tables.subjects import BATCH_ITEMS
+from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Vault
+from paraph.subjects.state import SubjectState
 from paraph.sync.hub.record_exchange import RecordExchange
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 from paraph.v1.store_pb2 import HubState, JournalState, StoredInvitation, StoredMember

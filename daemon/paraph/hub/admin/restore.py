@@ -10,10 +10,10 @@ from paraph.errors import Damaged, WrongKey
 from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.admin.merging import Merge
 from paraph.hub.context import HubContext
-from paraph.store.backup import restoring
-from paraph.store.repair import salvage
-from paraph.store.replaced import next_replaced
-from paraph.store.sqlite.subjects import EVERY_CHANGE
+from paraph.store.sqlite.backup import restoring
+from paraph.store.sqlite.repair import salvage
+from paraph.store.sqlite.replaced import next_replaced
+from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.store.vault import Vault
 
 

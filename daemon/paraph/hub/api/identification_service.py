@@ -14,10 +14,10 @@ from paraph.signature.codec import decode_token, unpack_tokens
 from paraph.signature.features import ink_samples
 from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
-from paraph.store.sqlite.subjects import Row
-from paraph.store.subject_store import unknown
+from paraph.store.tables.subjects import SubjectRow
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import FactEntry, Record
+from paraph.subjects.state import unknown
 from paraph.v1 import identification_pb2 as api
 
 SERVICE = api.DESCRIPTOR.services_by_name["IdentificationService"]
@@ -104,7 +104,7 @@ class IdentificationService:
                 found.next_page_token = str(row.position)
                 return
 
-    def _usable_rows(self, after: int) -> Iterator[Row]:
+    def _usable_rows(self, after: int) -> Iterator[SubjectRow]:
         start = None
         while start != after:
             start = after

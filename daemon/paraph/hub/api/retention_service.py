@@ -9,7 +9,7 @@ from paraph.hub.links import Links
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc import paging
-from paraph.store.holds import Holds
+from paraph.store.tables.holds import Holds
 from paraph.subjects.ids import check_id, check_subject
 from paraph.v1 import retention_pb2 as api
 

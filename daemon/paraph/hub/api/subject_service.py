@@ -11,11 +11,12 @@ from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc import paging
 from paraph.rpc.admission import OtherBranch
-from paraph.store.replaced import still_holding
-from paraph.store.subject_store import SubjectState, UnknownSubject, unknown
+from paraph.service.template_info import template_info
+from paraph.store.sqlite.replaced import still_holding
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState, UnknownSubject, unknown
 from paraph.sync.hub.record_exchange import EVERYWHERE
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.record_pb2 import Erasure
@@ -31,7 +32,7 @@ class SubjectService:
         shelved = self._load(request.subject)
         if not caller.works_at(shelved.record.branches):
             raise OtherBranch("this customer is limited to other branches than this certificate's")
-        template = self._office.shelf.describe(shelved)
+        template = template_info(self._office.shelf, shelved)
         return api.GetSubjectResponse(template=template)
 
     def list_held(self, request: api.ListHeldRequest, _: Caller) -> api.ListHeldResponse:
@@ -39,7 +40,7 @@ class SubjectService:
         for row in self._office.vault.subjects.page(after, paging.DEFAULT_PAGE, only="held"):
             response.next_page_token = str(row.position)
             if row.stored and (shelved := SubjectState.parse(row.stored)).record.needs_manager:
-                response.templates.append(self._office.shelf.describe(shelved))
+                response.templates.append(template_info(self._office.shelf, shelved))
         return response
 
     def resolve(self, request: api.ResolveRequest, caller: Caller) -> api.ResolveResponse:
@@ -160,6 +161,6 @@ class SubjectService:
     def _store(self, before: SubjectState, record: Record) -> TemplateInfo | None:
         shelved = self._office.records.store(before, record)
         try:
-            return self._office.shelf.describe(shelved)
+            return template_info(self._office.shelf, shelved)
         except UnknownSubject:
             return None

@@ -17,7 +17,7 @@ from paraph.hub.members import NEVER
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc.admission import FOREIGN
-from paraph.store.sqlite.subjects import EVERY_CHANGE
+from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.sync.hub.audit_intake import BrokenChain, take_audit
 from paraph.sync.membership import policy_digest
 from paraph.v1.evidence_pb2 import ChainHead

@@ -12,10 +12,10 @@ from paraph.hub.context import HubContext
 from paraph.hub.workflows.needed_evidence import may_be_needed, needed
 from paraph.store.deletions import record_lists
 from paraph.store.destruction import destroy_evidence
-from paraph.store.expiry import INDEFINITELY, Expiry
-from paraph.store.holds import Destructions, Holds
-from paraph.store.sqlite.audit import Kept
-from paraph.store.subject_store import BATCH_ITEMS
+from paraph.store.tables.audit import Kept
+from paraph.store.tables.expiry import INDEFINITELY, Expiry
+from paraph.store.tables.holds import Destructions, Holds
+from paraph.store.tables.subjects import BATCH_ITEMS
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.retention_pb2 import AwaitedBacklog, Destruction, Hold, RetentionOrder
 from paraph.v1.store_pb2 import JournalEntry, StoredMember

@@ -26,4 +26,4 @@ def migrate(vault: "Vault") -> None:
             vault.db.extend_to(version)
             for step in STEPS[version]:
                 step(vault)
-            vault.db.scrub_after_commit()
+            vault.scrub_after_commit()

@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING
 
 from paraph.crypto.cipher import keyed_name
 from paraph.errors import Damaged
-from paraph.store.sqlite.integrity_index import IntegrityIndex
+from paraph.store.tables.integrity_index import IntegrityIndex
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 from paraph.v1.common_pb2 import SUSPENSION_REASON_TWIN_IDS
 from paraph.v1.record_pb2 import Ruling, Suspension
 from paraph.v1.store_pb2 import HubState, StoredSubject
@@ -97,6 +98,4 @@ def _suspend_until_card_matches(vault: "Vault", stored: StoredSubject) -> None:
 
 
 def _put(vault: "Vault", stored: StoredSubject, record: Record) -> None:
-    stored.record.CopyFrom(record.message())
-    usable = record.active is not None
-    vault.subjects.put(stored, usable=usable, held=record.needs_manager, changed=True)
+    vault.subjects.put(SubjectState.parse(stored)._replace(record=record), changed=True)

@@ -1,1 +1,1 @@
-"""The store in SQLite."""
+"""What only SQLite needs: its connection, schema, disk reserve, backups and repair."""

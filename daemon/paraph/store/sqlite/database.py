@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from paraph.errors import Damaged, FileDamaged, StoreFault
-from paraph.store.reserve import Reserve
+from paraph.store.sqlite.reserve import Reserve
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Prph")

@@ -3,8 +3,8 @@
 from paraph.audit_actions import Action
 from paraph.errors import InputError, NotReady
 from paraph.store.chain_check import checked_entry
-from paraph.store.sqlite.audit import Audit, head_of
-from paraph.store.subject_store import BATCH_ITEMS
+from paraph.store.tables.audit import Audit, head_of
+from paraph.store.tables.subjects import BATCH_ITEMS
 from paraph.v1.store_pb2 import StoredMember
 from paraph.v1.sync_pb2 import Offer
 

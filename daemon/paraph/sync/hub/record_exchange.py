@@ -8,16 +8,12 @@ from paraph.audit_actions import Action
 from paraph.errors import Damaged, InputError, NotAllowed
 from paraph.signature.codec import decode_token, unpack_tokens
 from paraph.signature.template import MAX_ENROLLED
-from paraph.store.subject_store import (
-    BATCH_BYTES,
-    BATCH_ITEMS,
-    SubjectState,
-    SubjectStore,
-    one_batch,
-)
+from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
 from paraph.subjects.ids import check_branches, check_id
 from paraph.subjects.record import FactEntry, Record
+from paraph.subjects.state import SubjectState
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member

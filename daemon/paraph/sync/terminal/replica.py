@@ -6,16 +6,12 @@ from paraph.audit_actions import Action
 from paraph.crypto.certificates import holder_of
 from paraph.errors import InputError, NotReady
 from paraph.store.destruction import destroy_copies
-from paraph.store.subject_store import (
-    BATCH_BYTES,
-    BATCH_ITEMS,
-    SubjectState,
-    SubjectStore,
-    one_batch,
-)
+from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
 from paraph.subjects.ids import check_id
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 from paraph.sync.membership import MEMBERSHIP, policy_digest
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Membership, SyncState
@@ -151,7 +147,7 @@ class Replica:
                 vault.subjects.clear()
                 vault.attempts.clear()
                 vault.recent.clear()
-                vault.db.scrub_after_commit()
+                vault.scrub_after_commit()
                 vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
                 self._save(state)
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from paraph.audit_actions import Action
 from paraph.errors import ParaphError, StoreFault
 from paraph.folder import TERMINAL_CONFIG
-from paraph.store.backup import restoring
-from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.sqlite.backup import restoring
+from paraph.store.subject_store import SubjectStore
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 from paraph.sync.membership import MEMBERSHIP
 from paraph.sync.terminal.replica import Replica
 from paraph.terminal.config import Config, load_config

@@ -79,7 +79,7 @@ class Retirement:
             mark_retired(place.folder)
             self.done = True
             vault.state.delete(KEYRING)
-            vault.db.scrub_after_commit()
+            vault.scrub_after_commit()
             # Until the daemon stops, it must acknowledge nothing that it cannot keep.
             vault.db.on_commit = lambda: vault.db.value("PRAGMA query_only = ON")
         destroy_files(place.folder)

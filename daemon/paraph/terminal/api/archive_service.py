@@ -7,7 +7,7 @@ from paraph.audit_actions import Action
 from paraph.crypto.evidence_sealing import ARCHIVE_FORMAT_VERSION
 from paraph.errors import NotReady
 from paraph.roles import Caller
-from paraph.store.sqlite.audit import Kept, Row
+from paraph.store.tables.audit import AuditRow, Kept
 from paraph.terminal.context import TerminalContext
 from paraph.v1 import retention_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
@@ -72,7 +72,7 @@ class ArchiveService:
         vault.disk.tend()
         return api.DropArchivedResponse(records=len(records))
 
-    def _next_part(self, through: int, limit_bytes: int) -> list[Row]:
+    def _next_part(self, through: int, limit_bytes: int) -> list[AuditRow]:
         vault, rows, size = self._vault, [], 0
         after = vault.state.get(_ARCHIVED, api.Mark).through
         for row in vault.audit.of(vault.signer.id, after, _PART_ENTRIES):

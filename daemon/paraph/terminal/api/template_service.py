@@ -7,12 +7,13 @@ from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound, NotReady
 from paraph.roles import Caller
 from paraph.rpc import paging
+from paraph.service.template_info import template_info
 from paraph.signature.codec import decode_token, pack_tokens, unpack_tokens
 from paraph.signature.replay import fingerprint
-from paraph.store.subject_store import SubjectState, UnknownSubject
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState, UnknownSubject
 from paraph.terminal.context import TerminalContext, is_in_doubt, unavailable
 from paraph.terminal.errors import TemplateChanged
 from paraph.terminal.workflows.enrolment import Enrolment
@@ -30,7 +31,7 @@ class TemplateService:
 
     def get_template(self, request: api.GetTemplateRequest, _: Caller) -> api.GetTemplateResponse:
         shelved = self._place.load(request.subject)
-        return api.GetTemplateResponse(template=self._place.shelf.describe(shelved))
+        return api.GetTemplateResponse(template=template_info(self._place.shelf, shelved))
 
     def list_templates(
         self, request: api.ListTemplatesRequest, _: Caller
@@ -43,7 +44,7 @@ class TemplateService:
             else:
                 with suppress(UnknownSubject):  # deleted a moment ago
                     response.templates.append(
-                        self._place.shelf.describe(SubjectState.parse(row.stored))
+                        template_info(self._place.shelf, SubjectState.parse(row.stored))
                     )
             response.next_page_token = str(row.position) if read == size else ""
         return response
@@ -100,7 +101,7 @@ class TemplateService:
         record = shelved.record
         (enrolled, adapted), *others = (References.of(record, w).messages() for w in record.ways)
         return api.ExportTemplateResponse(
-            template=self._place.shelf.describe(shelved),
+            template=template_info(self._place.shelf, shelved),
             enrolled=enrolled,
             adapted=adapted,
             ways=[api.ExportedWay(enrolled=first, adapted=later) for first, later in others],
@@ -130,7 +131,7 @@ class TemplateService:
         shelved = self._change(
             recent.subject, Action.ADD_REFERENCE, caller, add, request.request_id
         )
-        return api.AddReferenceResponse(template=place.shelf.describe(shelved))
+        return api.AddReferenceResponse(template=template_info(place.shelf, shelved))
 
     def revert_template(
         self, request: api.RevertTemplateRequest, caller: Caller
@@ -139,7 +140,7 @@ class TemplateService:
             return edits.with_adaptations_reversed(record, self._place.id)
 
         shelved = self._change(request.subject, Action.REVERT, caller, revert)
-        return api.RevertTemplateResponse(template=self._place.shelf.describe(shelved))
+        return api.RevertTemplateResponse(template=template_info(self._place.shelf, shelved))
 
     def unlock(self, request: api.UnlockRequest, caller: Caller) -> api.UnlockResponse:
         def forgive(record: Record) -> Record:

@@ -4,10 +4,11 @@ from collections import Counter
 
 from paraph.errors import Damaged
 from paraph.portable.lockout import terminal_clear_at_ms, terminal_wait_ms
-from paraph.store.sqlite.integrity_index import IntegrityIndex
-from paraph.store.subject_store import SubjectState, SubjectStore
+from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.integrity_index import IntegrityIndex
 from paraph.store.vault import Vault
 from paraph.subjects import edits
+from paraph.subjects.state import SubjectState
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import GuardState
 

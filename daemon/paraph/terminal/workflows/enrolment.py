@@ -10,15 +10,16 @@ from paraph.errors import InputError, NotAllowed
 from paraph.pad.errors import PadError
 from paraph.pad.pad import Outcome, Prompt
 from paraph.roles import Caller, Role
+from paraph.service.template_info import template_info
 from paraph.signature import quality
 from paraph.signature.codec import decode_token, encode_token, pack_tokens, unpack_tokens
 from paraph.signature.fusion import MAX_WAYS
 from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.template import MAX_ENROLLED
-from paraph.store.subject_store import SubjectState, awaits_choice_of_twin
 from paraph.subjects import edits
 from paraph.subjects.ids import check_branches, check_new_subject, check_subject
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 from paraph.terminal.context import TerminalContext, is_in_doubt, unavailable
 from paraph.terminal.errors import AlreadyEnrolled, TemplateChanged, TemplateUnavailable
 from paraph.terminal.workflows.pad_scheduler import Session
@@ -123,7 +124,7 @@ class Enrolment:
                     "delete one with `paraph template delete SUBJECT --way ID`",
                 )
             return shelved
-        may_settle = self._replace or (self._await_specimen and not awaits_choice_of_twin(record))
+        may_settle = self._replace or (self._await_specimen and not record.awaits_choice_of_twin)
         if is_in_doubt(record) and not may_settle:
             raise unavailable(record)
         if not self._replace and (record.has_customer or record.of_kind("enrolment")):
@@ -194,7 +195,7 @@ class Enrolment:
                     result.pending_tokens.extend(messages)
                 else:
                     shelved = take_effect(place, before, record, fact)
-                result.template.CopyFrom(place.shelf.describe(shelved))
+                result.template.CopyFrom(template_info(place.shelf, shelved))
             place.witness(entry, EvidenceStatement(origin=origin), EvidenceContent(enrolled=packed))
         return result
 

@@ -3,7 +3,7 @@
 from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound
 from paraph.roles import Caller
-from paraph.store.subject_store import pending_info
+from paraph.service.template_info import pending_info, template_info
 from paraph.subjects.ids import canonical_id
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import TemplateChanged
@@ -58,7 +58,7 @@ def confirm(
     return EnrollResult(
         enrolled=outcome != "mismatch",
         refusal=_MISMATCH if outcome == "mismatch" else "",
-        template=place.shelf.describe(shelved),
+        template=template_info(place.shelf, shelved),
     )
 
 

@@ -12,10 +12,10 @@ from paraph.roles import Caller
 from paraph.signature.adaptation import MIN_INTERVAL_S
 from paraph.signature.codec import pack_tokens
 from paraph.signature.matcher import MatchResult
-from paraph.store.subject_store import SubjectState, whole_seconds
 from paraph.subjects import edits
 from paraph.subjects.ids import check_id, check_subject
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState, whole_seconds
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import AwaitingSpecimen, RequestIdReused, TemplateChanged
 from paraph.terminal.workflows.pad_scheduler import Session

@@ -10,9 +10,10 @@ from typing import cast
 
 from paraph.errors import ParaphError
 from paraph.folder import VAULT
-from paraph.store.repair import KEPT
+from paraph.store.sqlite.repair import KEPT
 from paraph.store.vault import Kind, Vault
 from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
 
 REPLACED = f"{VAULT}.replaced"
 
@@ -40,7 +41,7 @@ def still_holding(vault: Vault, subject: str) -> list[str]:
         try:
             with _opened(vault, path) as old:
                 record = Record.parse(old.subjects.get(subject).record)
-            holds = _enrolments(record) != _enrolments(record.merged(erasures))
+            holds = record.enrolment_ids != record.merged(erasures).enrolment_ids
         except (ParaphError, OSError):
             holds = True
         if holds:
@@ -50,11 +51,12 @@ def still_holding(vault: Vault, subject: str) -> list[str]:
 
 def follow_in_replaced(vault: Vault, before: Record, after: Record) -> None:
     """Call it in the transaction that changes a record. What that gives up, they give up too."""
-    if after.era != before.era or _enrolments(before) - _enrolments(after):
+    dropped = before.enrolment_ids - after.enrolment_ids
+    if after.era != before.era or dropped:
         with vault.transaction():
             follower = vault.db.at_commit.setdefault(REPLACED, _Follower(vault))
             assert isinstance(follower, _Follower)
-            follower.changes.append((after, _enrolments(before) - _enrolments(after)))
+            follower.changes.append((after, dropped))
 
 
 class _Follower:
@@ -79,7 +81,7 @@ def clear_replaced(vault: Vault) -> None:
         old.subjects.clear()
         old.attempts.clear()
         old.recent.clear()
-        old.db.scrub_after_commit()
+        old.scrub_after_commit()
 
     change_each(vault, clear)
 
@@ -94,28 +96,22 @@ def change_each(vault: Vault, change: Callable[[Vault], None]) -> None:
 
 
 def _give_up(old: Vault, now: Record, dropped: set[bytes]) -> None:
-    stored = old.subjects.get(now.subject)
-    before = Record.parse(stored.record)
+    state = SubjectState.parse(old.subjects.get(now.subject))
+    before = state.record
     record = before.merged([*now.of_kind("erasure"), *now.of_kind("retirement")])
-    record = record.keeping_ink(lambda known: not dropped & {known.id, known.enrolment_id})
-    if record == before or not (before.facts or stored.HasField("pending")):
+    record = record.keeping_ink(lambda entry: not dropped & {entry.id, entry.enrolment_id})
+    if record == before or not (before.facts or state.pending):
         return
-    stored.record.CopyFrom(record.message())
     erased = record.era != before.era
-    if erased:
-        stored.ClearField("pending")
-    old.subjects.put(stored, usable=bool(record.active), held=record.needs_manager, changed=erased)
+    pending = None if erased else state.pending
+    old.subjects.put(state._replace(record=record, pending=pending), changed=erased)
     if erased:
         old.subjects.mark_erased(now.subject)
     if not record.active:
         old.attempts.forget(now.subject)
         old.recent.forget(now.subject)
-    old.db.scrub_after_commit()
+    old.scrub_after_commit()
 
 
 def _opened(vault: Vault, path: Path) -> closing[Vault]:
     return closing(Vault(vault.folder, cast(Kind, vault.keyring.kind), file=path))
-
-
-def _enrolments(record: Record) -> set[bytes]:
-    return {known.id for known in record.facts if known.kind in ("enrolment", "way")}

@@ -1,18 +1,23 @@
 """Subjects' records, and the order in which they changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from paraph.errors import Damaged
-from paraph.store.sqlite.integrity_index import IntegrityIndex
-from paraph.store.sqlite.tables import Tables
+from paraph.store.tables.integrity_index import IntegrityIndex
+from paraph.store.tables.state import Tables
+from paraph.subjects.state import SubjectState
 from paraph.v1.record_pb2 import SubjectRecord
 from paraph.v1.store_pb2 import StoredSubject
 
-EVERY_CHANGE = 2**63 - 1  # later than any that SQLite can number
+EVERY_CHANGE = 2**63 - 1  # later than any that can be numbered
+
+# One batch of a round. The last record may take it past the byte limit.
+BATCH_ITEMS = 500
+BATCH_BYTES = 512 << 10
 
 
-class Row(NamedTuple):
+class SubjectRow(NamedTuple):
     position: int  # of the row in a listing, or of its change
     stored: StoredSubject | None  # None if damaged
 
@@ -31,8 +36,9 @@ class Subjects:
             raise
         return stored or StoredSubject(record=SubjectRecord(subject=subject))
 
-    def put(self, stored: StoredSubject, *, usable: bool, held: bool, changed: bool) -> None:
-        key, plain = self._key(stored.record.subject), stored.SerializeToString()
+    def put(self, state: SubjectState, *, changed: bool) -> None:
+        key, plain = self._key(state.record.subject), state.stored().SerializeToString()
+        usable, held = state.record.active is not None, state.record.needs_manager
         with self._db.transaction():
             self.writes += 1
             self._roll.enter(key, plain)
@@ -58,7 +64,7 @@ class Subjects:
         *,
         only: Literal["usable", "held", "TRUE"] = "TRUE",
         known_by_change: int = EVERY_CHANGE,
-    ) -> Iterator[Row]:
+    ) -> Iterator[SubjectRow]:
         """Rows in the order they were first stored, read one at a time."""
         return self._read(
             f"SELECT id, key FROM subjects WHERE {only} AND id > ? AND first_change <= ? "
@@ -78,7 +84,7 @@ class Subjects:
                 after = row.position
                 yield row.stored
 
-    def changes(self, after: int, limit: int) -> Iterator[Row]:
+    def changes(self, after: int, limit: int) -> Iterator[SubjectRow]:
         return self._read(
             "SELECT change, key FROM changes WHERE change > ? ORDER BY change LIMIT ?", after, limit
         )
@@ -134,13 +140,13 @@ class Subjects:
     def _key(self, subject: str) -> bytes:
         return self._tables.key("subject", subject)
 
-    def _read(self, sql: str, *values: object) -> Iterator[Row]:
+    def _read(self, sql: str, *values: object) -> Iterator[SubjectRow]:
         for position, key in self._db.rows(sql, *values):
             try:
                 stored = self._open(key) if isinstance(key, bytes) else None
             except Damaged:
                 stored = None
-            yield Row(position, stored)
+            yield SubjectRow(position, stored)
 
     def _open(self, key: bytes) -> StoredSubject | None:
         with self._db.transaction():
@@ -149,3 +155,12 @@ class Subjects:
             if not self._roll.vouches_for(key, plain):
                 raise Damaged("a subject's record is missing, or is not the one last written")
         return None if plain is None else StoredSubject.FromString(plain)
+
+
+def one_batch(rows: Iterable[SubjectRow]) -> Iterator[SubjectRow]:
+    size = 0
+    for row in rows:
+        yield row
+        size += row.stored.ByteSize() if row.stored else 0
+        if size >= BATCH_BYTES:
+            return

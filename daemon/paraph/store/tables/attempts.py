@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from paraph.errors import Damaged
-from paraph.store.sqlite.tables import Tables
+from paraph.store.tables.state import Tables
 from paraph.v1.store_pb2 import StoredAttempt
 
 KEPT = 100_000

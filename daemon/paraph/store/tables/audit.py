@@ -12,7 +12,7 @@ from paraph.crypto.signing import AUDIT, Signer
 from paraph.errors import Damaged
 from paraph.store.clock import Clock
 from paraph.store.deletions import DELETIONS, record_lists
-from paraph.store.sqlite.tables import State, Tables
+from paraph.store.tables.state import State, Tables
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead, RecordList, Signed
 from paraph.v1.store_pb2 import ChainState
 
@@ -24,7 +24,7 @@ _PLACE_COLUMNS = "id, author, CAST(sequence AS INTEGER), CAST(ifnull(key, '') AS
 _ENTRY_COLUMNS = "id, author, sequence, key, subject_key, request_key, entry"
 
 
-class Row(NamedTuple):
+class AuditRow(NamedTuple):
     id: int
     sequence: int
     record: AuditRecord | None  # None if the entry is damaged
@@ -147,7 +147,7 @@ class Audit:
             key("request", request_id) if request_id else None,
         )
 
-    def of(self, author: str, after_sequence: int, limit: int) -> Iterator[Row]:
+    def of(self, author: str, after_sequence: int, limit: int) -> Iterator[AuditRow]:
         """One chain, in order. Entries of a fork share a sequence, and are never split up."""
         return self._read(
             "author = ?1 AND sequence IN (SELECT sequence FROM audit "
@@ -157,7 +157,7 @@ class Audit:
 
     def find(
         self, *, subject: str, request_id: str, beyond: int | None, limit: int, newest_first: bool
-    ) -> Iterator[Row]:
+    ) -> Iterator[AuditRow]:
         """Records in the order they were stored, from the row after `beyond`."""
         tests: dict[str, object] = {"TRUE = ?": True}
         if subject:
@@ -273,7 +273,7 @@ class Audit:
                 continue
             yield Kept(row_id, AuditEntry.FromString(signed.body), received_at_ms or 0)
 
-    def _beyond(self, head: ChainHead) -> list[Row]:
+    def _beyond(self, head: ChainHead) -> list[AuditRow]:
         try:
             return list(self.of(self._signer.id, head.sequence, 1))
         except Damaged:
@@ -283,7 +283,7 @@ class Audit:
         chain.running_ms = self._clock.running_ms()
         self._state.put(CHAIN, chain)
 
-    def _read(self, selection: str, *values: object) -> Iterator[Row]:
+    def _read(self, selection: str, *values: object) -> Iterator[AuditRow]:
         sql = f"SELECT {_PLACE_COLUMNS}, subject_key, request_key FROM audit WHERE {selection}"
         for row_id, author, sequence, key, subject_key, request_key in self._db.rows(sql, *values):
             record, whole, place = None, False, place_of(author, sequence, key)
@@ -298,7 +298,7 @@ class Audit:
                 if evidence is not None:
                     record.evidence = self._tables.cipher.decrypt(evidence, "evidence", place)
                 whole = True
-            yield Row(row_id, sequence or 0, record, not whole, (subject_key, request_key))
+            yield AuditRow(row_id, sequence or 0, record, not whole, (subject_key, request_key))
 
 
 def head_of(entry: AuditEntry, signed: Signed) -> ChainHead:

@@ -16,8 +16,8 @@ from paraph.crypto.master_key import (
 )
 from paraph.errors import AlreadyExists, Damaged, FileDamaged, InputError, ParaphError, WrongKey
 from paraph.folder import VAULT, locked, put_in_place, require, write_durably
-from paraph.store.replaced import REPLACED, next_replaced
 from paraph.store.sqlite.database import Database, translated
+from paraph.store.sqlite.replaced import REPLACED, next_replaced
 from paraph.store.vault import Kind, read_keyring, write_keyring
 from paraph.v1.store_pb2 import Keyring
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from typing import TypeVar
 
 from paraph.errors import Damaged
-from paraph.store.sqlite.audit import CHAIN
-from paraph.store.sqlite.tables import State, Tables
+from paraph.store.tables.audit import CHAIN
+from paraph.store.tables.state import State, Tables
 from paraph.v1.store_pb2 import ChainState, GuardState, RollPage
 
 Revised = TypeVar("Revised", RollPage, GuardState)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from paraph.errors import Damaged
 from paraph.store.clock import Clock
-from paraph.store.sqlite.tables import Tables
+from paraph.store.tables.state import Tables
 from paraph.v1.store_pb2 import RecentAttempt
 
 KEPT_FOR_MS = 3_600_000

@@ -1,0 +1,1 @@
+"""One class for each table, in SQL that SQLite and PostgreSQL share."""

@@ -1,0 +1,71 @@
+"""A subject as one holder has it: the record, and the local times that lockout goes by."""
+
+from typing import NamedTuple, Self
+
+from paraph.errors import NotFound
+from paraph.portable.lockout import LONGEST_WAIT_MS, subject_wait_ms
+from paraph.subjects.record import Record
+from paraph.v1.store_pb2 import PendingEnrolment, StoredSubject
+
+
+class UnknownSubject(NotFound, reason="unknown-subject"):
+    """No template, here or anywhere."""
+
+
+class ErasedSubject(UnknownSubject, reason="erased-subject"):
+    """There was one."""
+
+
+class SubjectState(NamedTuple):
+    """A record, with what is never synced. Times are the holder's running time."""
+
+    record: Record
+    failed_at_ms: int = 0
+    adapted_at_ms: int | None = None
+    pending: PendingEnrolment | None = None
+
+    @classmethod
+    def parse(cls, stored: StoredSubject) -> Self:
+        adapted_at_ms = stored.adapted_at_ms if stored.HasField("adapted_at_ms") else None
+        pending = stored.pending if stored.HasField("pending") else None
+        return cls(Record.parse(stored.record), stored.failed_at_ms, adapted_at_ms, pending)
+
+    def stored(self) -> StoredSubject:
+        return StoredSubject(**self._asdict() | {"record": self.record.message()})
+
+    def locked_for_ms(self, now_ms: int) -> int:
+        return subject_wait_ms(self.record.failures, self.failed_at_ms, now_ms)
+
+    def failed_ago_ms(self, now_ms: int) -> int:
+        return max(0, now_ms - self.failed_at_ms) if self.record.failures else 0
+
+    def with_record(self, record: Record, now_ms: int, failed_ago_ms: int) -> "SubjectState":
+        """`failed_ago_ms` is the age of any failures that are new here."""
+        old, failed_at_ms, adapted_at_ms, pending = self
+        if record.failures_ever > old.failures_ever or record.failures > old.failures:
+            latest_ms = now_ms - min(failed_ago_ms, LONGEST_WAIT_MS)
+            failed_at_ms = max(latest_ms, failed_at_ms) if old.failures else latest_ms
+        if {each.id for each in record.adaptations} - {each.id for each in old.adaptations}:
+            adapted_at_ms = now_ms
+        elif not record.adaptations:
+            adapted_at_ms = None
+        lifted = old.ids_of("suspension") - record.ids_of("suspension")
+        settled = [each.fact.suspension.pending for each in old.facts if each.id in lifted]
+        if pending and (record.era != old.era or pending.enrolment.nonce in settled):
+            pending = None
+        return SubjectState(record, failed_at_ms, adapted_at_ms, pending)
+
+
+def unknown(record: Record) -> UnknownSubject:
+    """Why this record has no template."""
+    remedy = "check the id, or enrol the customer"
+    if record.era and not record.was_known:
+        why = "the hub knew no customer by this id when a manager tried to erase it"
+        return UnknownSubject(f"this subject is not enrolled: {why}", remedy)
+    if record.era and not record.of_kind("retirement"):
+        return ErasedSubject("this subject was erased", "enrol the customer afresh")
+    return UnknownSubject("this subject is not enrolled", remedy)
+
+
+def whole_seconds(wait_ms: int) -> int:
+    return -(-wait_ms // 1000)
