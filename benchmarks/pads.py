@@ -33,7 +33,7 @@ REFERENCES, GENUINE = 5, 15
 
 
 @contextmanager
-def desk(name: str) -> Iterator[tuple[Pad, VirtualPad]]:
+def connected(name: str) -> Iterator[tuple[Pad, VirtualPad]]:
     profile = load_profile(name)
     virtual = virtual_pad(profile)
     pad = Pad(profile, backend=virtual.backend)
@@ -70,7 +70,7 @@ def fidelity(writers: list[list[Token]]) -> None:
     print(f"| no pad | | {rates(direct)} | |")
     print(f"| no pad, pressure removed | | {rates(pressureless)} | |")
     for name in PROFILES:
-        with desk(name) as (pad, virtual):
+        with connected(name) as (pad, virtual):
             started_s, captured = time.process_time(), []
             for tokens in writers:
                 captured.append([])
@@ -87,7 +87,7 @@ def transfers(token: Token) -> None:
     print("\n| Pad | Transfers for a prompt | For a full 24-bit frame |\n| --- | --- | --- |")
     for name in PROFILES:
         if size := load_profile(name).screen:
-            with desk(name) as (pad, virtual):
+            with connected(name) as (pad, virtual):
                 time.sleep(0.5)  # for the idle screen
                 before = virtual.backend.control_transfers
                 sign(pad, virtual, token)
@@ -107,15 +107,15 @@ def losses() -> None:
 
     threading.Thread(target=spin).start()
     for depth in (1, 4, 16):
-        with desk("wacom-stu-540") as (pad, virtual):
-            virtual.backend.world.reports = deque(maxlen=depth)
+        with connected("wacom-stu-540") as (pad, virtual):
+            virtual.backend.counter.reports = deque(maxlen=depth)
             capture = sign(pad, virtual, token, paced=True)
         print(f"| {depth} | {len(token) - len(capture.token)} |")
     done.set()
 
 
 def idle() -> None:
-    with desk("wacom-stu-540"):
+    with connected("wacom-stu-540"):
         time.sleep(0.5)
         started_s = time.process_time()
         time.sleep(10)

@@ -18,25 +18,25 @@ mark = os.getppid  # a call that nothing else makes, for valgrind to count betwe
 
 
 def attach(stamps: "memoryview[float]") -> None:
-    from paraph.pad.virtual.desk import Desk
+    from paraph.pad.virtual.counter import SimulatedCounter
     from paraph.store.sqlite.database import Database
     from paraph.terminal.api.signing_service import SigningService
 
-    next_report, commit = Desk.next_report, Database._commit
+    next_report, commit = SimulatedCounter.next_report, Database._commit
     verify = SigningService.verify
 
-    def timed_report(desk: Desk, timeout_ms: float) -> bytes | None:
+    def timed_report(counter: SimulatedCounter, timeout_ms: float) -> bytes | None:
         # Of a tap, only the lift and the pen's leaving remain.
-        if len(desk._moves) == 2 and not desk.reports:
+        if len(counter._moves) == 2 and not counter.reports:
             # Playback outruns any hand, so let the daemon read the ink before OK is pressed.
             busy_s = 1.0
             while busy_s > REACH_S / 10:
                 before_s = time.process_time()
-                desk.changed.wait(REACH_S)
+                counter.changed.wait(REACH_S)
                 busy_s = time.process_time() - before_s
             mark()
             stamps[0], stamps[1] = time.monotonic(), 0.0
-        return next_report(desk, timeout_ms)
+        return next_report(counter, timeout_ms)
 
     def timed_commit(db: Database, changed: bool) -> None:
         started_s = time.monotonic()
@@ -50,7 +50,7 @@ def attach(stamps: "memoryview[float]") -> None:
     def marked_ready(record: logging.LogRecord) -> bool:
         return record.msg != "ready" or mark() > 0
 
-    Desk.next_report, Database._commit = timed_report, timed_commit
+    SimulatedCounter.next_report, Database._commit = timed_report, timed_commit
     SigningService.verify = marked_verify
     logging.getLogger("paraph").addFilter(marked_ready)
 

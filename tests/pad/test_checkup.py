@@ -28,7 +28,7 @@ def check_up(pad, ruled_mm=50, corners=((0.02, 0.02), (0.5, 0.5), (0.98, 0.98)))
         )
 
     pad.pad.capture = signing_after_clear
-    return list(Checkup(pad.pad, pad.backend.world, follow, lambda question: True).run())
+    return list(Checkup(pad.pad, pad.backend.counter, follow, lambda question: True).run())
 
 
 def test_a_pad_that_fits_its_profile_passes(rig):

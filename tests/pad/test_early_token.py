@@ -14,7 +14,7 @@ STROKE = [(0.2 + step / 100, 0.4) for step in range(20)]
 def test_ink_added_after_a_touch_on_ok_is_offered_again(slides_off, lengths):
     offered = []
     with closing(Rig()) as rig:
-        layout = rig.backend.world.layout
+        layout = rig.backend.counter.layout
         box = layout.buttons[OK]
         on_ok = ((box.left + 9) / layout.whole.width, (box.top + 9) / layout.whole.height)
 

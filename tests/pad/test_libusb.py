@@ -11,7 +11,6 @@ import pytest
 
 from paraph.pad.decoding import decode_recording
 from paraph.pad.profiles import all_profiles
-from paraph.pad.world import Cue
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
@@ -44,7 +43,7 @@ def paraph(port, tmp_path):
 
 def write(port, token):
     port.virtual.play(token)
-    port.virtual.backend.world.cue(Cue.SIGN)
+    port.virtual.backend.counter.invite()
 
 
 def test_pad_list(port, paraph):

@@ -1,11 +1,16 @@
+import subprocess
+import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from paraph.cli import main
 from paraph.errors import InputError
 from paraph.pad.link import UDEV_RULES
 from paraph.pad.profiles import load_profile
+from paraph.pad.protocols.settings import ProtocolSettings
+from paraph.pad.virtual import virtual_pad
 
 ROOT = Path(__file__).parents[2]
 DELTA = (ROOT / "device_profiles" / "signotec-delta.toml").read_text()
@@ -58,3 +63,27 @@ def test_profiles_load_strictly(tmp_path, old, new, cause):
     (tmp_path / "ours.toml").write_text(DELTA.replace(old, new))
     with pytest.raises(InputError, match=f"ours.toml.*{cause}"):
         load_profile("ours", tmp_path)
+
+
+def test_a_protocol_that_is_not_in_the_table_is_an_error():
+    class Unlisted(ProtocolSettings, frozen=True, tag="unlisted"):
+        pass
+
+    with pytest.raises(InputError, match="not a known pad protocol"):
+        virtual_pad(msgspec.structs.replace(load_profile("hid-pen"), protocol=Unlisted()))
+
+
+@pytest.mark.parametrize(("part", "other"), [("driver", "simulator"), ("simulator", "driver")])
+def test_drivers_and_simulators_load_nothing_of_each_other(part, other):
+    script = (
+        "import sys; from paraph.pad import profiles, protocols\n"
+        f"for p in profiles.all_profiles(): protocols.implementation(p.protocol, {part!r})\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    barred = {
+        "simulator": ("pad.virtual",),
+        "driver": ("portable.stu", "portable.topaz", "portable.hid", "pen_report"),
+    }
+    assert sum(name.endswith(f".{part}") for name in loaded) >= 4
+    assert not [name for name in loaded if name.endswith((f".{other}", *barred[other]))]

@@ -7,9 +7,9 @@ import paraph
 from paraph.cli import main
 from paraph.errors import InputError
 from paraph.pad.decoding import decode_recording
-from paraph.pad.drivers.pens import fixed_report
 from paraph.pad.link import Bus
 from paraph.pad.profiles import all_profiles, load_profile
+from paraph.pad.protocols.fixed.driver import fixed_report
 from paraph.pad.recorder import record
 from paraph.pad.virtual import virtual_pad
 from paraph.portable import hid, topaz

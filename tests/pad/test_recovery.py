@@ -22,7 +22,7 @@ class Hub:
         self._owners = {}
         for port, backend in enumerate(self._backends, 1):
             backend.port, backend.serial = port, f"SN{port}"
-        self.world = self._backends[-1].world
+        self.clock = self._backends[-1].clock
 
     def enumerate_devices(self):
         for backend in self._backends:

@@ -10,7 +10,6 @@ from paraph.pad.pad import Labels, Outcome, Prompt
 from paraph.pad.profiles import all_profiles
 from paraph.pad.screen.frames import Screen
 from paraph.pad.screen.text import font, wrap
-from paraph.pad.world import Cue
 from paraph.portable.capture import CANCEL, CLEAR, OK
 from support.daemon import eventually
 
@@ -31,16 +30,15 @@ def shows(pad, frame):
 
 def customer(pad, *actions):
     """Does one action for each page that comes up. Returns the screens that they saw."""
-    world, remaining, seen = pad.backend.world, list(actions), []
-    cue = world.cue
+    counter, remaining, seen = pad.backend.counter, list(actions), []
+    invite = counter.invite
 
-    def react(signal):
-        cue(signal)
-        if signal != Cue.LEAVE:
-            seen.append(pad.pixels()[..., 0] == 0)
-            remaining.pop(0)()
+    def react():
+        invite()
+        seen.append(pad.pixels()[..., 0] == 0)
+        remaining.pop(0)()
 
-    world.cue = react
+    counter.invite = react
     return seen
 
 

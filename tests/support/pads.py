@@ -55,7 +55,7 @@ class Rig:
             self.virtual.pen(x, y, 0.5 * down, down, self._live_ms)
 
     def press(self, button=OK):
-        layout = self.backend.world.layout
+        layout = self.backend.counter.layout
         box = layout.buttons[button]
         self.touch(((box.left + 9) / layout.whole.width, (box.top + 9) / layout.whole.height))
 

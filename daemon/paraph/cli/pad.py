@@ -21,7 +21,7 @@ from paraph.errors import InputError
 from paraph.folder import make_durable
 from paraph.pad.catalogue import device_table, udev_rules
 from paraph.pad.errors import NoPad
-from paraph.pad.link import Bus
+from paraph.pad.link import Bus, PadClock
 from paraph.pad.profiles import Profile, all_profiles, load_profile
 from paraph.terminal.config import SITE_PROFILES
 
@@ -76,11 +76,10 @@ def _test(args: argparse.Namespace) -> int:
     """Check a profile against a real pad, step by step, and print a report."""
     from paraph.pad.checkup import Checkup
     from paraph.pad.pad import Pad
-    from paraph.pad.world import World
 
     profile = _attached_profile(args)
     with closing(Pad(profile, serial=args.serial)) as pad:
-        findings = list(Checkup(pad, World(), _tell, _ask).run())
+        findings = list(Checkup(pad, PadClock(), _tell, _ask).run())
     passed = all(finding.passed for finding in findings)
     about = {"profile": profile.name, "paraph": __version__, "host": platform.platform()}
     if args.json:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from paraph.pad.errors import PadError
+from paraph.pad.link import PadClock
 from paraph.pad.pad import Pad
 from paraph.pad.prompt import Prompt
 from paraph.pad.surface import Surface
-from paraph.pad.world import World
 from paraph.signature.token import Token
 
 _PATIENCE_S = 120
@@ -27,10 +27,12 @@ class Finding(NamedTuple):
 
 
 class Checkup:
+    """Tells a person what to draw, and compares what the pad reports."""
+
     def __init__(
-        self, pad: Pad, world: World, tell: Callable[[str], None], ask: Callable[[str], bool]
+        self, pad: Pad, clock: PadClock, tell: Callable[[str], None], ask: Callable[[str], bool]
     ) -> None:
-        self._pad, self._world, self._tell, self._ask = pad, world, tell, ask
+        self._pad, self._clock_of_pad, self._tell, self._ask = pad, clock, tell, ask
         self._lost = self._clears = 0
         self._inked_ms: list[float] = []
 
@@ -57,7 +59,7 @@ class Checkup:
             cancel=threading.Event(),
             timeout_s=_PATIENCE_S,
             on_ready=lambda: self._tell(instruction),
-            on_ink=lambda *_: self._inked_ms.append(self._world.monotonic_ms()),
+            on_ink=lambda *_: self._inked_ms.append(self._clock_of_pad.monotonic_ms()),
             on_clear=self._cleared,
         )
         self._lost += lost

@@ -5,29 +5,30 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import NamedTuple
 
-from paraph.pad.drivers.base import Driver
-from paraph.pad.errors import CaptureCancelled, CaptureTimeout, NoPad, PadError
+from paraph.pad.errors import CaptureCancelled, CaptureTimeout, PadError
 from paraph.pad.link import Arrival
+from paraph.pad.protocols.driver import Driver
 from paraph.pad.screen.frames import Frame
 from paraph.pad.screen.layout import Box, Layout
-from paraph.pad.world import Cue
 from paraph.portable.capture import CANCEL, CLEAR, FULL, INK, NOTHING, OK, STROKE, Signing
 from paraph.signature.token import MAX_POINTS, Token
 
-POLL_S = 0.02  # how soon a cancel is noticed
-
 
 class Capture(NamedTuple):
+    """A signature, and how it was taken."""
+
     token: Token
     text_displayed: bool
     lost_reports: int
 
 
 @dataclass
-class Caller:
+class CaptureRequest:
+    """How long the caller will wait, and what it wants to hear of."""
+
     cancel: threading.Event
     timeout_s: float
     on_ready: Callable[[], None]
@@ -49,45 +50,45 @@ class Caller:
 
 
 class _Ink:
-    """Makes the token once, as early as the ink allows, and offers it to the caller."""
+    """Makes the token once, as early as the ink allows, and offers it to the request."""
 
-    def __init__(self, driver: Driver, signing: Signing, caller: Caller) -> None:
-        self._driver, self._signing, self._caller = driver, signing, caller
+    def __init__(self, driver: Driver, signing: Signing, request: CaptureRequest) -> None:
+        self._driver, self._signing, self._request = driver, signing, request
         self._inked = 0
 
     def token(self) -> tuple[Token, int]:
         if self._inked != self._signing.inked:
             self._inked = self._signing.inked
             self._token = self._driver.surface.token(self._signing.rows())
-            self._caller.on_token(*self._token)
+            self._request.on_token(*self._token)
         return self._token
 
 
 def converse(
-    driver: Driver, layout: Layout | None, frames: list[Frame], pause_ms: int, caller: Caller
+    driver: Driver,
+    layout: Layout | None,
+    frames: list[Frame],
+    pause_ms: int,
+    request: CaptureRequest,
 ) -> tuple[Token, int]:
     """Page through `frames` and take a signature on the last. With no screen, a pause ends it."""
     link, last = driver.link, max(len(frames) - 1, 0)
     buttons = _buttons(driver, layout) if layout else []
-    page, announce = 0, [caller.on_ready]
+    page, announce = 0, [request.on_ready]
     while True:
         signs = page == last
         signing = Signing(buttons, MAX_POINTS, None if layout else pause_ms, takes_ink=signs)
-        ink = _Ink(driver, signing, caller)
-        caller.check()
+        ink = _Ink(driver, signing, request)
+        request.check()
         if layout:
             driver.retrying(_present, driver, frames[page], layout.ink if signs else None)
         else:
             driver.start(None)
         # Only now, so that no tap answers a page that the customer has not seen.
         with link.listening() as arrivals:
-            try:
-                while announce:
-                    announce.pop()()
-                link.world.cue(Cue.SIGN if signs else Cue.READ)
-                pressed = _await_button(driver, arrivals, signing, ink, caller)
-            finally:
-                link.world.cue(Cue.LEAVE)
+            while announce:
+                announce.pop()()
+            pressed = _await_button(driver, arrivals, signing, ink, request)
         if pressed == CANCEL:
             raise CaptureCancelled("the customer pressed Cancel on the pad")
         if pressed == FULL:
@@ -95,7 +96,7 @@ def converse(
         if not signs:
             page = page + 1 if pressed == OK else max(page - 1, 0)
         elif pressed == CLEAR:
-            announce.append(caller.on_clear)  # once the pad takes ink again
+            announce.append(request.on_clear)  # once the pad takes ink again
         else:
             return ink.token()
 
@@ -122,21 +123,20 @@ def _buttons(driver: Driver, layout: Layout) -> list[tuple[int, float, float, fl
 
 
 def _await_button(
-    driver: Driver, arrivals: SimpleQueue[Arrival], signing: Signing, ink: _Ink, caller: Caller
+    driver: Driver,
+    arrivals: SimpleQueue[Arrival],
+    signing: Signing,
+    ink: _Ink,
+    request: CaptureRequest,
 ) -> int:
     while True:
-        caller.check()
-        try:
-            arrived_ms, report = arrivals.get(timeout=POLL_S)
-        except Empty:
-            continue
-        if report is None:
-            raise driver.link.failure or NoPad()
+        request.check()
+        arrived_ms, report = driver.link.next_arrival(arrivals)
         samples = driver.decode(report) if report else []
         for sample in samples:
             event = signing.feed(sample, arrived_ms)
             if event in (INK, STROKE):
-                caller.on_ink(*driver.surface.fractions(sample.x, sample.y), event == STROKE)
+                request.on_ink(*driver.surface.fractions(sample.x, sample.y), event == STROKE)
             elif event != NOTHING:
                 return event
         if signing.holds_ok():

@@ -17,6 +17,10 @@ class PadFault(NoPad, reason="pad-fault"):
     remedy = "try again, and if it recurs unplug the pad and plug it back in"
 
 
+class NoPen(NoPad):
+    """This interface has no pen, though another of the device's may."""
+
+
 class CaptureCancelled(PadError, reason="capture-cancelled", status="CANCELLED"):
     """By the caller, or with the pad's Cancel button."""
 

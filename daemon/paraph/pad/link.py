@@ -9,7 +9,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import usb.backend.libusb1
@@ -18,9 +18,9 @@ import usb.util
 
 from paraph.pad.errors import NoPad, PadFault
 from paraph.pad.profiles import Profile
-from paraph.pad.world import World
 
 UDEV_RULES = "70-paraph-pads.rules"
+POLL_S = 0.02  # how soon a cancel is noticed
 
 _NODES = Path("/dev/bus/usb")
 _UDEV_DELAY_S = 0.9
@@ -37,6 +37,21 @@ _SWITCH_INTERVAL_S = 0.00025
 
 # When it came, and the report: empty if the pad was quiet, None if the link has failed.
 Arrival = tuple[float, bytes | None]
+
+
+class PadClock:
+    """Time as the pad knows it. A virtual pad's backend brings one that runs faster than life."""
+
+    def monotonic_ms(self) -> float:
+        return time.monotonic() * 1000
+
+    def sleep_ms(self, duration_ms: float) -> None:
+        time.sleep(duration_ms / 1000)
+
+    @contextmanager
+    def inbox(self) -> Iterator[SimpleQueue[Arrival]]:
+        """A queue on which to wait for reports."""
+        yield SimpleQueue()
 
 
 class Attached:
@@ -85,7 +100,7 @@ class Bus:
     """The USB devices that libusb sees, or those of the given pyusb backend."""
 
     def __init__(self, backend: Any = None) -> None:
-        self.world: World = getattr(backend, "world", None) or World()
+        self.clock: PadClock = getattr(backend, "clock", None) or PadClock()
         self._backend, self._is_real = backend, backend is None
         self._retired: list[Any] = []
         self._scanned: set[Path] = set()
@@ -141,13 +156,13 @@ class Bus:
 
 
 class Link:
-    """A thread reads without a break, so that reports neither go stale nor wait for the daemon."""
+    """A claimed interface. A thread reads it without a break, so that no report waits."""
 
     def __init__(
-        self, attached: Attached, interface: Any, world: World, on_failure: Callable[[], None]
+        self, attached: Attached, interface: Any, clock: PadClock, on_failure: Callable[[], None]
     ) -> None:
         self.attached = attached
-        self.world = world
+        self.clock = clock
         self.failure: NoPad | None = None
         self._device = attached.device
         self._number: int = interface.bInterfaceNumber
@@ -178,13 +193,23 @@ class Link:
     @contextmanager
     def listening(self) -> Iterator[SimpleQueue[Arrival]]:
         """Reports that come at any other time are dropped."""
-        self._listener = SimpleQueue()
-        if self.failure:
-            self._listener.put((0, None))
+        with self.clock.inbox() as self._listener:
+            if self.failure:
+                self._listener.put((0, None))
+            try:
+                yield self._listener
+            finally:
+                self._listener = None
+
+    def next_arrival(self, arrivals: SimpleQueue[Arrival]) -> tuple[float, bytes]:
+        """No report, at no time, if none came within `POLL_S`."""
         try:
-            yield self._listener
-        finally:
-            self._listener = None
+            at_ms, report = arrivals.get(timeout=POLL_S)
+        except Empty:
+            return -math.inf, b""
+        if report is None:
+            raise self.failure or NoPad()
+        return at_ms, report
 
     def report_descriptor(self) -> bytes:
         declared = int.from_bytes(self._hid_descriptor[7:9], "little")
@@ -258,7 +283,7 @@ class Link:
                     self._device.clear_halt(address)
                 continue
             if listener := self._listener:
-                listener.put((self.world.monotonic_ms(), self._buffer[:length].tobytes()))
+                listener.put((self.clock.monotonic_ms(), self._buffer[:length].tobytes()))
 
     def _fail(self, failure: NoPad) -> None:
         self.failure = failure

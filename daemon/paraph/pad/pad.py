@@ -9,13 +9,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from paraph.pad.dialogue import POLL_S, Caller, Capture, converse
-from paraph.pad.drivers import open_driver
-from paraph.pad.drivers.base import Driver
+from paraph.pad.dialogue import Capture, CaptureRequest, converse
 from paraph.pad.errors import CannotDisplay, NoPad, PadError, PadFault
-from paraph.pad.link import Bus
+from paraph.pad.link import POLL_S, Bus
 from paraph.pad.profiles import Profile
 from paraph.pad.prompt import Labels, Outcome, Prompt
+from paraph.pad.protocols.driver import Driver, open_driver
 from paraph.pad.screen.frames import Screen
 from paraph.pad.surface import Surface
 from paraph.service.supervisor import Supervisor
@@ -38,7 +37,7 @@ class PadStatus(NamedTuple):
 
 
 class Pad:
-    """`serial` picks one of several pads, by USB serial number or by port, such as "1-1.2"."""
+    """Takes signatures. `serial` picks one of several pads, by USB serial number or port."""
 
     def __init__(
         self,
@@ -94,9 +93,9 @@ class Pad:
         `on_token` gets the signature as the pen lands on OK, so that work on it overlaps the tap.
         It is called again if the ink changes, and its last token is the one returned.
         """
-        caller = Caller(cancel, timeout_s, on_ready, on_ink, on_clear, on_token)
+        request = CaptureRequest(cancel, timeout_s, on_ready, on_ink, on_clear, on_token)
         while not self._usb.acquire(timeout=POLL_S):
-            caller.check()
+            request.check()
         try:
             self._finished.clear()
             driver, screen = self._connected(), self._screen
@@ -108,7 +107,7 @@ class Pad:
                 )
             frames, displayed = screen.prompt(prompt) if screen else ([], False)
             layout = screen.layout if screen else None
-            token, lost = converse(driver, layout, frames, self._profile.pause_ms, caller)
+            token, lost = converse(driver, layout, frames, self._profile.pause_ms, request)
             return Capture(token, displayed, lost)
         except NoPad as error:
             self._drop(error)
@@ -190,7 +189,7 @@ class Pad:
             attached.check_access()
             self._status = PadStatus(True, self._profile.model, "starting")
             self._looked.set()
-        return open_driver(self._profile, attached, self._bus.world, self._wake.set)
+        return open_driver(self._profile.protocol, attached, self._bus.clock, self._wake.set)
 
     def _drop(self, error: PadError) -> None:
         self._report(False, str(error))

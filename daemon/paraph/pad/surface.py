@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from paraph.portable.capture import ROW
+from paraph.portable.pen_report import PenReport
 from paraph.portable.sample import ABSENT, AWAY, DOWN
 from paraph.signature.token import Flags, Floats, Token
 
@@ -18,6 +19,8 @@ _USUAL_RATE_HZ = 200
 
 
 class Surface(msgspec.Struct, frozen=True, kw_only=True):
+    """A pad's ranges, scale and clocks, which turn its samples into a token."""
+
     x_range: tuple[int, int]
     y_range: tuple[int, int]
     mm_per_unit: tuple[float, float]
@@ -69,6 +72,23 @@ class Surface(msgspec.Struct, frozen=True, kw_only=True):
             stroke_start=np.concatenate(([True], ~down[:-1]))[kept],
         )
         return token, int(steps.sum()) - len(steps)
+
+
+def pen_surface(
+    report: PenReport, mm_per_unit: tuple[float, float], tick_ms: float, rate_hz: float | None
+) -> Surface:
+    fields = report.fields
+    return Surface(
+        x_range=(fields["x"].low, fields["x"].high),
+        y_range=(fields["y"].low, fields["y"].high),
+        mm_per_unit=mm_per_unit,
+        max_pressure=fields["pressure"].high if "pressure" in fields else 0,
+        tick_ms=tick_ms,
+        tick_wrap=fields["tick"].wrap if "tick" in fields else 0,
+        sequence_wrap=fields["sequence"].wrap if "sequence" in fields else 0,
+        steady=rate_hz is not None,
+        rate_hz=rate_hz,
+    )
 
 
 def _unwrap(pad_ms: Floats, wrap_ms: float, arrived_ms: Floats, away: Flags) -> Floats:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import usb.backend
 import usb.core
 
-from paraph.pad.virtual.desk import Desk
+from paraph.pad.virtual.counter import SimulatedCounter
 from paraph.pad.virtual.device import Device, Stall
 
 _LANGUAGES = b"\x04\x03\x09\x04"
@@ -31,16 +31,16 @@ class _Descriptor(SimpleNamespace):
 class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
     """A device handle is the `Device` itself, so that it goes stale when the pad is replugged."""
 
-    def __init__(self, desk: Desk, usb_id: str) -> None:
-        self.world = desk
+    def __init__(self, counter: SimulatedCounter, usb_id: str) -> None:
+        self.clock = self.counter = counter
         self.serial, self.port = "VIRTUAL", 1
         self.kernel_driver = True  # usbhid binds to every HID device
         self.control_transfers = 0
         self._vendor, self._product = (int(half, 16) for half in usb_id.split(":"))
 
     def enumerate_devices(self) -> Iterator[Device]:
-        if self.world.plugged:
-            yield self.world.device
+        if self.counter.plugged:
+            yield self.counter.device
 
     def get_device_descriptor(self, dev: Device) -> _Descriptor:
         return _Descriptor(
@@ -102,9 +102,9 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
     def intr_read(
         self, handle: Device, ep: int, intf: int, buff: "array[int]", timeout: int
     ) -> int:
-        with self.world.changed:
+        with self.counter.changed:
             self._present(handle)
-            report = self.world.next_report(timeout)
+            report = self.counter.next_report(timeout)
             self._present(handle)
         if report is None:
             raise usb_error(errno.ETIMEDOUT)
@@ -123,7 +123,7 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
         data: "array[int]",
         timeout: int,
     ) -> int:
-        with self.world.changed:
+        with self.counter.changed:
             self.control_transfers += 1
             try:
                 reply = self._control(self._present(handle), request_type, request, value, data)
@@ -144,8 +144,8 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
                 return device.get_feature(number)
             case 0x21, 0x09, 3 if data[0] == number:
                 if reports := device.set_feature(data.tobytes()):
-                    self.world.reports.extend(reports)
-                    self.world.changed.notify_all()
+                    self.counter.reports.extend(reports)
+                    self.counter.changed.notify_all()
             case 0x21, 0x09, 2:
                 device.output(data.tobytes())
             case 0x81, 0x06, 0x22:
@@ -158,6 +158,6 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
         return None
 
     def _present(self, handle: Device) -> Device:
-        if not self.world.plugged or handle is not self.world.device:
+        if not self.counter.plugged or handle is not self.counter.device:
             raise usb_error(errno.ENODEV)
         return handle

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from paraph.pad.profiles import Ranged
+from paraph.pad.protocols.settings import RangedSettings
 
 
 class Pen(NamedTuple):
@@ -27,10 +27,13 @@ class Stall(Exception):
 
 
 class Device(ABC):
+    """The pad's end of the wire. What a subclass does not answer stalls."""
+
     size_mm: tuple[float, float]
     rate_hz: float | None = None  # None if its reports carry time, so that any spacing will do
     packet_size = 64
     descriptor = b""
+    inking: bool | None = None  # None if the host cannot switch it
 
     @abstractmethod
     def sense(self, pen: Pen) -> list[bytes]:
@@ -51,7 +54,9 @@ class Device(ABC):
 
 
 class RangedDevice(Device):
-    def __init__(self, protocol: Ranged) -> None:
+    """One whose profile gives its ranges."""
+
+    def __init__(self, protocol: RangedSettings) -> None:
         self._ranges = (protocol.x_range, protocol.y_range)
         width, height = (
             (high - low) * 25.4 / protocol.units_per_inch for low, high in self._ranges

@@ -18,7 +18,7 @@ class _Picture(NamedTuple):
     data: bytes
 
 
-class _Stroke(NamedTuple):
+class _Trace(NamedTuple):
     area: Area
     colour: Colour
     width: int
@@ -26,13 +26,15 @@ class _Stroke(NamedTuple):
 
 
 class Lcd:
+    """Pictures and pen traces, in the order that they were drawn."""
+
     def __init__(self, size: tuple[int, int]) -> None:
         self.size = size
         self.whole: Area = (0, 0, *size)
         self.ink: tuple[Colour, int] = ((0, 0, 0), 1)  # and its width
-        self._stroke: _Stroke | None = None
+        self._stroke: _Trace | None = None
         self._base: Image.Image | None = None
-        self._layers: list[_Picture | _Stroke] = []
+        self._layers: list[_Picture | _Trace] = []
 
     def draw(self, area: Area, mode: str, raw_mode: str, data: bytes) -> None:
         self._stroke = None
@@ -46,7 +48,7 @@ class Lcd:
             self._stroke = None
             return
         if self._stroke is None:
-            self._stroke = _Stroke(area, *self.ink, [])
+            self._stroke = _Trace(area, *self.ink, [])
             self._add(self._stroke)
         self._stroke.points.append((x * self.size[0], y * self.size[1]))
 
@@ -62,7 +64,7 @@ class Lcd:
             image.paste(part, (left, top))
         return image
 
-    def _add(self, layer: _Picture | _Stroke) -> None:
+    def _add(self, layer: _Picture | _Trace) -> None:
         if len(self._layers) >= _MAX_LAYERS:
             self._base, self._layers = self.image(), []
         self._layers.append(layer)

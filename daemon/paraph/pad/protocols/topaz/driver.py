@@ -1,62 +1,58 @@
-"""Topaz HID pads."""
+"""Reads a Topaz pad's packets, and draws on its LCD tile by tile."""
 
 import numpy as np
 
-from paraph.pad.drivers.base import Codec, Driver, packed
 from paraph.pad.link import Link
-from paraph.pad.profiles import Topaz
+from paraph.pad.protocols.driver import Codec, Driver, packed
+from paraph.pad.protocols.topaz import Topaz
+from paraph.pad.recording import Recording
 from paraph.pad.screen.frames import Frame
 from paraph.pad.screen.layout import Box
 from paraph.pad.surface import MM_PER_INCH, Surface
 from paraph.portable import topaz
-from paraph.portable.sample import Sample
 
 # Commands are not acknowledged, and sending too fast corrupts the display or silences the pad.
 _AFTER_CLEAR_MS, _AFTER_TILE_MS = 1000, 4
 _ECHOES_MS = 50  # some pads echo commands, which can look like pen packets
 
 
-def topaz_codec(protocol: Topaz) -> Codec:
-    surface = Surface(
-        x_range=protocol.x_range,
-        y_range=protocol.y_range,
-        mm_per_unit=(MM_PER_INCH / protocol.units_per_inch,) * 2,
-        max_pressure=topaz.MAX_PRESSURE,
-        screen=protocol.screen,
-        steady=True,
-        rate_hz=protocol.rate_hz,
-    )
-    return Codec(surface, topaz.PenStream().feed)
-
-
 class TopazDriver(Driver):
     def __init__(self, link: Link, protocol: Topaz) -> None:
-        super().__init__(link)
-        self._protocol = protocol
+        super().__init__(link, protocol)
         self._shown: Frame | None = None
-        self.surface, self._decode = topaz_codec(protocol)
+        self.surface, self.decode = self.codec(protocol, Recording())
         link.start_reading()
         if protocol.screen:
             link.write_output(topaz.BACKLIGHT_ON)
 
-    def decode(self, report: bytes) -> list[Sample]:
-        return self._decode(report)
+    @staticmethod
+    def codec(protocol: Topaz, recording: Recording) -> Codec:
+        surface = Surface(
+            x_range=protocol.x_range,
+            y_range=protocol.y_range,
+            mm_per_unit=(MM_PER_INCH / protocol.units_per_inch,) * 2,
+            max_pressure=topaz.MAX_PRESSURE,
+            screen=protocol.screen,
+            steady=True,
+            rate_hz=protocol.rate_hz,
+        )
+        return Codec(surface, topaz.PenStream().feed)
 
     def show(self, frame: Frame) -> None:
         link, dark = self.link, ~packed(frame)
         shown, self._shown = self._shown, None
         if shown is None:
             link.write_output(topaz.clear(frame.width, frame.height))
-            link.world.sleep_ms(_AFTER_CLEAR_MS)
+            link.clock.sleep_ms(_AFTER_CLEAR_MS)
         changed = dark if shown is None else dark ^ ~packed(shown)
         tiles = changed.reshape(-1, topaz.TILE, changed.shape[1]).any(axis=1)
         for row, column in np.argwhere(tiles).tolist():
             x, y = column * topaz.TILE, row * topaz.TILE
             link.write_output(topaz.tile(x, y, dark[y : y + topaz.TILE, column].tobytes()))
-            link.world.sleep_ms(_AFTER_TILE_MS)
-        link.world.sleep_ms(_ECHOES_MS)
+            link.clock.sleep_ms(_AFTER_TILE_MS)
+        link.clock.sleep_ms(_ECHOES_MS)
         self._shown = frame
 
     def start(self, ink: Box | None) -> None:
         self._shown = None  # the pad inks wherever it is touched
-        self._decode = topaz_codec(self._protocol).decode
+        self.decode = topaz.PenStream().feed

@@ -1,4 +1,4 @@
-"""Wacom STU-300, 430, 500, 520, 530 and 540."""
+"""Readies a Wacom STU, draws on it, and decrypts its pen data."""
 
 import secrets
 import zlib
@@ -8,12 +8,13 @@ from functools import lru_cache
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from paraph.pad.drivers.base import Codec, Driver, packed
-from paraph.pad.drivers.stu_commands import Commands
-from paraph.pad.drivers.stu_keys import exchange
 from paraph.pad.errors import PadFault
 from paraph.pad.link import Link
-from paraph.pad.profiles import Stu
+from paraph.pad.protocols.driver import Codec, Driver, packed
+from paraph.pad.protocols.stu import Stu
+from paraph.pad.protocols.stu.commands import Commands
+from paraph.pad.protocols.stu.keys import exchange
+from paraph.pad.recording import Recording
 from paraph.pad.screen.frames import Frame
 from paraph.pad.screen.layout import Box
 from paraph.pad.surface import MM_PER_INCH, Surface
@@ -29,7 +30,8 @@ _STRAY_REPORTS = 20  # a few may be left over from before the session
 
 class StuDriver(Driver):
     def __init__(self, link: Link, protocol: Stu) -> None:
-        super().__init__(link)
+        super().__init__(link, protocol)
+        self.decode = self._decode
         self._commands = commands = Commands(link)
         self._has_areas = protocol.series in (430, 530, 540)
         self._has_inking_area = protocol.series not in (300, 500)
@@ -42,8 +44,8 @@ class StuDriver(Driver):
         link.start_reading(_LONGEST_REPORT)
         commands.make_ready(_BOOT_MS, _STEADY_MS)  # it can enumerate before its firmware is up
         information = stu.Information(commands.get(stu.INFORMATION))
-        self.capability = commands.get(stu.CAPABILITY)
-        capability = _capability(protocol, self.capability)
+        body = commands.get(stu.CAPABILITY)
+        capability, self.notes["capability"] = _capability(protocol, body), body.hex()
         self._encoding = capability.cheapest_encoding()
         self.surface = _surface(protocol, capability)
 
@@ -60,7 +62,23 @@ class StuDriver(Driver):
         major, minor = information.firmware
         self.detail = f"{information.model}, firmware {major}.{minor}, pen data {scheme}"
 
-    def decode(self, report: bytes) -> list[Sample]:
+    @staticmethod
+    def codec(protocol: Stu, recording: Recording) -> Codec:
+        """Without the body of the capability report, the profile's size is taken at 2540 dpi."""
+        if body := bytes.fromhex(recording.notes.get("capability", "")):
+            return Codec(_surface(protocol, _capability(protocol, body)), stu.clear_samples)
+        width, height = protocol.size_mm
+        surface = Surface(
+            x_range=(0, round(100 * width)),
+            y_range=(0, round(100 * height)),
+            mm_per_unit=(0.01, 0.01),
+            max_pressure=protocol.max_pressure,
+            steady=True,
+            rate_hz=_RATE_HZ,
+        )
+        return Codec(surface, stu.clear_samples)
+
+    def _decode(self, report: bytes) -> list[Sample]:
         if self._session is None:
             return stu.clear_samples(report)
         samples = stu.sealed_samples(report, *self._session)
@@ -113,22 +131,6 @@ class StuDriver(Driver):
         self._shown = self._inked = self._session = None
         self._commands.make_ready(_RECOVER_MS)
         self._commands.send(stu.INKING, b"\0")
-
-
-def clear_stu_codec(protocol: Stu, capability: bytes) -> Codec:
-    """Without the body of the capability report, the profile's size is taken at 2540 dpi."""
-    if capability:
-        return Codec(_surface(protocol, _capability(protocol, capability)), stu.clear_samples)
-    width, height = protocol.size_mm
-    surface = Surface(
-        x_range=(0, round(100 * width)),
-        y_range=(0, round(100 * height)),
-        mm_per_unit=(0.01, 0.01),
-        max_pressure=protocol.max_pressure,
-        steady=True,
-        rate_hz=_RATE_HZ,
-    )
-    return Codec(surface, stu.clear_samples)
 
 
 def _capability(protocol: Stu, body: bytes) -> stu.Capability:

@@ -4,7 +4,7 @@ import struct
 
 from PIL import Image
 
-from paraph.pad.profiles import Topaz
+from paraph.pad.protocols.topaz import Topaz
 from paraph.pad.virtual.device import Pen, RangedDevice, Stall
 from paraph.pad.virtual.lcd import Lcd
 

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from PIL import Image
 
-from paraph.pad.profiles import Stu
-from paraph.pad.virtual import stu_keys
+from paraph.pad.protocols.stu import Stu, simulator_keys
 from paraph.pad.virtual.device import Device, Pen, Stall
 from paraph.pad.virtual.lcd import Area, Lcd
 
@@ -21,7 +20,7 @@ _ENCODING_FLAGS = {300: 0x02, 430: 0x02, 500: 0x02, 520: 0x06, 530: 0x0F, 540: 0
 _FLAG_OF_ENCODING = {0: 0x02, 1: 0x01, 2: 0x04, 4: 0x08}
 
 
-class _Refused(Exception):
+class _CommandRefused(Exception):
     pass
 
 
@@ -44,7 +43,7 @@ class VirtualStu(Device):
         self._busy_polls = 0  # status reads until it is Ready by itself
         self.inking, self._inking_area = True, self._whole
         self._pen_mode = self._sequence = 0
-        self._rsa = stu_keys.RsaUnit()
+        self._rsa = simulator_keys.RsaUnit()
         self._public = self._key = self._session = b""
         self._held: tuple[bytes, bytes] | None = None  # the first of a pair of samples
 
@@ -85,9 +84,9 @@ class VirtualStu(Device):
                 return limits + b"\xff" * 6  # not valid on these models
             return limits + struct.pack(">BHB2x", 200, 2540, self.encoding_flags)
         if report_id == 0x1A:
-            return b"\x1a" + (0 if self._new else stu_keys.PRIME).to_bytes(16)
+            return b"\x1a" + (0 if self._new else simulator_keys.PRIME).to_bytes(16)
         if report_id == 0x1B:
-            return b"\x1b" + stu_keys.BASE.to_bytes(2)
+            return b"\x1b" + simulator_keys.BASE.to_bytes(2)
         if report_id == 0x14:
             return b"\x14" + (b"" if self.state == COMPUTING else self._public).ljust(16, b"\0")
         if report_id in (0x40, 0x50) and self._new:
@@ -102,10 +101,10 @@ class VirtualStu(Device):
             raise Stall
         try:
             if state not in (None, self.state):
-                raise _Refused(_WRONG_STATE)
+                raise _CommandRefused(_WRONG_STATE)
             act(report)
             self._result = 0
-        except _Refused as refusal:
+        except _CommandRefused as refusal:
             self._result = refusal.args[0]
         return [self._rsa.status()] if report[:2] == b"\x40\x05" else []
 
@@ -136,17 +135,17 @@ class VirtualStu(Device):
         return [(b"\x31" if option else b"\x10") + block + first_option + option]
 
     def _take_host_key(self, report: bytes) -> None:
-        self._public, self._key = stu_keys.diffie_hellman(report[1:])
+        self._public, self._key = simulator_keys.diffie_hellman(report[1:])
         self.stay_busy(COMPUTING, 3)
 
     def _rsa_command(self, report: bytes) -> None:
         if not self._rsa.command(report):
-            raise _Refused(_BAD_PARAMETER)
+            raise _CommandRefused(_BAD_PARAMETER)
         self._key = self._rsa.key
 
     def _start_capture(self, report: bytes) -> None:
         if not self._key:
-            raise _Refused(_WRONG_STATE)
+            raise _CommandRefused(_WRONG_STATE)
         self._encrypt = Cipher(algorithms.AES(self._key), modes.ECB()).encryptor().update
         self.state, self._session, self._held = CAPTURE, report[1:], None
 
@@ -165,12 +164,12 @@ class VirtualStu(Device):
 
     def _set_pen_mode(self, report: bytes) -> None:
         if report[1] > (3 if self._new else 2):
-            raise _Refused(_BAD_PARAMETER)
+            raise _CommandRefused(_BAD_PARAMETER)
         self._pen_mode = report[1]
 
     def _start_image(self, report: bytes) -> None:
         if not _FLAG_OF_ENCODING.get(report[1], 0) & self.encoding_flags:
-            raise _Refused(_BAD_ENCODING)
+            raise _CommandRefused(_BAD_ENCODING)
         self._image_area = self._area(report[3:]) if report[0] == 0x24 else self._whole
         self.state, self._encoding, self._image = IMAGE, report[1], bytearray()
 
@@ -185,11 +184,11 @@ class VirtualStu(Device):
         try:
             data = zlib.decompress(self._image) if self._encoding == 1 else bytes(self._image)
         except zlib.error as error:
-            raise _Refused(_BAD_ZLIB) from error
+            raise _CommandRefused(_BAD_ZLIB) from error
         bits = {2: 16, 4: 24}.get(self._encoding, 1)
         expected = -(-(right - left) * bits // 8) * (bottom - top)
         if len(data) != expected:
-            raise _Refused(_TOO_MUCH_DATA if len(data) > expected else _BAD_PARAMETER)
+            raise _CommandRefused(_TOO_MUCH_DATA if len(data) > expected else _BAD_PARAMETER)
         if bits == 16:  # Pillow wants the low byte first
             data = bytes(byte for pair in zip(data[1::2], data[::2], strict=True) for byte in pair)
         mode, raw_mode = {1: ("1", "1"), 16: ("RGB", "BGR;16"), 24: ("RGB", "BGR")}[bits]
@@ -198,5 +197,5 @@ class VirtualStu(Device):
     def _area(self, rectangle: bytes) -> Area:
         left, top, right, bottom = struct.unpack("<4H", rectangle)
         if not (left <= right < self._whole[2] and top <= bottom < self._whole[3]):
-            raise _Refused(_BAD_AREA)
+            raise _CommandRefused(_BAD_AREA)
         return left, top, right + 1, bottom + 1

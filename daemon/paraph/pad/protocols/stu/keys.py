@@ -3,18 +3,17 @@
 import secrets
 from contextlib import suppress
 from functools import cache
-from queue import Empty
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from paraph.pad.drivers.stu_commands import Commands
 from paraph.pad.errors import PadFault
+from paraph.pad.protocols.stu.commands import Commands
 from paraph.portable import stu
 from paraph.portable.sample import WireError
 
 _DH_BYTES, _RSA_BYTES, _AES_256_BYTES = 16, 256, 32
-_KEY_WAIT_MS = 6000
+_KEY_WAIT_MS, _KEY_POLL_MS = 6000, 20
 _COMPUTING, _NOT_READY = 0xFA, 0xFF
 
 
@@ -69,20 +68,14 @@ def _rsa(commands: Commands) -> bytes:
 
 
 def _generate(commands: Commands) -> None:
-    link = commands.link
-    with link.listening() as arrivals, suppress(Empty):
-        link.set_feature(stu.rsa_generate())
-        deadline_ms = link.world.monotonic_ms() + _KEY_WAIT_MS
-        while link.world.monotonic_ms() < deadline_ms:
-            _, report = arrivals.get(timeout=_KEY_WAIT_MS / 1000)
-            if link.failure:
-                raise link.failure
-            if report and report[0] == stu.RSA_STATUS:
-                state = stu.payload(stu.RSA_STATUS, report)[5]
-                if state == 0:
-                    return
-                if state not in (_COMPUTING, _NOT_READY):
-                    break
+    commands.link.set_feature(stu.rsa_generate())
+    for _ in range(_KEY_WAIT_MS // _KEY_POLL_MS):
+        state = commands.get(stu.RSA_STATUS)[5]
+        if state == 0:
+            return
+        if state not in (_COMPUTING, _NOT_READY):
+            break
+        commands.link.clock.sleep_ms(_KEY_POLL_MS)
     raise WireError("it made no session key")
 
 

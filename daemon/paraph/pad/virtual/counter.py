@@ -1,15 +1,20 @@
-"""A virtual pad's world: the device, its clock, and a customer with signatures to give."""
+"""What surrounds a virtual pad: its clock, and a customer with signatures to give."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
 
+import numpy as np
+
+from paraph.pad.link import Arrival, PadClock
 from paraph.pad.profiles import Profile
+from paraph.pad.protocols import implementation
 from paraph.pad.screen.layout import Layout
 from paraph.pad.virtual import hand
 from paraph.pad.virtual.device import Device, Pen
-from paraph.pad.world import Cue, World
 from paraph.portable.capture import OK
 from paraph.signature.token import Token
 
@@ -17,19 +22,33 @@ _REACH_OK_MS = 100
 _LONGEST_LIVE_STEP_MS = 1000
 
 
-class Desk(World):
-    """Its clock jumps to each move of the pen, and follows real time only while nothing moves."""
+class _Inbox(SimpleQueue[Arrival]):
+    def __init__(self, on_first_wait: Callable[[], None]) -> None:
+        self._pending = [on_first_wait]
 
-    def __init__(self, profile: Profile, build: Callable[[], Device]) -> None:
+    def get(self, block: bool = True, timeout: float | None = None) -> Arrival:
+        while self._pending:
+            self._pending.pop()()
+        return super().get(block, timeout)
+
+
+class SimulatedCounter(PadClock):
+    """A device, and a customer who acts while the host waits for the pen.
+
+    Its clock jumps to each move of the pen, and follows real time only while nothing moves.
+    """
+
+    def __init__(self, profile: Profile) -> None:
         self.changed = threading.Condition()  # guards all of this, and the device
-        self.device = build()
+        self._build = lambda: implementation(profile.protocol, "simulator")(profile.protocol)
+        self.device: Device = self._build()
         self.plugged = True
         self.signatures: deque[tuple[Token, bool]] = deque()
         self.reports: deque[bytes] = deque(maxlen=128)  # the oldest is lost if the host lags
         self.layout = Layout(*profile.screen) if profile.screen else None
-        self._build, self._pause_ms = build, profile.pause_ms
+        self._pause_ms = profile.pause_ms
         self._now_ms = 0.0
-        self._cue = Cue.LEAVE
+        self._invited = False
         self._moves: deque[hand.Move] = deque()
         self._paced_from: float | None = None  # real ms, when this clock read zero
         self._live = (0.0, 0.0)  # the last live sample's own time, and this clock's
@@ -41,19 +60,30 @@ class Desk(World):
         with self.changed:
             self._now_ms += duration_ms
 
-    def cue(self, cue: Cue) -> None:
+    @contextmanager
+    def inbox(self) -> Iterator[SimpleQueue[Arrival]]:
+        try:
+            yield _Inbox(self.invite)
+        finally:
+            self._leave()
+
+    def invite(self) -> None:
+        """The customer answers what is on the pad, as soon as they have a signature to give."""
         with self.changed:
-            self._cue, self._paced_from = cue, None
-            if cue == Cue.LEAVE:
-                self._moves.clear()
-                self.reports.clear()
+            self._invited, self._paced_from = True, None
             self.respond()
+
+    def _leave(self) -> None:
+        with self.changed:
+            self._invited, self._paced_from = False, None
+            self._moves.clear()
+            self.reports.clear()
 
     def respond(self) -> None:
         """Start on the prompt, if one is waiting and there is a signature for it."""
-        if self._cue == Cue.LEAVE or not self.signatures or not self.plugged:
+        if not self._invited or not self.signatures or not self.plugged:
             return
-        if self._cue == Cue.READ and self.layout:
+        if self.layout and self._sees_text(self.layout):
             self._moves.extend(hand.tap(self.layout, OK, self._now_ms))
         else:
             token, paced = self.signatures.popleft()
@@ -67,8 +97,19 @@ class Desk(World):
                 self._moves.append((ended_ms + self._pause_ms + _REACH_OK_MS, None))
             if paced:
                 self._paced_from = time.monotonic() * 1000 - self._now_ms
-        self._cue = Cue.LEAVE
+        self._invited = False
         self.changed.notify_all()
+
+    def _sees_text(self, layout: Layout) -> bool:
+        """A page to read takes no ink, or else shows an OK button and no line to sign on."""
+        if self.device.inking is not None:
+            return not self.device.inking
+        dark = np.asarray(self.device.screen())[..., 0] == 0
+        ink, ok = (
+            dark[box.top : box.bottom, box.left : box.right]
+            for box in (layout.ink, layout.buttons[OK])
+        )
+        return bool(ok.mean() > 0.25 and ink.mean(axis=1).max() < 0.9)
 
     def move_now(self, pen: Pen) -> None:
         own_ms, at_ms = self._live
@@ -83,7 +124,7 @@ class Desk(World):
             self.device = self._build()
         self.plugged = plugged
         if not plugged:
-            self.cue(Cue.LEAVE)
+            self._leave()
         self.changed.notify_all()
 
     def next_report(self, timeout_ms: float) -> bytes | None:

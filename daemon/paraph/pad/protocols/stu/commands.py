@@ -11,6 +11,8 @@ _BEFORE_END_CAPTURE_MS, _AFTER_CAPTURE_CHANGE_MS = 80, 20
 
 
 class Commands:
+    """Feature reports, each checked against the pad's status."""
+
     def __init__(self, link: Link) -> None:
         self.link = link
 
@@ -23,10 +25,10 @@ class Commands:
     def send(self, report_id: int, payload: bytes = b"", *, then: int | None = None) -> None:
         """USB reports success even for a command that the pad refuses; only the status tells."""
         if report_id == stu.END_CAPTURE:
-            self.link.world.sleep_ms(_BEFORE_END_CAPTURE_MS)
+            self.link.clock.sleep_ms(_BEFORE_END_CAPTURE_MS)
         self.link.set_feature(stu.feature(report_id, payload))
         if report_id in (stu.START_CAPTURE, stu.END_CAPTURE):
-            self.link.world.sleep_ms(_AFTER_CAPTURE_CHANGE_MS)
+            self.link.clock.sleep_ms(_AFTER_CAPTURE_CHANGE_MS)
         for _ in range(_POLLS):
             state, result = self.get(stu.STATUS)[:2]
             if result:
@@ -34,7 +36,7 @@ class Commands:
                 raise PadFault(f"the pad refused command {report_id:02x} ({reason})")
             if then in (None, state):
                 return
-            self.link.world.sleep_ms(_POLL_MS)
+            self.link.clock.sleep_ms(_POLL_MS)
         raise PadFault(f"the pad stayed in state {state:02x} after command {report_id:02x}")
 
     def make_ready(self, patience_ms: int, steady_ms: int = 0) -> None:
@@ -50,5 +52,5 @@ class Commands:
                 self.link.set_feature(stu.feature(stu.END_IMAGE, bytes([stu.ABANDON])))
             elif state == stu.IN_CAPTURE:
                 self.send(stu.END_CAPTURE)
-            self.link.world.sleep_ms(_POLL_MS)
+            self.link.clock.sleep_ms(_POLL_MS)
         raise PadFault(f"the pad stays busy, in state {state:02x}")

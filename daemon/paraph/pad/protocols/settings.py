@@ -1,0 +1,37 @@
+"""What the `[protocol]` tables of all profiles have in common."""
+
+from typing import Annotated, Self
+
+from msgspec import Meta
+
+from paraph.settings import Table
+
+Byte = Annotated[int, Meta(ge=0, le=255)]
+Units = Annotated[int, Meta(ge=0, le=1 << 24)]
+Positive = Annotated[float, Meta(ge=0.01, le=10_000)]
+Pixels = tuple[Annotated[int, Meta(ge=240, le=2048)], Annotated[int, Meta(ge=64, le=2048)]]
+Report = Annotated[tuple[Byte, ...], Meta(min_length=2, max_length=64)]
+
+
+class ProtocolSettings(Table, frozen=True, kw_only=True, tag_field="driver"):
+    """A subclass's tag is what a profile gives as `driver`."""
+
+    @property
+    def screen(self) -> tuple[int, int] | None:
+        return None
+
+    def unencrypted(self) -> Self:
+        return self
+
+
+class RangedSettings(ProtocolSettings, frozen=True, kw_only=True):
+    """For a pad that cannot say how large it is."""
+
+    x_range: tuple[Units, Units]
+    y_range: tuple[Units, Units]
+    units_per_inch: Positive
+    rate_hz: Annotated[float, Meta(ge=10, le=2000)] | None = None
+
+    def __post_init__(self) -> None:
+        if any(low >= high for low, high in (self.x_range, self.y_range)):
+            raise ValueError("x_range and y_range must each run from low to high")
