@@ -11,7 +11,7 @@ import usb.core
 from paraph.pad.errors import NoPad
 from paraph.pad.pad import Prompt
 from paraph.pad.profiles import load_profile
-from paraph.pad.protocols.stu import simulator_keys
+from paraph.pad.protocols.stu import simulator
 from paraph.pad.virtual import virtual_pad
 from paraph.portable import stu
 from support.daemon import eventually
@@ -127,23 +127,23 @@ def test_a_site_may_turn_encryption_off(rig):
 @pytest.mark.parametrize(
     ("name", "target", "attribute", "replacement"),
     [
-        ("wacom-stu-540", simulator_keys.RsaUnit, "piece", lambda _: H("40 04 02 40") + b"\1" * 64),
-        ("wacom-stu-540", simulator_keys.RsaUnit, "piece", lambda _: b"\x40" + bytes(67)),
+        ("wacom-stu-540", simulator.RsaUnit, "piece", lambda _: H("40 04 02 40") + b"\1" * 64),
+        ("wacom-stu-540", simulator.RsaUnit, "piece", lambda _: b"\x40" + bytes(67)),
         (
             "wacom-stu-540",
-            simulator_keys.RsaUnit,
+            simulator.RsaUnit,
             "status",
             lambda _: H("50 0282 00 00fe") + bytes(11),
         ),
         (
             "wacom-stu-540",
-            simulator_keys.RsaUnit,
+            simulator.RsaUnit,
             "status",
             lambda _: H("50 0282 00 0000fe") + bytes(10),
         ),
-        ("wacom-stu-520", simulator_keys, "diffie_hellman", lambda _: ((1).to_bytes(16),) * 2),
-        ("wacom-stu-520", simulator_keys, "PRIME", 23),
-        ("wacom-stu-520", simulator_keys, "PRIME", 0),
+        ("wacom-stu-520", simulator, "diffie_hellman", lambda _: ((1).to_bytes(16),) * 2),
+        ("wacom-stu-520", simulator, "PRIME", 23),
+        ("wacom-stu-520", simulator, "PRIME", 0),
     ],
 )
 def test_a_failed_exchange_is_an_error(rig, monkeypatch, name, target, attribute, replacement):

@@ -12,6 +12,8 @@ Label = Annotated[str, msgspec.Meta(min_length=1, max_length=120)]
 
 
 class Prompt(msgspec.Struct, frozen=True):
+    """What the customer is asked to sign."""
+
     text: str = ""
     require_display: bool = False
     sample: int | None = None
@@ -30,6 +32,8 @@ class Outcome(Enum):
 
 
 class Labels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The pad's own words."""
+
     ok: Label = "OK"
     clear: Label = "Clear"
     cancel: Label = "Cancel"

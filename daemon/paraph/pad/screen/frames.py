@@ -28,6 +28,8 @@ class Frame(NamedTuple):
 
 
 class Screen:
+    """Draws the frames for a screen of one size, in one set of labels."""
+
     def __init__(self, size: tuple[int, int], labels: Labels) -> None:
         self.layout = layout = Layout(*size)
         self._labels = labels

@@ -55,12 +55,10 @@ class VirtualPad:
             return self.device.screen()
 
     def unplug(self) -> None:
-        with self._counter.changed:
-            self._counter.set_plugged(False)
+        self._counter.set_plugged(False)
 
     def plug(self) -> None:
-        with self._counter.changed:
-            self._counter.set_plugged(True)
+        self._counter.set_plugged(True)
 
 
 def virtual_pad(profile: Profile) -> VirtualPad:

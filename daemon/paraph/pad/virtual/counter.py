@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from queue import SimpleQueue
 
 import numpy as np
@@ -40,8 +41,9 @@ class SimulatedCounter(PadClock):
 
     def __init__(self, profile: Profile) -> None:
         self.changed = threading.Condition()  # guards all of this, and the device
-        self._build = lambda: implementation(profile.protocol, "simulator")(profile.protocol)
-        self.device: Device = self._build()
+        simulator: Callable[..., Device] = implementation(profile.protocol, "simulator")
+        self._build = partial(simulator, profile.protocol)
+        self.device = self._build()
         self.plugged = True
         self.signatures: deque[tuple[Token, bool]] = deque()
         self.reports: deque[bytes] = deque(maxlen=128)  # the oldest is lost if the host lags
@@ -120,12 +122,13 @@ class SimulatedCounter(PadClock):
             self.changed.notify_all()
 
     def set_plugged(self, plugged: bool) -> None:
-        if plugged and not self.plugged:
-            self.device = self._build()
-        self.plugged = plugged
-        if not plugged:
-            self._leave()
-        self.changed.notify_all()
+        with self.changed:
+            if plugged and not self.plugged:
+                self.device = self._build()
+            self.plugged = plugged
+            if not plugged:
+                self._leave()
+            self.changed.notify_all()
 
     def next_report(self, timeout_ms: float) -> bytes | None:
         """None after a timeout or an unplug. The caller holds `changed`."""

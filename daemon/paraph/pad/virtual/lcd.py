@@ -18,7 +18,7 @@ class _Picture(NamedTuple):
     data: bytes
 
 
-class _Trace(NamedTuple):
+class _PenTrace(NamedTuple):
     area: Area
     colour: Colour
     width: int
@@ -32,9 +32,9 @@ class Lcd:
         self.size = size
         self.whole: Area = (0, 0, *size)
         self.ink: tuple[Colour, int] = ((0, 0, 0), 1)  # and its width
-        self._stroke: _Trace | None = None
+        self._stroke: _PenTrace | None = None
         self._base: Image.Image | None = None
-        self._layers: list[_Picture | _Trace] = []
+        self._layers: list[_Picture | _PenTrace] = []
 
     def draw(self, area: Area, mode: str, raw_mode: str, data: bytes) -> None:
         self._stroke = None
@@ -48,7 +48,7 @@ class Lcd:
             self._stroke = None
             return
         if self._stroke is None:
-            self._stroke = _Trace(area, *self.ink, [])
+            self._stroke = _PenTrace(area, *self.ink, [])
             self._add(self._stroke)
         self._stroke.points.append((x * self.size[0], y * self.size[1]))
 
@@ -64,7 +64,7 @@ class Lcd:
             image.paste(part, (left, top))
         return image
 
-    def _add(self, layer: _Picture | _Trace) -> None:
+    def _add(self, layer: _Picture | _PenTrace) -> None:
         if len(self._layers) >= _MAX_LAYERS:
             self._base, self._layers = self.image(), []
         self._layers.append(layer)

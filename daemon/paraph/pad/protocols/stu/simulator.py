@@ -1,20 +1,26 @@
 """A virtual Wacom STU. Like the real one it takes any well-formed transfer, and then refuses a
 command given in the wrong state by way of its status report."""
 
+import secrets
 import struct
 import zlib
 from collections.abc import Callable
 
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from PIL import Image
 
-from paraph.pad.protocols.stu import Stu, simulator_keys
+from paraph.pad.protocols.stu import Stu
 from paraph.pad.virtual.device import Device, Pen, Stall
 from paraph.pad.virtual.lcd import Area, Lcd
 
 READY, IMAGE, CAPTURE, COMPUTING, BOOTING = 0, 1, 2, 3, 4
 _WRONG_STATE, _BAD_PARAMETER, _BAD_ENCODING = 0x02, 0x04, 0x10
 _TOO_MUCH_DATA, _BAD_ZLIB, _BAD_AREA = 0x11, 0x12, 0x15
+PRIME = 2**128 - 15449  # a safe prime; each real pad holds its own
+BASE = 2
+_NOT_READY, _TOO_SHORT = 0xFF, 0xFD
 _UNITS_PER_MM = 100
 _ENCODING_FLAGS = {300: 0x02, 430: 0x02, 500: 0x02, 520: 0x06, 530: 0x0F, 540: 0x0F}
 _FLAG_OF_ENCODING = {0: 0x02, 1: 0x01, 2: 0x04, 4: 0x08}
@@ -43,7 +49,7 @@ class VirtualStu(Device):
         self._busy_polls = 0  # status reads until it is Ready by itself
         self.inking, self._inking_area = True, self._whole
         self._pen_mode = self._sequence = 0
-        self._rsa = simulator_keys.RsaUnit()
+        self._rsa = RsaUnit()
         self._public = self._key = self._session = b""
         self._held: tuple[bytes, bytes] | None = None  # the first of a pair of samples
 
@@ -84,9 +90,9 @@ class VirtualStu(Device):
                 return limits + b"\xff" * 6  # not valid on these models
             return limits + struct.pack(">BHB2x", 200, 2540, self.encoding_flags)
         if report_id == 0x1A:
-            return b"\x1a" + (0 if self._new else simulator_keys.PRIME).to_bytes(16)
+            return b"\x1a" + (0 if self._new else PRIME).to_bytes(16)
         if report_id == 0x1B:
-            return b"\x1b" + simulator_keys.BASE.to_bytes(2)
+            return b"\x1b" + BASE.to_bytes(2)
         if report_id == 0x14:
             return b"\x14" + (b"" if self.state == COMPUTING else self._public).ljust(16, b"\0")
         if report_id in (0x40, 0x50) and self._new:
@@ -113,7 +119,7 @@ class VirtualStu(Device):
 
     def sense(self, pen: Pen) -> list[bytes]:
         x, y, pressure, near, down, pad_ms = pen
-        self._lcd.trace(x, y, down and self.inking, self._inking_area)
+        self._lcd.trace(x, y, bool(down and self.inking), self._inking_area)
         sample = bytes(6)
         if near:
             max_x, max_y, max_pressure = self._max
@@ -135,7 +141,7 @@ class VirtualStu(Device):
         return [(b"\x31" if option else b"\x10") + block + first_option + option]
 
     def _take_host_key(self, report: bytes) -> None:
-        self._public, self._key = simulator_keys.diffie_hellman(report[1:])
+        self._public, self._key = diffie_hellman(report[1:])
         self.stay_busy(COMPUTING, 3)
 
     def _rsa_command(self, report: bytes) -> None:
@@ -199,3 +205,51 @@ class VirtualStu(Device):
         if not (left <= right < self._whole[2] and top <= bottom < self._whole[3]):
             raise _CommandRefused(_BAD_AREA)
         return left, top, right + 1, bottom + 1
+
+
+def diffie_hellman(host_public: bytes) -> tuple[bytes, bytes]:
+    """The pad's public value, and the AES key."""
+    private = 2 + secrets.randbelow(PRIME - 3)
+    shared = pow(int.from_bytes(host_public), private, PRIME)
+    return pow(BASE, private, PRIME).to_bytes(16), shared.to_bytes(16)
+
+
+class RsaUnit:
+    """Reports 40 and 50, for Wacom's choice of AES-256 and RSA-2048 with OAEP."""
+
+    def __init__(self) -> None:
+        self.key = self._choice = self._exponent = self._modulus = self._wrapped = b""
+        self._index = 0
+
+    def command(self, report: bytes) -> bool:
+        """Whether it was valid."""
+        command, parameter, length = report[1:4]
+        if command == 1 and report[2:4] == b"\x02\x82":
+            self._choice = report[2:4]
+            self.key = self._exponent = self._modulus = self._wrapped = b""
+        elif command == 2 and parameter == 0 and self._choice:
+            self._exponent = report[4 : 4 + length]
+        elif command == 2 and parameter == 1 and self._choice:
+            self._modulus += report[4 : 4 + length]
+        elif command == 5 and self._exponent and len(self._modulus) == 256:
+            self.key = secrets.token_bytes(32)
+            host = rsa.RSAPublicNumbers(*map(int.from_bytes, (self._exponent, self._modulus)))
+            oaep = padding.OAEP(padding.MGF1(hashes.SHA1()), hashes.SHA1(), None)
+            self._wrapped = host.public_key().encrypt(self.key, oaep)
+        elif command == 4 and parameter == 2 and self._wrapped:
+            self._index = length
+        else:
+            return False
+        return True
+
+    def piece(self) -> bytes:
+        piece = self._wrapped[64 * self._index :][:64]
+        return bytes([0x40, 4, 2, len(piece)]) + piece.ljust(64, b"\0")
+
+    def status(self) -> bytes:
+        states = [
+            0 if self._exponent else _NOT_READY,
+            0 if len(self._modulus) == 256 else _TOO_SHORT,
+            0 if self._wrapped else _NOT_READY,
+        ]
+        return (b"\x50" + self._choice.ljust(3, b"\0") + bytes([*states, 0, 7])).ljust(17, b"\0")
