@@ -27,7 +27,7 @@ from paraph.lab.metrics import Curve, score, summarise
 from paraph.lab.protocols import MIXED, Plan
 from paraph.lab.report import table
 from paraph.paper import compare, cross_media
-from paraph.paper.evaluation import Corpus
+from paraph.paper.evaluation import ScanCorpus
 from paraph.paper.extraction import extract
 from paraph.paper.model import default_model
 from paraph.paper.shape import Shape, describe
@@ -84,7 +84,7 @@ def accuracy(folder: Path, draws: int) -> None:
         def read(path: Path, change: Change = change) -> Shape:
             return describe(extract(change(Image.open(path).convert("L"))))
 
-        corpus = Corpus.read(folder, read)
+        corpus = ScanCorpus.read(folder, read)
         for count in (5, 1):
             evaluation = corpus.evaluation(Plan(count, draws))
             if count not in fusers:

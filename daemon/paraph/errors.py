@@ -1,5 +1,8 @@
 """The root of every error whose message is written for a person."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ParaphError(Exception):
     """A cause and, where there is one, a remedy. Neither holds a subject id, ink or key.
@@ -60,3 +63,14 @@ class FileDamaged(Damaged):
 
 class WrongKey(ParaphError, reason="wrong-key"):
     """The master key is missing, exposed, or not this vault's."""
+
+
+@contextmanager
+def about_file(path: object) -> Iterator[None]:
+    """Make what goes wrong inside an `InputError` that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except InputError as error:
+        raise type(error)(f"{path}: {error.cause}", error.remedy) from error

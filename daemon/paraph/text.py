@@ -1,4 +1,6 @@
-"""Showing text that came from elsewhere."""
+"""Text for a console: tables, and what came from elsewhere."""
+
+from collections.abc import Iterable, Sequence
 
 
 def printable(text: str) -> str:
@@ -6,3 +8,13 @@ def printable(text: str) -> str:
     return "".join(
         letter if letter.isprintable() else "\N{REPLACEMENT CHARACTER}" for letter in text
     )
+
+
+def table(rows: Iterable[Sequence[object]], *, markdown: bool = False) -> list[str]:
+    """Lines whose columns are aligned. In Markdown, the first row is the header."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if not markdown:
+        return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    cells.insert(1, ["-" * width for width in widths])
+    return [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells]

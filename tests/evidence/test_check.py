@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from paraph.crypto.certificates import Authority, Holder
 from paraph.crypto.signing import AUDIT, EVIDENCE, Signer
-from paraph.evidence.record import MAX_FILE_BYTES, BadEvidence, Record
+from paraph.evidence.record import MAX_FILE_BYTES, BadEvidence, EvidenceRecord
 from paraph.v1.common_pb2 import ORIGIN_PAD, Moment
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
 from support.daemon import paraph
@@ -65,7 +65,7 @@ def test_a_record_from_before_joining(dispute):
 
 def test_a_certificate_vouches_for_its_own_key_alone(dispute, tmp_path):
     stranger = Signer(os.urandom(32))
-    borrowed = Record.read(dispute.loan).statement.terminal_certificate
+    borrowed = EvidenceRecord.read(dispute.loan).statement.terminal_certificate
     record = made_by(stranger, tmp_path / "r", terminal_certificate=borrowed)
     fails(check(record, "--ca", dispute.ca), "for another key")
     bare = made_by(stranger, tmp_path / "bare")
@@ -89,9 +89,9 @@ def test_only_the_signer_role_counts(tmp_path, role):
 def test_another_kind_of_signed_thing_or_a_later_format_is_refused(tmp_path):
     signer = Signer(os.urandom(32))
     with pytest.raises(BadEvidence, match="does not hold"):
-        Record.read(made_by(signer, tmp_path / "r", AUDIT))
+        EvidenceRecord.read(made_by(signer, tmp_path / "r", AUDIT))
     with pytest.raises(BadEvidence, match="later Paraph"):
-        Record.read(made_by(signer, tmp_path / "r", format_version=2))
+        EvidenceRecord.read(made_by(signer, tmp_path / "r", format_version=2))
 
 
 def test_every_changed_byte_fails(dispute):
@@ -100,7 +100,7 @@ def test_every_changed_byte_fails(dispute):
         framing = at < 8 or at >= len(data) - 68
         for bit in range(8) if framing else [at % 8]:
             with pytest.raises(BadEvidence):
-                Record.parse(data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
+                EvidenceRecord.parse(data[:at] + bytes([data[at] ^ 1 << bit]) + data[at + 1 :])
 
 
 def test_what_protobuf_would_forgive_fails(dispute):
@@ -115,14 +115,14 @@ def test_what_protobuf_would_forgive_fails(dispute):
     appended = (data + bytes([extra]) for extra in range(256))
     for changed in (*lenient, *appended, data[:-1], data[1:], body, b""):
         with pytest.raises(BadEvidence):
-            Record.parse(changed)
+            EvidenceRecord.parse(changed)
 
 
 @given(st.binary(max_size=200))
 def test_any_other_bytes_are_refused(data):
     for candidate in (data, Signed(body=data, signature=bytes(64)).SerializeToString()):
         with pytest.raises(BadEvidence):
-            Record.parse(candidate)
+            EvidenceRecord.parse(candidate)
 
 
 def test_one_bad_file_fails_the_run_but_hides_no_other(dispute, tmp_path):

@@ -15,7 +15,7 @@ from paraph import build_template, match, read_token
 from paraph.crypto.signing import EVIDENCE, Signer
 from paraph.evidence.comparison import Trace, differences, pair
 from paraph.evidence.opening import open_record, read_bank_key
-from paraph.evidence.record import BadEvidence, Record
+from paraph.evidence.record import BadEvidence, EvidenceRecord
 from paraph.evidence.report import render
 from paraph.signature.codec import decode_token
 from paraph.signature.model import default_model, shipped_model
@@ -98,7 +98,9 @@ def test_enrolments_and_unscored_attempts_open(dispute, opened):
 
 
 def test_a_mere_dot_and_ink_with_no_pressure_are_drawn(dispute):
-    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    record = open_record(
+        EvidenceRecord.read(dispute.loan), [read_bank_key(dispute.bank_key, input)]
+    )
     record.content.ClearField("judgement")
     flat = Token(record.token.x, record.token.y, record.token.t, record.token.pen_down)
     for token in (Token([1], [1], [0]), flat):
@@ -109,7 +111,9 @@ def test_a_mere_dot_and_ink_with_no_pressure_are_drawn(dispute):
 
 @pytest.mark.parametrize("shipped", [True, False])
 def test_a_distance_is_computed_again_only_under_its_own_model(dispute, shipped):
-    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    record = open_record(
+        EvidenceRecord.read(dispute.loan), [read_bank_key(dispute.bank_key, input)]
+    )
     model = default_model("evp+mev+r2")
     record.content.judgement.model_version = model.version if shipped else "a-banks-own"
     template = build_template(record.enrolled, adapted=record.adapted, model=model)
@@ -118,7 +122,9 @@ def test_a_distance_is_computed_again_only_under_its_own_model(dispute, shipped)
 
 
 def test_the_threshold_is_computed_again_from_the_ways_and_a_near_miss(dispute):
-    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    record = open_record(
+        EvidenceRecord.read(dispute.loan), [read_bank_key(dispute.bank_key, input)]
+    )
     judgement = record.content.judgement
     alone = judgement.accept_below
     assert Page(render(record, None, None)).row("Computed again").endswith(f" {alone:.4g}")
@@ -129,7 +135,9 @@ def test_the_threshold_is_computed_again_from_the_ways_and_a_near_miss(dispute):
 
 
 def test_evidence_of_the_first_release_is_computed_under_the_model_of_its_day(dispute):
-    record = open_record(Record.read(dispute.loan), [read_bank_key(dispute.bank_key, input)])
+    record = open_record(
+        EvidenceRecord.read(dispute.loan), [read_bank_key(dispute.bank_key, input)]
+    )
     version = record.content.judgement.model_version = "svc2004-8ef401f1"
     template = build_template(record.enrolled, adapted=record.adapted, model=shipped_model(version))
     again = Page(render(record, None, None)).row("Computed again")
@@ -161,11 +169,11 @@ def test_a_key_with_a_passphrase(dispute, tmp_path):
 
 
 def test_sealed_ink_cannot_be_moved_to_another_terminals_record(dispute):
-    statement, stranger = Record.read(dispute.loan).statement, Signer(os.urandom(32))
+    statement, stranger = EvidenceRecord.read(dispute.loan).statement, Signer(os.urandom(32))
     statement.terminal_key = stranger.public_key
     moved = stranger.sign(EVIDENCE, statement.SerializeToString()).SerializeToString()
     with pytest.raises(BadEvidence, match="another record"):
-        open_record(Record.parse(moved), [read_bank_key(dispute.bank_key, input)])
+        open_record(EvidenceRecord.parse(moved), [read_bank_key(dispute.bank_key, input)])
 
 
 def test_disagreement_is_marked_where_it_is():

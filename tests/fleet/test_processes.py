@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa, x25519
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from paraph import write_token
-from paraph.cli._client import Channel
+from paraph.cli._client import RelayChannel
 from paraph.cli._signing import Counter
 from paraph.crypto.certificates import key_bytes
 from paraph.hub.context import HubContext
@@ -87,7 +87,7 @@ def test_the_centre_manages_a_terminal_whoever_dialled(both_ways, name, tmp_path
     hub.run("--terminal", name, "unlock", subject)
     assert terminal.verdict(subject, genuine(5)) == "accepted"
 
-    relayed = Counter(Channel(hub.channel(), name)).terminal
+    relayed = Counter(RelayChannel(hub.channel(), name)).terminal
     fetched = relayed.ExportTemplate(api.ExportTemplateRequest(subject=subject)).enrolled
     relayed.DeleteTemplate(api.DeleteTemplateRequest(subject=subject))
     with refused("NOT_FOUND", "unknown-subject"):
@@ -105,7 +105,7 @@ def test_the_centre_manages_a_terminal_whoever_dialled(both_ways, name, tmp_path
 def test_a_relayed_call_fails_when_its_terminal_dies(both_ways, shared_fleet):
     hub, _ = both_ways
     (terminal,) = shared_fleet.linked(hub, "dying")
-    events = Counter(Channel(hub.channel(), "dying")).terminal.Enroll(
+    events = Counter(RelayChannel(hub.channel(), "dying")).terminal.Enroll(
         api.EnrollRequest(subject="a")
     )
     next(events)
@@ -131,7 +131,7 @@ def test_an_enrolments_scope_must_include_its_own_branch(both_ways):
 def test_the_hub_says_when_it_cannot_pass_a_call_on(both_ways):
     hub, _ = both_ways
     with refused("NOT_FOUND"):
-        Counter(Channel(hub.channel(), "nowhere")).terminal.GetStatus(api.GetStatusRequest())
+        Counter(RelayChannel(hub.channel(), "nowhere")).terminal.GetStatus(api.GetStatusRequest())
     with refused("UNIMPLEMENTED", saying="--terminal"):
         Counter(hub.channel()).terminal.GetStatus(api.GetStatusRequest())
 

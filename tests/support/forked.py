@@ -12,7 +12,7 @@ _CONTEXT.set_forkserver_preload(
     [
         "pytest",
         "paraph.cli._client",
-        "paraph.cli._serving",
+        "paraph.cli.serve",
         "paraph.cli._signing",
         "paraph.hub.daemon",
         "paraph.signature.synthetic",

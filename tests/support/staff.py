@@ -2,7 +2,7 @@
 
 import grpc
 
-from paraph.cli._client import Channel
+from paraph.cli._client import RelayChannel
 from paraph.v1.hub_pb2_grpc import HubServiceStub
 from paraph.v1.terminal_pb2 import GetStatusRequest
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
@@ -32,7 +32,7 @@ class Person:
     def at(self, terminal, through=None):
         name = terminal.folder.name
         if through:
-            return TerminalServiceStub(Channel(self._channel(through, "hub"), name))
+            return TerminalServiceStub(RelayChannel(self._channel(through, "hub"), name))
         return TerminalServiceStub(self._channel(terminal, f"{name}.terminal"))
 
     def tries(self, terminal, through=None):

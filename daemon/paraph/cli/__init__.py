@@ -1,7 +1,8 @@
 """The `paraph` command.
 
 Each public module here is one command: its docstring is the help, `add_arguments(parser)`
-declares it and `run(args)` returns the exit status. Only the command asked for is imported.
+declares it and `run(args)` returns the exit status, or nothing for DONE. Only the command asked
+for is imported.
 """
 
 import argparse
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach us as errors anyway
     args = _parser(sys.argv[1:] if argv is None else argv).parse_args(argv)
     try:
-        status: int = args.run(args)
+        return args.run(args) or DONE
     except KeyboardInterrupt:
         return INTERRUPTED
     except (ParaphError, OSError, UnicodeError) as error:
@@ -33,7 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:
         sys.excepthook(*sys.exc_info())
         return FAULT  # Python's own status, 1, would read as a verdict
-    return status
 
 
 def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:

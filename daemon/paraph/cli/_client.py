@@ -6,7 +6,7 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -18,13 +18,14 @@ from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, FolderInUse, locked, requ
 from paraph.roles import Role
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.statuses import TERMINAL_HEADER, error_from
+from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 Stub = TypeVar("Stub")
 
 _TURN_WAIT_S = 60
 
 
-class Channel:
+class RelayChannel:
     """Enough of a gRPC channel for a stub, adding the header that --terminal asks for."""
 
     def __init__(self, channel: grpc.Channel, terminal: str | None) -> None:
@@ -79,7 +80,12 @@ def connect_or_open(
         yield stub(stack.enter_context(_channel(folder, args.terminal)))
 
 
+def open_terminal(args: argparse.Namespace) -> AbstractContextManager[TerminalServiceStub]:
+    return connect_or_open(args, TerminalServiceStub, TERMINAL_CONFIG)
+
+
 def pages(call: Callable[[Any], Any], request: Any) -> Iterator[Any]:
+    """Each page of a listing, asked for only when it is needed."""
     while True:
         page = call(request)
         yield page
@@ -89,7 +95,7 @@ def pages(call: Callable[[Any], Any], request: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def _channel(folder: Path, terminal: str | None) -> Iterator[Channel]:
+def _channel(folder: Path, terminal: str | None) -> Iterator[RelayChannel]:
     role = _highest_role(folder)
     command = "paraph hub serve" if (folder / HUB_CONFIG).exists() else "paraph serve"
     absent = f"no daemon answers in {folder}; start it with `{command}`"
@@ -97,7 +103,7 @@ def _channel(folder: Path, terminal: str | None) -> Iterator[Channel]:
         raise Unreachable(absent)
     with grpc.insecure_channel(socket_address(folder, role), MESSAGE_LIMITS) as channel:
         try:
-            yield Channel(channel, terminal)
+            yield RelayChannel(channel, terminal)
         except grpc.RpcError as error:
             failure = error_from(error, absent)
             raise (Unreachable(absent) if isinstance(failure, Unreachable) else failure) from None

@@ -3,36 +3,14 @@
 import argparse
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import asdict
 from typing import Any
 
 from google.protobuf.message import Message
 
-from paraph.text import printable as printable
+from paraph.text import printable
 from paraph.v1.common_pb2 import Moment
-
-Action = Callable[[argparse.Namespace], int]
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def add_level(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--level", choices=("low", "standard", "high"), default="standard")
-
-
-def add_actions(
-    parser: argparse.ArgumentParser, *actions: Action
-) -> dict[str, argparse.ArgumentParser]:
-    """A sub-command for each function, named after it and described by its docstring."""
-    group = parser.add_subparsers(required=True, metavar="ACTION")
-    parsers = {}
-    for action in actions:
-        name, text = action.__name__.strip("_"), action.__doc__ or ""
-        parsers[name] = group.add_parser(name, help=text.partition("\n")[0], description=text)
-        parsers[name].set_defaults(action=action)
-    return parsers
 
 
 def plain(message: Message) -> dict[str, Any]:
@@ -59,18 +37,17 @@ def plain(message: Message) -> dict[str, Any]:
     return result
 
 
-def report(args: argparse.Namespace, data: Message | object, lines: Iterable[str]) -> None:
+def report(args: argparse.Namespace, data: object, lines: Iterable[str]) -> None:
+    """With --json, `data`, which may hold messages and dataclasses; or else the lines."""
     if args.json:
-        print(json.dumps(plain(data) if isinstance(data, Message) else data, indent=2))
+        print(json.dumps(data, indent=2, default=_as_json))
     else:
         for line in lines:
             print(printable(line))
 
 
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+def _as_json(value: Any) -> object:
+    return plain(value) if isinstance(value, Message) else asdict(value)
 
 
 def when(unix_ms: int) -> str:

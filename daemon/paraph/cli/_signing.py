@@ -7,14 +7,16 @@ from typing import Any
 
 import grpc
 
-from paraph.cli._output import printable
-from paraph.errors import NotReady
+from paraph.errors import NotReady, about_file
+from paraph.text import printable
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import Token
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub, VirtualPadServiceStub
 
 
 class Counter:
+    """A terminal's signing calls, and its virtual pad's."""
+
     def __init__(self, channel: Any) -> None:
         self.terminal = TerminalServiceStub(channel)
         self.virtual = VirtualPadServiceStub(channel)
@@ -47,17 +49,14 @@ def read_tokens(paths: Sequence[Path]) -> list[Token]:
     """Before the pad is asked for anything, so that a bad file costs no attempt."""
     if not paths:
         return []
-    from paraph.errors import InputError
     from paraph.formats import read_token
     from paraph.signature.codec import encode_token
 
     tokens = []
     for path in paths:
         token = read_token(path)
-        try:
+        with about_file(path):
             tokens.append(encode_token(token))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
     return tokens
 
 

@@ -10,8 +10,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from paraph.cli import DONE, FAULT
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open
-from paraph.cli._output import add_json, report
+from paraph.cli._output import report
 from paraph.errors import InputError
 from paraph.folder import TERMINAL_CONFIG
 from paraph.v1 import retention_pb2 as api
@@ -32,10 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return _check(args) if args.check else _move(args)
+    if args.check:
+        return _check(args)
+    _move(args)
+    return DONE
 
 
-def _move(args: argparse.Namespace) -> int:
+def _move(args: argparse.Namespace) -> None:
     from paraph.formats import make_private_folder
 
     files, records, unsent = [], 0, None
@@ -56,7 +60,6 @@ def _move(args: argparse.Namespace) -> int:
     if unsent:
         lines.append(f"left {unsent:,} entries that the hub lacks; sync first, or add --unsent")
     report(args, {"records": records, "files": files, "unsent": unsent}, lines)
-    return DONE
 
 
 def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedRequest]:

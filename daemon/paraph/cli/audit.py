@@ -4,8 +4,10 @@ import argparse
 from itertools import islice
 
 from paraph.cli import DONE, FAULT
+from paraph.cli._arguments import add_actions, add_json, run_action
 from paraph.cli._client import connect_or_open, pages
-from paraph.cli._output import add_actions, add_json, moment, plain, report, table
+from paraph.cli._output import moment, plain, report
+from paraph.text import table
 from paraph.v1 import audit_pb2 as api
 from paraph.v1.audit_pb2_grpc import AuditServiceStub
 
@@ -18,10 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_json(each)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int | None:
     with connect_or_open(args, AuditServiceStub) as args.stub:
-        status: int = args.action(args)
-    return status
+        return run_action(args)
 
 
 def _verify(args: argparse.Namespace) -> int:
@@ -38,7 +39,7 @@ def _verify(args: argparse.Namespace) -> int:
     return DONE if whole else FAULT
 
 
-def _list(args: argparse.Namespace) -> int:
+def _list(args: argparse.Namespace) -> None:
     """Show the latest entries. A ? marks a time from a clock that was not trusted."""
     request = api.ListAuditRequest(subject=args.subject, newest_first=True, page_size=1000)
     found = (each.entry for page in pages(args.stub.ListAudit, request) for each in page.entries)
@@ -48,5 +49,4 @@ def _list(args: argparse.Namespace) -> int:
         for e in entries
     ]
     header = ("TIME", "CHAIN", "#", "ACTION", "OUTCOME", "SUBJECT", "BY", "DETAIL")
-    report(args, [*map(plain, entries)], table([header, *rows]))
-    return DONE
+    report(args, entries, table([header, *rows]))

@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from paraph.cli import DONE
 from paraph.cli._client import connect_or_open
 from paraph.errors import InputError, ParaphError
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG
@@ -26,13 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    return back_up_and_tell(
-        args, HUB_CONFIG if (args.dir / HUB_CONFIG).exists() else TERMINAL_CONFIG
-    )
+def run(args: argparse.Namespace) -> None:
+    back_up_and_tell(args, HUB_CONFIG if (args.dir / HUB_CONFIG).exists() else TERMINAL_CONFIG)
 
 
-def back_up_and_tell(args: argparse.Namespace, config: str) -> int:
+def back_up_and_tell(args: argparse.Namespace, config: str) -> None:
     from paraph.store.sqlite.backup import back_up
 
     if args.terminal:
@@ -53,7 +50,6 @@ def back_up_and_tell(args: argparse.Namespace, config: str) -> int:
             print(f"paraph: {path} is outside the folder, so copy it yourself", file=sys.stderr)
     key = args.save_key or "the master key, which --save-key writes out"
     print(f"Wrote {args.file}. It opens only with {key}; keep the two apart.")
-    return DONE
 
 
 def _site_files(folder: Path) -> list[Path]:

@@ -4,11 +4,10 @@ A is the reference and B the questioned signature. One reference is too few for 
 """
 
 import argparse
-import json
 from pathlib import Path
 
-from paraph.cli import DONE
-from paraph.cli._files import add_flip_y, refuse_overwriting
+from paraph.cli._arguments import add_flip_y, add_json, refuse_overwriting
+from paraph.cli._output import report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--out", type=Path, metavar="PICTURE", help="also draw both, as .png or .svg"
     )
-    parser.add_argument("--json", action="store_true", help="print the distance and path as JSON")
+    add_json(parser)
     add_flip_y(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph import build_template, match
     from paraph.formats import read_token, write_private
-    from paraph.formats.alignment import path_as_text, picture
+    from paraph.render.alignment import path_as_text, picture
     from paraph.signature.measures import alignment
 
     paths = args.reference, args.questioned
@@ -33,8 +32,5 @@ def run(args: argparse.Namespace) -> int:
     if args.out:
         refuse_overwriting(args.out, *paths)
         write_private(args.out, picture(a, b, pairs, args.out.suffix))
-    if args.json:
-        print(json.dumps({"distance": distance, "path": pairs.tolist()}))
-    else:
-        print(f"distance {distance:.3f} (lower is more alike)\n\n{path_as_text(a, b, pairs)}")
-    return DONE
+    text = f"distance {distance:.3f} (lower is more alike)\n\n{path_as_text(a, b, pairs)}"
+    report(args, {"distance": distance, "path": pairs.tolist()}, text.splitlines())

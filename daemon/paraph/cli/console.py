@@ -1,18 +1,11 @@
 """Serve the teller's page on this machine, and print its address."""
 
 import argparse
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Protocol
 
-from paraph.cli import DONE
-from paraph.cli._output import add_level
-from paraph.errors import InputError, NotReady
+from paraph.cli._arguments import add_level
+from paraph.errors import InputError
+from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG, require
-
-
-class Serve(Protocol):
-    def __call__(self, folder: Path, port: int, level: str, *, open_browser: bool) -> None: ...
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,22 +20,11 @@ def add_port(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    serve = load_console()
+def run(args: argparse.Namespace) -> None:
+    require_extra("console")
+    from paraph.console.launch import serve
+
     if args.terminal:
         raise InputError("the console runs on the terminal itself, not through a hub")
     require(args.dir, TERMINAL_CONFIG)
     serve(args.dir, args.port, args.level, open_browser=args.open)
-    return DONE
-
-
-def load_console() -> Serve:
-    if find_spec("aiohttp") is None:
-        raise NotReady(
-            "the console is an optional extra",
-            "in Paraph's source folder, "
-            "run `pip install '.[console]'` in the environment that has Paraph",
-        )
-    from paraph.console.launch import serve
-
-    return serve

@@ -8,8 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from paraph.cli import DONE
-from paraph.cli._files import add_flip_y, refuse_overwriting
+from paraph.cli._arguments import add_flip_y, refuse_overwriting
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_flip_y(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph import formats
 
     token = formats.read_ink(args.source, flip_y=args.flip_y)
@@ -32,4 +31,3 @@ def run(args: argparse.Namespace) -> int:
         print(
             f"paraph: note: {args.source} has no timing, so it cannot be verified", file=sys.stderr
         )
-    return DONE

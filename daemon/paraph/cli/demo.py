@@ -16,8 +16,9 @@ from paraph.cli import DONE, REFUSED
 from paraph.cli._client import connect
 from paraph.cli._output import plain
 from paraph.cli._signing import Counter
-from paraph.cli.console import add_port, load_console
+from paraph.cli.console import add_port
 from paraph.errors import Unreachable
+from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG
 from paraph.roles import Role
 from paraph.rpc.sockets import socket_path
@@ -45,11 +46,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return _in_browser(args.port) if args.browser else _synthetic(args)
+    if not args.browser:
+        return _synthetic(args)
+    _in_browser(args.port)
+    return DONE
 
 
-def _in_browser(port: int) -> int:
-    serve = load_console()
+def _in_browser(port: int) -> None:
+    require_extra("console")
+    from paraph.console.launch import serve
+
     with demo_terminal(security_floor="low") as terminal:
         print(
             "The pad is virtual; the daemon, its store and the matcher are the real ones.\n"
@@ -59,7 +65,6 @@ def _in_browser(port: int) -> int:
             file=sys.stderr,
         )
         serve(terminal.dir, port, "low", open_browser=True)
-    return DONE
 
 
 def _synthetic(args: argparse.Namespace) -> int:

@@ -11,11 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from paraph.cli import DONE, FAULT
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect
-from paraph.cli._output import add_json, plain, report, table
+from paraph.cli._output import plain, report
 from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.errors import NotAllowed, ParaphError, Unreachable
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, FolderInUse, locked, require
+from paraph.text import table
 from paraph.v1.maintenance_pb2 import HEALTH_FAULT, DiagnoseRequest, Finding
 from paraph.v1.maintenance_pb2_grpc import MaintenanceServiceStub
 
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     findings = _diagnose(args)
     findings.sort(key=lambda each: (*_ORDER, each.check).index(each.check))
     healthy = all(each.health != HEALTH_FAULT for each in findings)
-    data = {"healthy": healthy, "findings": [*map(plain, findings)]}
+    data = {"healthy": healthy, "findings": findings}
     report(args, data, table([row for each in findings for row in _rows(each)]))
     return DONE if healthy else FAULT
 

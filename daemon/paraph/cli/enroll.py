@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from paraph.cli import DONE, REFUSED
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect
-from paraph.cli._output import add_json, report
+from paraph.cli._output import report
 from paraph.cli._signing import Counter, read_tokens
 from paraph.errors import InputError
 from paraph.v1 import terminal_pb2 as api

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paraph.cli import DONE, FAULT
-from paraph.cli._client import connect, connect_or_open, pages
-from paraph.cli._output import add_actions, add_json, moment, plain, printable, report, table, when
+from paraph.cli._arguments import add_actions, add_json, run_action
+from paraph.cli._client import connect_or_open, open_terminal, pages
+from paraph.cli._output import moment, plain, report, when
 from paraph.errors import InputError, NotFound
-from paraph.folder import TERMINAL_CONFIG
+from paraph.text import printable, table
 from paraph.v1.audit_pb2 import ListAuditRequest, ListedEntry
 from paraph.v1.audit_pb2_grpc import AuditServiceStub
 from paraph.v1.terminal_pb2 import GetStatusRequest
-from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 if TYPE_CHECKING:
-    from paraph.evidence.record import Record
+    from paraph.evidence.record import EvidenceRecord
 
 _DAY_MS = 86_400_000
 _DOUBTFUL = (
@@ -64,12 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_json(parsers[name])
 
 
-def run(args: argparse.Namespace) -> int:
-    status: int = args.action(args)
-    return status
+run = run_action
 
 
-def _list(args: argparse.Namespace) -> int:
+def _list(args: argparse.Namespace) -> None:
     """List records on a terminal or hub. A ? marks a time from a clock that was not trusted."""
     found = [(each.entry, each.held) for each in _find(args, with_evidence=False)]
     rows = [
@@ -82,12 +80,11 @@ def _list(args: argparse.Namespace) -> int:
     header = ("TIME", "TERMINAL", "#", "ACTION", "OUTCOME", "SUBJECT", "REQUEST", "RECORD")
     lines = table([header, *rows]) if rows else [_NONE_FOUND]
     report(args, [{**plain(entry), "held": held} for entry, held in found], lines)
-    return DONE
 
 
-def _export(args: argparse.Namespace) -> int:
+def _export(args: argparse.Namespace) -> None:
     """Write records as files, still sealed."""
-    from paraph.evidence.record import Record
+    from paraph.evidence.record import EvidenceRecord
     from paraph.formats import make_private_folder, write_private
 
     written, gone = [], 0
@@ -96,7 +93,7 @@ def _export(args: argparse.Namespace) -> int:
             gone += 1
             continue
         make_private_folder(args.out)
-        path = args.out / f"{Record.parse(each.evidence).name}.evidence"
+        path = args.out / f"{EvidenceRecord.parse(each.evidence).name}.evidence"
         write_private(path, each.evidence)
         written.append(str(path))
     missing = f"{gone:,} matching records are past their retention, destroyed, archived or damaged"
@@ -105,24 +102,18 @@ def _export(args: argparse.Namespace) -> int:
     if gone:
         print(f"paraph: {missing}", file=sys.stderr)
     report(args, {"files": written, "gone": gone}, written)
-    return DONE
 
 
-def _key(args: argparse.Namespace) -> int:
+def _key(args: argparse.Namespace) -> None:
     """Print the terminal's public key, for --terminal-key."""
-    with (
-        connect(args, TerminalServiceStub)
-        if args.terminal
-        else connect_or_open(args, TerminalServiceStub, TERMINAL_CONFIG)
-    ) as terminal:
+    with open_terminal(args) as terminal:
         pem = terminal.GetStatus(GetStatusRequest()).status.public_key
     print(*map(printable, pem.splitlines()), sep="\n")
-    return DONE
 
 
 def _check(args: argparse.Namespace) -> int:
     """Check who made each record, and that it is unchanged. Needs no daemon and no secret."""
-    from paraph.evidence.record import Record, document_digest
+    from paraph.evidence.record import EvidenceRecord, document_digest
     from paraph.evidence.trust import Trust
 
     trust = Trust(args.ca, args.terminal_key, args.certified_by)
@@ -130,7 +121,7 @@ def _check(args: argparse.Namespace) -> int:
     results, lines = [], []
     for path in args.records:
         try:
-            record = Record.read(path)
+            record = EvidenceRecord.read(path)
             signer = trust.signer(record)
             if digest:
                 record.check_document(digest)
@@ -145,19 +136,19 @@ def _check(args: argparse.Namespace) -> int:
     return DONE if passed else FAULT
 
 
-def _open(args: argparse.Namespace) -> int:
+def _open(args: argparse.Namespace) -> None:
     """With the bank's private key, write the signature as CSV and an examiner's report."""
     from functools import partial
     from getpass import getpass
 
     from paraph.evidence.opening import open_record, read_bank_key
-    from paraph.evidence.record import Record, document_digest
+    from paraph.evidence.record import EvidenceRecord, document_digest
     from paraph.evidence.report import render
     from paraph.evidence.report_checks import checks_shown
     from paraph.evidence.trust import Trust
     from paraph.formats import make_private_folder, serialise, write_private
 
-    record, signer = Record.read(args.record), None
+    record, signer = EvidenceRecord.read(args.record), None
     if args.ca or args.terminal_key or args.certified_by:
         signer = Trust(args.ca, args.terminal_key, args.certified_by).signer(record)
     if args.document:
@@ -184,7 +175,6 @@ def _open(args: argparse.Namespace) -> int:
             lines.append(f"kept {path}, which shows a check that was not asked for this time")
     fields = {"subject": opened.content.subject, "text": opened.content.text, "files": paths}
     report(args, _fields(record, signer, args) | fields, lines)
-    return DONE
 
 
 def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEntry]:
@@ -220,7 +210,9 @@ def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEn
     yield from unseen.values()
 
 
-def _fields(record: "Record", signer: str | None, args: argparse.Namespace) -> dict[str, Any]:
+def _fields(
+    record: "EvidenceRecord", signer: str | None, args: argparse.Namespace
+) -> dict[str, Any]:
     statement = plain(record.statement)
     del statement["sealed"], statement["terminal_certificate"]
     return {
@@ -233,7 +225,7 @@ def _fields(record: "Record", signer: str | None, args: argparse.Namespace) -> d
     }
 
 
-def _lines(record: "Record", signer: str | None, args: argparse.Namespace) -> list[str]:
+def _lines(record: "EvidenceRecord", signer: str | None, args: argparse.Namespace) -> list[str]:
     statement = record.statement
     document = "none"
     if args.document:

@@ -5,18 +5,17 @@ Each sub-folder is named after a subject and holds 3 to 10 of their signatures.
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import grpc
 
 from paraph.cli import DONE, REFUSED
-from paraph.cli._client import connect_or_open
-from paraph.cli._files import add_flip_y
-from paraph.cli._output import add_json, report
+from paraph.cli._arguments import add_flip_y, add_json
+from paraph.cli._client import open_terminal
+from paraph.cli._output import report
 from paraph.errors import InputError, ParaphError
-from paraph.folder import TERMINAL_CONFIG
 from paraph.rpc.statuses import error_from, refusal_for
 from paraph.v1.terminal_pb2 import ImportTemplateRequest
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
@@ -29,7 +28,7 @@ _FATAL = {"UNAVAILABLE", "PERMISSION_DENIED", "UNAUTHENTICATED", "INTERNAL"}
 
 
 @dataclass
-class _Refused:
+class _LeftOut:
     subject: str | None
     file: str | None
     reason: str
@@ -39,7 +38,7 @@ class _Refused:
 class _Summary:
     dry_run: bool
     imported: list[str] = field(default_factory=list)
-    refused: list[_Refused] = field(default_factory=list)
+    refused: list[_LeftOut] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
         for refused in self.refused:
@@ -72,13 +71,13 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.folder} has no sub-folders", "make one for each subject's files")
     summary = _Summary(args.dry_run)
     for path in sorted(set(found) - set(folders)):
-        summary.refused.append(_Refused(None, path.name, "it is not in a subject's folder"))
-    with connect_or_open(args, TerminalServiceStub, TERMINAL_CONFIG) as terminal:
+        summary.refused.append(_LeftOut(None, path.name, "it is not in a subject's folder"))
+    with open_terminal(args) as terminal:
         try:
             for folder in tqdm(folders, unit="subject", leave=False, disable=None):
                 _import_subject(terminal, folder, args, summary)
         finally:  # even after a fault or Ctrl-C, say what was stored
-            report(args, asdict(summary), summary.lines())
+            report(args, summary, summary.lines())
     return REFUSED if summary.refused else DONE
 
 
@@ -90,7 +89,7 @@ def _import_subject(
     subject = folder.name
     try:
         tokens, left_out = read_subject(folder, flip_y=args.flip_y)
-        summary.refused += [_Refused(subject, path.name, why) for path, why in left_out.items()]
+        summary.refused += [_LeftOut(subject, path.name, why) for path, why in left_out.items()]
         result = terminal.ImportTemplate(_request(subject, tokens, args)).result
         enrolled, reason = result.enrolled, result.refusal
     except (ParaphError, grpc.RpcError) as error:
@@ -101,7 +100,7 @@ def _import_subject(
     if enrolled:
         summary.imported.append(subject)
     else:
-        summary.refused.append(_Refused(subject, None, reason))
+        summary.refused.append(_LeftOut(subject, None, reason))
 
 
 def _request(

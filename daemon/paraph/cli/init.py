@@ -1,9 +1,18 @@
 """Set up a terminal in --dir."""
 
 import argparse
+import io
+import os
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from paraph.cli import DONE
-from paraph.cli._setup import add_evidence_key, announce, evidence_key
+from paraph.errors import NotReady
+
+if TYPE_CHECKING:
+    from paraph.service.setting_up import EvidenceKey
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_evidence_key(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph.terminal.admin.initialise import initialise
 
     initialise(
@@ -26,4 +35,65 @@ def run(args: argparse.Namespace) -> int:
         evidence_key=evidence_key(args),
     )
     announce("terminal", args)
-    return DONE
+
+
+def add_evidence_key(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
+        "--evidence-key",
+        type=Path,
+        metavar="PEM",
+        help="the bank's own X25519 public key, instead of a new pair",
+    )
+    choice.add_argument(
+        "--save-key",
+        type=Path,
+        metavar="FILE",
+        help="write the private evidence key to this new file, instead of printing it",
+    )
+
+
+def evidence_key(args: argparse.Namespace) -> "EvidenceKey":
+    from paraph.service.setting_up import EvidenceKey
+
+    return EvidenceKey(args.evidence_key, args.save_key, _print_key)
+
+
+def announce(kind: str, args: argparse.Namespace) -> None:
+    print(f"Set up a {kind} in {args.dir}.", file=sys.stderr)
+    if not args.evidence_key:
+        where = f"in {args.save_key}" if args.save_key else "just printed"
+        print(
+            f"The private key {where} is the only way to open evidence, and no copy is kept: "
+            "store it safely, away from this machine.",
+            file=sys.stderr,
+        )
+
+
+def _print_key(pem: bytes) -> None:
+    try:
+        _write_out(pem)
+    except OSError as error:
+        raise NotReady(
+            f"the evidence key could not be printed ({error}), so nothing was set up",
+            "try --save-key FILE",
+        ) from None
+
+
+def _write_out(pem: bytes) -> None:
+    if sys.stdout is None:
+        raise OSError("standard output is closed")
+    try:
+        descriptor = sys.stdout.fileno()
+    except io.UnsupportedOperation:  # a Python caller is collecting the output
+        sys.stdout.write(pem.decode())
+        return
+    is_file = stat.S_ISREG(os.fstat(descriptor).st_mode)
+    if is_file:
+        with suppress(PermissionError):  # a USB stick's file system has no modes
+            os.fchmod(descriptor, 0o600)
+    # Not through sys.stdout, which would keep what it could not write and try again at exit.
+    with open(descriptor, "wb", closefd=False) as out:
+        out.write(pem)
+    if is_file:
+        os.fsync(descriptor)

@@ -5,16 +5,22 @@ DIR is an SVC2004 folder, or is laid out as WRITER/genuine/* and WRITER/forged/*
 
 import argparse
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paraph.cli import DONE
-from paraph.cli._files import add_model_output, check_model_output
-from paraph.cli._output import add_actions
-from paraph.errors import InputError, ParaphError
+from paraph.cli._arguments import (
+    add_actions,
+    add_json,
+    add_model_output,
+    check_model_output,
+    run_action,
+)
+from paraph.cli._output import report
+from paraph.errors import InputError
+from paraph.extras import require_extra
 
 if TYPE_CHECKING:
+    from paraph.lab.online import OnlineCorpus
     from paraph.lab.protocols import Plan
     from paraph.signature.model import Model
 
@@ -51,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
         command.add_argument("--no-pressure", action="store_true", help="ignore pen pressure")
         command.add_argument("--no-angles", action="store_true", help="ignore pen angles")
-        command.add_argument("--json", action="store_true", help="print JSON")
+        add_json(command)
 
     for command in (commands["eval"], commands["stress"]):
         command.add_argument("--model", help="a model file (default: the shipped one)")
@@ -87,20 +93,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    if not all(map(find_spec, ("sklearn", "pywt", "matplotlib", "tqdm"))):
-        raise ParaphError(
-            "the lab is not installed",
-            "add the `lab` extra, for example with "
-            "`pip install '.[lab]'` in Paraph's source folder",
-        )
-    status: int = args.action(args)
-    return status
+def run(args: argparse.Namespace) -> int | None:
+    require_extra("lab")
+    return run_action(args)
 
 
-def _eval(args: argparse.Namespace) -> int:
+def _eval(args: argparse.Namespace) -> None:
     """Report error rates on the mixed, cross-visit and adaptive protocols."""
-    from paraph.lab import online, report
+    from paraph.lab import online
+    from paraph.lab.report import render
     from paraph.signature.model import SHIPPED
 
     if args.plot and args.plot.suffix.lower() not in PLOT_SUFFIXES:
@@ -113,32 +114,31 @@ def _eval(args: argparse.Namespace) -> int:
     else:
         judged = method
     found, scores = online.evaluate(*_corpus_and_plan(args), judged, args.refit)
-    print(_json(found) if args.json else report.render(found))
+    report(args, found, render(found).splitlines())
     if args.plot:
         from paraph.lab import plots
 
         plots.draw(scores, found.description, args.plot)
         print(f"DET curves and histograms are in {args.plot}", file=sys.stderr)
-    return DONE
 
 
-def _stress(args: argparse.Namespace) -> int:
+def _stress(args: argparse.Namespace) -> None:
     """Report how error rates move with other pads, signers, reference counts and attacks."""
-    from paraph.lab import report, stress
+    from paraph.lab import stress
+    from paraph.lab.report import table
 
     model = _model(args)
     found = stress.stress(*_corpus_and_plan(args), model, args.refit)
     tables = [
-        report.table(list(rows[0]), [list(row.values()) for row in rows])
+        table(list(rows[0]), [list(row.values()) for row in rows])
         for rows in found.tables.values()
         if rows
     ]
     heading = f"{found.description} Percentages, for skilled forgeries at the standard level."
-    print(_json(found) if args.json else "\n\n".join([heading, *tables]))
-    return DONE
+    report(args, found, "\n\n".join([heading, *tables]).splitlines())
 
 
-def _calibrate(args: argparse.Namespace) -> int:
+def _calibrate(args: argparse.Namespace) -> None:
     """Fit the model and its thresholds, and write a model file for the daemon."""
     from paraph.formats import write_output
     from paraph.lab import online
@@ -155,11 +155,10 @@ def _calibrate(args: argparse.Namespace) -> int:
         f"({len(corpus.failures)} unusable files left out).\n"
         "`paraph lab eval DIR --refit` shows the error rates to expect for new customers."
     )
-    print(_json(written | {"failures_to_acquire": corpus.failures}) if args.json else text)
-    return DONE
+    report(args, written | {"failures_to_acquire": corpus.failures}, text.splitlines())
 
 
-def _table(args: argparse.Namespace) -> int:
+def _table(args: argparse.Namespace) -> None:
     """Print Doroz and Mitas's Table 1 for this corpus, beside their own figures."""
     from paraph.lab.classic import table
     from paraph.lab.protocols import CROSS_VISIT, MIXED
@@ -169,22 +168,20 @@ def _table(args: argparse.Namespace) -> int:
     found = table.tabulate(
         corpus.writers, plan, protocol, jointly=args.joint, quadratic=args.quadratic
     )
-    print(_json(found) if args.json else table.render(found))
-    return DONE
+    report(args, found, table.render(found).splitlines())
 
 
-def _rank(args: argparse.Namespace) -> int:
+def _rank(args: argparse.Namespace) -> None:
     """Rank the methods by error rate, time each, and try each as an input to the default."""
     from paraph.lab.classic import catalogue, ranking
 
     names = [*map(catalogue.method_name, args.method or catalogue.METHODS)]
     corpus, plan = _corpus_and_plan(args, warn=True)
     found = ranking.rank(corpus.writers, plan, names)
-    print(_json(found) if args.json else ranking.render(found))
-    return DONE
+    report(args, found, ranking.render(found).splitlines())
 
 
-def _identify(args: argparse.Namespace) -> int:
+def _identify(args: argparse.Namespace) -> None:
     """Report how often a search names the right writer, or say whose signature a file is."""
     from paraph.formats import read_token
     from paraph.lab.classic import identification
@@ -193,14 +190,15 @@ def _identify(args: argparse.Namespace) -> int:
     corpus, plan = _corpus_and_plan(args, warn=True)
     if tokens:
         named = identification.name_writers(corpus.writers, plan, tokens)
-        print(_json(named) if args.json else identification.render_names(named))
+        report(args, named, identification.render_names(named).splitlines())
     else:
         rates = identification.identification_rates(corpus.writers, plan)
-        print(_json(rates) if args.json else identification.render_rates(rates))
-    return DONE
+        report(args, rates, identification.render_rates(rates).splitlines())
 
 
-def _corpus_and_plan(args: argparse.Namespace, *, warn: bool = False) -> "tuple[Corpus, Plan]":
+def _corpus_and_plan(
+    args: argparse.Namespace, *, warn: bool = False
+) -> "tuple[OnlineCorpus, Plan]":
     from paraph.lab.online import OnlineCorpus
     from paraph.lab.protocols import Plan
 
@@ -229,9 +227,3 @@ def _model(args: argparse.Namespace) -> "Model":
     if args.method and model.method != _method(args):
         raise InputError(f"that model is for the method {model.method}", "leave --method out")
     return model
-
-
-def _json(value: object) -> str:
-    import msgspec
-
-    return msgspec.json.format(msgspec.json.encode(value)).decode()

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from paraph import __version__
 from paraph.cli import DONE, REFUSED
-from paraph.cli._output import add_actions, add_json
+from paraph.cli._arguments import add_actions, add_json
 from paraph.errors import InputError
 from paraph.folder import make_durable
 from paraph.pad.catalogue import device_table, udev_rules

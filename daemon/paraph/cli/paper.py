@@ -9,14 +9,23 @@ import re
 import sys
 from dataclasses import asdict
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from paraph.cli import DONE, FAULT, REFUSED
-from paraph.cli._files import add_model_output, check_model_output, refuse_overwriting
-from paraph.cli._output import add_actions, add_json, add_level, printable, report, table
+from paraph.cli._arguments import (
+    add_actions,
+    add_json,
+    add_level,
+    add_model_output,
+    check_model_output,
+    refuse_overwriting,
+    run_action,
+)
+from paraph.cli._output import report
 from paraph.errors import InputError
+from paraph.extras import require_extra
+from paraph.text import printable, table
 
 if TYPE_CHECKING:
     from paraph.paper import PaperModel, PaperResult, Region
@@ -77,10 +86,9 @@ def _add_count(command: argparse.ArgumentParser, name: str, usual: int, most: in
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    import_module("paraph.paper")  # which says what to install
-    status: int = args.action(args)
-    return status
+def run(args: argparse.Namespace) -> int | None:
+    require_extra("paper")
+    return run_action(args)
 
 
 def region(text: str) -> "Region":
@@ -113,7 +121,7 @@ def _compare(args: argparse.Namespace) -> int:
     if args.out:
         *specimens, shown = map(read_signature, [*references, *questioned])
         write_private(args.out, side_by_side(specimens, shown, result))
-    report(args, asdict(result), [result.summary, result.CAUTION])
+    report(args, result, [result.summary, result.CAUTION])
     return DONE if result.matches else REFUSED
 
 
@@ -139,63 +147,62 @@ def _compare_each(
     return status
 
 
-def _features(args: argparse.Namespace) -> int:
+def _features(args: argparse.Namespace) -> None:
     """Find the signature in a scan, and measure its silhouette, strokes and texture."""
+    from PIL import Image
+
     from paraph.formats import write_private
     from paraph.paper import read_signature
-    from paraph.paper.picture import as_png
     from paraph.paper.survey import survey
+    from paraph.render.pictures import png
 
     scan = region(args.scan)
     _check_pictures([args.binary, args.skeleton], [scan])
     ink = read_signature(scan).ink
     for path, mask in ((args.binary, ink.binary), (args.skeleton, ink.skeleton)):
         if path:
-            write_private(path, as_png(mask))
+            write_private(path, png(Image.fromarray(~mask)))
     parts = survey(ink, args.segments)
     rows = [{"part": name, **part.headline()} for name, part in parts.items()]
     place = f"Found on page {ink.page} at {','.join(map(str, ink.box))}; --json gives every value."
-    data = {"page": ink.page, "box": ink.box, "parts": {k: asdict(v) for k, v in parts.items()}}
+    data = {"page": ink.page, "box": ink.box, "parts": parts}
     report(args, data, [place, *table([list(rows[0]), *(list(row.values()) for row in rows)])])
-    return DONE
 
 
-def _eval(args: argparse.Namespace) -> int:
+def _eval(args: argparse.Namespace) -> None:
     """Report error rates on a corpus of genuine and forged signatures."""
     from paraph.lab.protocols import Plan
     from paraph.lab.report import render_result
-    from paraph.paper.evaluation import Corpus, evaluate
+    from paraph.paper.evaluation import ScanCorpus, evaluate
 
     model, plan = _model(args), Plan(args.references, args.draws)
-    found = evaluate(Corpus.read(args.corpus), plan, model, args.refit)
+    found = evaluate(ScanCorpus.read(args.corpus), plan, model, args.refit)
     heading = (
         f"{found.files} files, {len(found.failures_to_acquire)} of them unusable and left out; "
         f"{plan.references} references, {plan.draws} draws. Rates are in percent."
     )
-    report(args, asdict(found), "\n\n".join([heading, *render_result(found)]).splitlines())
+    report(args, found, "\n\n".join([heading, *render_result(found)]).splitlines())
     _name_failures(found.failures_to_acquire)
-    return DONE
 
 
-def _calibrate(args: argparse.Namespace) -> int:
+def _calibrate(args: argparse.Namespace) -> None:
     """Fit the model and its thresholds to a corpus, and write a model file."""
     from paraph.formats import write_output
     from paraph.lab.corpus import find_writers
     from paraph.paper.cross_media import calibrate_ink
-    from paraph.paper.evaluation import Corpus, calibrate
+    from paraph.paper.evaluation import ScanCorpus, calibrate
     from paraph.paper.model import default_model
 
     check_model_output(args)
     if args.ink:
         find_writers(args.ink)  # fail now, not after the fitting
-    corpus = Corpus.read(args.corpus)
+    corpus = ScanCorpus.read(args.corpus)
     ink = partial(calibrate_ink, args.ink) if args.ink else lambda _: default_model().ink
     model = calibrate(corpus, args.draws, args.name, ink)
     write_output(args.output, model.to_bytes())
     text = f"Wrote model {model.version} to {args.output}, from {len(corpus.writers)} writers."
     report(args, {"path": str(args.output), "model_version": model.version}, [text])
     _name_failures(corpus.failures)
-    return DONE
 
 
 def _scans(texts: list[str]) -> "list[Region]":

@@ -5,8 +5,8 @@ Stop the daemon first. It needs as much free space as the vault takes.
 
 import argparse
 
-from paraph.cli import DONE
-from paraph.cli._output import add_json, report
+from paraph.cli._arguments import add_json
+from paraph.cli._output import report
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, locked, require
 
 
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph.store.sqlite.repair import KEPT, repair
 
     is_hub = (args.dir / HUB_CONFIG).exists()
@@ -25,4 +25,3 @@ def run(args: argparse.Namespace) -> int:
     lines.append("rebuilt; now run `paraph audit verify`, and start the daemon")
     lines.append(f"the old file is {args.dir / KEPT}; delete it once all is well")
     report(args, {"lost": lost, "old_file": str(args.dir / KEPT)}, lines)
-    return DONE

@@ -5,12 +5,11 @@ Deletions, lockouts and whatever else can still be read from the present vault a
 
 import argparse
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paraph.cli import DONE
-from paraph.cli._output import add_json, report, when
+from paraph.cli._arguments import add_json
+from paraph.cli._output import report, when
 from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
@@ -31,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph.store.sqlite.replaced import next_replaced
     from paraph.terminal.admin.restore import restore
 
@@ -40,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
     replaced = next_replaced(args.dir)
     done = restore(args.dir, args.file, args.master_key, roll_back=args.roll_back)
     kept = [f"The vault that was here is now {replaced}."] if replaced.exists() else []
-    report(args, asdict(done), [*_lines(done), *kept])
-    return DONE
+    report(args, done, [*_lines(done), *kept])
 
 
 def _lines(done: "Restored") -> Iterator[str]:

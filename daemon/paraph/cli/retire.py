@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Iterator
 
-from paraph.cli import DONE
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open
-from paraph.cli._output import add_json, report
+from paraph.cli._output import report
 from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, locked, require, shred
 from paraph.v1.maintenance_pb2 import RetireTerminalRequest, RetireTerminalResponse
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     from paraph.crypto.systemd_creds import sealed_path
     from paraph.terminal.admin.retirement import RETIRED_CONFIG
 
@@ -39,7 +39,6 @@ def run(args: argparse.Namespace) -> int:
             shred(sealed)
         done.credential_remains = not may_write
     report(args, done, _lines(done))
-    return DONE
 
 
 def _confirm(args: argparse.Namespace) -> None:

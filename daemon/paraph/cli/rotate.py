@@ -6,9 +6,9 @@ It works whether or not the daemon is running, and a rotation that is cut short 
 import argparse
 from collections.abc import Iterator
 
-from paraph.cli import DONE
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open
-from paraph.cli._output import add_json, report
+from paraph.cli._output import report
 from paraph.v1.maintenance_pb2 import RotateKeysRequest, RotateKeysResponse
 from paraph.v1.maintenance_pb2_grpc import MaintenanceServiceStub
 
@@ -22,11 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with connect_or_open(args, MaintenanceServiceStub) as service:
         done = service.RotateKeys(RotateKeysRequest(master=args.master))
     report(args, done, _lines(done))
-    return DONE
 
 
 def _lines(done: RotateKeysResponse) -> Iterator[str]:

@@ -1,20 +1,56 @@
 """Run the terminal's daemon."""
 
 import argparse
+import faulthandler
+import logging
+import resource
+import signal
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 
-from paraph.cli import DONE
-from paraph.folder import TERMINAL_CONFIG
+from paraph.folder import TERMINAL_CONFIG, locked, require
+
+_log = logging.getLogger("paraph")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     pass
 
 
-def run(args: argparse.Namespace) -> int:
-    from paraph.cli._serving import serve
+def run(args: argparse.Namespace) -> None:
     from paraph.service.malloc_tuning import settle
     from paraph.terminal.daemon import running
 
     settle()
     serve(args.dir, TERMINAL_CONFIG, running)
-    return DONE
+
+
+def serve(
+    folder: Path, config: str, running: Callable[[Path], AbstractAsyncContextManager[object]]
+) -> None:
+    """Run a terminal or hub until it is told to stop."""
+    import asyncio
+
+    from paraph.service.logs import start_logging
+    from paraph.service.systemd import notify
+
+    start_logging()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold keys and ink
+    faulthandler.enable()  # the watchdog's SIGABRT logs where each thread hung, and no values
+    require(folder, config)
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(folder):
+            _log.info("ready")
+            notify("READY=1")
+            await stop.wait()
+            notify("STOPPING=1")
+        _log.info("stopped")
+
+    # A command that needs no daemon may have the folder for a moment.
+    with locked(folder, patience_s=2):
+        asyncio.run(until_stopped())

@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Iterator
 
-from paraph.cli import DONE
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect
-from paraph.cli._output import add_json, report, table, when
+from paraph.cli._output import report, when
+from paraph.text import table
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
@@ -16,11 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> None:
     with connect(args, TerminalServiceStub) as terminal:
         status = terminal.GetStatus(api.GetStatusRequest(), timeout=_TIMEOUT_S).status
-    report(args, status, table(list(_rows(status))))
-    return DONE
+    report(args, status, table(_rows(status)))
 
 
 def describe_pad(pad: api.PadStatus) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paraph.cli import DONE, FAULT
-from paraph.cli._client import connect_or_open, pages
-from paraph.cli._output import add_actions, add_json, moment, plain, report, table
-from paraph.folder import TERMINAL_CONFIG
+from paraph.cli._arguments import add_actions, add_json, run_action
+from paraph.cli._client import open_terminal, pages
+from paraph.cli._output import moment, plain, report
+from paraph.text import table
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, SUSPENSION_REASON_TWIN_IDS
-from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 _SUSPENSIONS = {
     SUSPENSION_REASON_SPECIMEN: "an enrolment has not matched the specimen card",
@@ -30,14 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_json(each)
 
 
-def run(args: argparse.Namespace) -> int:
-    with connect_or_open(args, TerminalServiceStub, TERMINAL_CONFIG) as args.stub:
-        status: int = args.action(args)
-    return status
+def run(args: argparse.Namespace) -> int | None:
+    with open_terminal(args) as args.stub:
+        return run_action(args)
 
 
 def describe(info: api.TemplateInfo) -> list[str]:
-    return table(list(_rows(info)))
+    return table(_rows(info))
 
 
 def _list(args: argparse.Namespace) -> int:
@@ -55,27 +54,24 @@ def _list(args: argparse.Namespace) -> int:
         for t in templates
     ]
     header = ("SUBJECT", "REFERENCES", "ADAPTED", "FAILURES", "ENROLLED")
-    report(args, [*map(plain, templates)] if args.json else None, table([header, *rows]))
+    report(args, templates, table([header, *rows]))
     if damaged := sum(page.damaged for page in found):
         print(f"paraph: {damaged} more are damaged; see `paraph doctor`", file=sys.stderr)
     return FAULT if damaged else DONE
 
 
-def _show(args: argparse.Namespace) -> int:
+def _show(args: argparse.Namespace) -> None:
     """Show one template's metadata."""
-    return _shown(
-        args, args.stub.GetTemplate(api.GetTemplateRequest(subject=args.subject)).template
-    )
+    _shown(args, args.stub.GetTemplate(api.GetTemplateRequest(subject=args.subject)).template)
 
 
-def _delete(args: argparse.Namespace) -> int:
+def _delete(args: argparse.Namespace) -> None:
     """Delete a template, here and on every terminal that syncs it."""
     args.stub.DeleteTemplate(api.DeleteTemplateRequest(subject=args.subject, way=args.way))
     report(args, {"deleted": True}, ["deleted"])
-    return DONE
 
 
-def _export(args: argparse.Namespace) -> int:
+def _export(args: argparse.Namespace) -> None:
     """Write a template's references as CSV files. They are as secret as a password."""
     from paraph.formats import make_private_folder, write_token
     from paraph.signature.codec import decode_token
@@ -90,24 +86,22 @@ def _export(args: argparse.Namespace) -> int:
                 paths.append(str(args.folder / f"{prefix}{kind}-{number}.csv"))
                 write_token(decode_token(token), paths[-1])
     report(args, paths, paths)
-    return DONE
 
 
-def _add(args: argparse.Namespace) -> int:
+def _add(args: argparse.Namespace) -> None:
     """Add a recent inconclusive signature to its template, after checking the customer's ID."""
     request = api.AddReferenceRequest(request_id=args.request_id)
-    return _shown(args, args.stub.AddReference(request).template)
+    _shown(args, args.stub.AddReference(request).template)
 
 
-def _revert(args: argparse.Namespace) -> int:
+def _revert(args: argparse.Namespace) -> None:
     """Drop everything a template has learnt since enrolment."""
     request = api.RevertTemplateRequest(subject=args.subject)
-    return _shown(args, args.stub.RevertTemplate(request).template)
+    _shown(args, args.stub.RevertTemplate(request).template)
 
 
-def _shown(args: argparse.Namespace, info: api.TemplateInfo) -> int:
+def _shown(args: argparse.Namespace, info: api.TemplateInfo) -> None:
     report(args, info, describe(info))
-    return DONE
 
 
 def _rows(info: api.TemplateInfo) -> Iterator[tuple[str, object]]:

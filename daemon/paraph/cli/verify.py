@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 
 from paraph.cli import DONE, REFUSED
+from paraph.cli._arguments import add_json, add_level, refuse_overwriting
 from paraph.cli._client import connect
-from paraph.cli._files import refuse_overwriting
-from paraph.cli._output import add_json, add_level, plain, report
+from paraph.cli._output import plain, report
 from paraph.cli._signing import Counter, read_tokens
 from paraph.errors import InputError
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED, SecurityLevel

@@ -41,6 +41,8 @@ _ABSENT = "the daemon does not answer; start it with `paraph serve`"
 
 
 class Relay:
+    """Passes the page's calls to the daemon, and streams back its replies."""
+
     def __init__(self, channel: grpc.aio.Channel, level: str) -> None:
         self._channel = channel
         self._level = SecurityLevel.Value(f"SECURITY_LEVEL_{level.upper()}")

@@ -1,1 +1,1 @@
-"""Checking, opening and reporting evidence, away from any daemon. `vault.evidence` makes it."""
+"""Checking, opening and reporting evidence, away from any daemon."""

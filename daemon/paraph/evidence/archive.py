@@ -22,7 +22,7 @@ _MAX_PART_BYTES = 64 << 20
 
 
 @dataclass
-class Contents:
+class ArchiveSummary:
     terminal_key: bytes
     first: int = 0
     last: int = 0
@@ -68,9 +68,9 @@ def entries_of(part: ArchivePart) -> list[AuditEntry]:
     return [checked_entry(record, part.terminal_key) for record in part.records]
 
 
-def check_archive(folder: Path, terminal_key: bytes) -> Contents:
+def check_archive(folder: Path, terminal_key: bytes) -> ArchiveSummary:
     """That terminal's parts must make one unbroken chain, with all the evidence that it names."""
-    found, digest, lacking = Contents(terminal_key), b"", set[int]()
+    found, digest, lacking = ArchiveSummary(terminal_key), b"", set[int]()
     for entry, body, has_evidence in _walk(folder, found):
         sequence = entry.sequence
         if sequence <= found.last:  # a run that was cut short, or a restore, repeats a stretch
@@ -94,7 +94,7 @@ def check_archive(folder: Path, terminal_key: bytes) -> Contents:
     return found
 
 
-def _walk(folder: Path, found: Contents) -> Iterator[tuple[AuditEntry, bytes, bool]]:
+def _walk(folder: Path, found: ArchiveSummary) -> Iterator[tuple[AuditEntry, bytes, bool]]:
     for path in sorted(folder.glob(f"{key_id(found.terminal_key)[:8]}-*.zip")):
         try:
             part = read_part(path)

@@ -18,7 +18,7 @@ _WIDTH, _HEIGHT = 440, 170
 _LEFT, _TOP, _RIGHT, _BOTTOM = 46, 8, 12, 34
 
 
-class Line(NamedTuple):
+class Curve(NamedTuple):
     """One curve of a graph."""
 
     x: Floats
@@ -27,7 +27,7 @@ class Line(NamedTuple):
     joined: Flags | None = None  # whether each point but the first is joined to the one before
 
 
-class Frame:
+class InkFrame:
     """One scale for all of a report's ink, so that sizes can be compared."""
 
     def __init__(self, traces: Iterable[Trace]) -> None:
@@ -73,7 +73,7 @@ class Frame:
 
 
 def graph(
-    caption: str, lines: Sequence[Line], x_label: str, y_label: str, *, height: int = _HEIGHT
+    caption: str, lines: Sequence[Curve], x_label: str, y_label: str, *, height: int = _HEIGHT
 ) -> Element:
     right, bottom = _WIDTH - _RIGHT, height - _BOTTOM
     x_range, y_range = (_range(np.concatenate([line[axis] for line in lines])) for axis in (0, 1))

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 
 from paraph.crypto.evidence_sealing import SUITE, sealing_info
 from paraph.errors import InputError
-from paraph.evidence.record import BadEvidence, Record, read_small
+from paraph.evidence.record import BadEvidence, EvidenceRecord, read_small
 from paraph.signature.adaptation import MAX_ADAPTED
 from paraph.signature.codec import decode_token, inflate, unpack_tokens
 from paraph.signature.template import MAX_ENROLLED
@@ -23,7 +23,7 @@ from paraph.v1.evidence_pb2 import EvidenceContent
 class Opened(NamedTuple):
     """A record with its sealed content decrypted."""
 
-    record: Record
+    record: EvidenceRecord
     content: EvidenceContent
     token: Token | None  # an enrolment has references only
     enrolled: list[Token]
@@ -45,7 +45,7 @@ def read_bank_key(path: Path, ask_passphrase: Callable[[], str]) -> X25519Privat
     return key
 
 
-def open_record(record: Record, keys: Iterable[X25519PrivateKey]) -> Opened:
+def open_record(record: EvidenceRecord, keys: Iterable[X25519PrivateKey]) -> Opened:
     statement = record.statement
     by_id = {sha256(key.public_key().public_bytes_raw()).digest(): key for key in keys}
     if statement.bank_key_id not in by_id:

@@ -20,8 +20,8 @@ class BadEvidence(InputError):
     """The record does not prove what it was asked to."""
 
 
-class Record(NamedTuple):
-    """Signed by the key that it names. Whose key that is, is for `trust` to say."""
+class EvidenceRecord(NamedTuple):
+    """An evidence file, signed by the key that it names. `Trust` says whose key that is."""
 
     statement: EvidenceStatement
     sha256: bytes

@@ -11,7 +11,7 @@ import numpy as np
 from paraph import __version__
 from paraph.audit_actions import Action
 from paraph.evidence.comparison import USUAL_PERCENTILE, Pairing, Trace, differences, pair
-from paraph.evidence.figures import Frame, Line, graph, within_strokes
+from paraph.evidence.figures import Curve, InkFrame, graph, within_strokes
 from paraph.evidence.markup import element, verbatim
 from paraph.evidence.opening import Opened
 from paraph.signature.fusion import LEVELS, MAX_WAYS
@@ -152,7 +152,7 @@ def _signatures(opened: Opened) -> Iterator[Element]:
     questioned = Trace(opened.token) if opened.token and opened.token.pen_down.any() else None
     if not (traces or questioned):
         return
-    frame = Frame([*traces, questioned] if questioned else traces)
+    frame = InkFrame([*traces, questioned] if questioned else traces)
     pairings = []
     if questioned:
         yield from _ink(frame, questioned, traces)
@@ -167,7 +167,7 @@ def _signatures(opened: Opened) -> Iterator[Element]:
         yield from _disagreement(frame, questioned, pairings)
 
 
-def _ink(frame: Frame, trace: Trace, references: Sequence[Trace]) -> Iterator[Element]:
+def _ink(frame: InkFrame, trace: Trace, references: Sequence[Trace]) -> Iterator[Element]:
     speeds = np.concatenate([each.speed for each in (trace, *references)])
     fastest = max(float(np.ceil(np.percentile(speeds, 98) / 10) * 10), 10)
     yield element("h2", f"The questioned signature: {_summary(trace)}")
@@ -189,7 +189,7 @@ def _graphs(
         for trace in (*references, questioned):
             if trace and (values := channel(trace)) is not None:
                 style = "questioned" if trace is questioned else "reference"
-                written.append(Line(trace.t_s, values, style, within_strokes(trace)))
+                written.append(Curve(trace.t_s, values, style, within_strokes(trace)))
         if questioned and channel(questioned) is not None:
             for reference, _, partner in pairings:
                 if (values := channel(reference)) is not None:
@@ -203,11 +203,11 @@ def _graphs(
 
 def _warping(questioned: Trace, pairings: Sequence[Pairing]) -> Iterator[Element]:
     lines = [
-        Line(questioned.t_s[path[:, 1]], reference.t_s[path[:, 0]], "reference")
+        Curve(questioned.t_s[path[:, 1]], reference.t_s[path[:, 0]], "reference")
         for reference, path, _ in pairings
     ]
     ends = questioned.t_s[[0, -1]]
-    lines.append(Line(ends, ends, "limit"))
+    lines.append(Curve(ends, ends, "limit"))
     yield element("h2", "The warping path")
     yield _figures(
         graph("One path a reference", lines, "questioned (s)", "reference (s)", height=300),
@@ -220,7 +220,7 @@ def _warping(questioned: Trace, pairings: Sequence[Pairing]) -> Iterator[Element
     )
 
 
-def _disagreement(frame: Frame, trace: Trace, pairings: Sequence[Pairing]) -> Iterator[Element]:
+def _disagreement(frame: InkFrame, trace: Trace, pairings: Sequence[Pairing]) -> Iterator[Element]:
     yield element("h2", "Where they disagree")
     yield element(
         "p",
@@ -231,9 +231,9 @@ def _disagreement(frame: Frame, trace: Trace, pairings: Sequence[Pairing]) -> It
     for aspect, (amount, usual) in differences(pairings, trace).items():
         beyond, ends = amount > usual, trace.t_s[[0, -1]]
         lines = [
-            Line(ends, np.zeros(2), "grid"),
-            Line(ends, np.full(2, usual), "limit"),
-            Line(trace.t_s, amount, "questioned", within_strokes(trace)),
+            Curve(ends, np.zeros(2), "grid"),
+            Curve(ends, np.full(2, usual), "limit"),
+            Curve(trace.t_s, amount, "questioned", within_strokes(trace)),
         ]
         share = f"{aspect.capitalize()}: unusual for {beyond.mean():.0%} of the writing"
         yield _figures(

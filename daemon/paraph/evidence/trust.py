@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from paraph.crypto.certificates import SIGNER, Unrecognised, fleet_of, fleets_named, holder_of
 from paraph.errors import InputError
-from paraph.evidence.record import BadEvidence, Record, read_small
+from paraph.evidence.record import BadEvidence, EvidenceRecord, read_small
 
 _MALFORMED = (
     ValueError,
@@ -23,7 +23,7 @@ _MALFORMED = (
 
 
 class Trust:
-    """`certified_by` names later records, which lend their certificates to earlier ones."""
+    """Says whose key signed a record. Those in `certified_by` lend it their certificates."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Trust:
         self._keys = [*map(read_terminal_key, terminal_keys)]
         self._lent = dict(map(_lent_certificate, certified_by))
 
-    def signer(self, record: Record) -> str:
+    def signer(self, record: EvidenceRecord) -> str:
         """Who made the record, and on whose word."""
         key = record.statement.terminal_key
         certificate = record.statement.terminal_certificate or self._lent.get(key)
@@ -107,7 +107,7 @@ def read_terminal_key(path: Path) -> bytes:
 
 def _lent_certificate(path: Path) -> tuple[bytes, bytes]:
     try:
-        statement = Record.read(path).statement
+        statement = EvidenceRecord.read(path).statement
     except BadEvidence as error:
         raise InputError(f"{path}: {error}") from error
     if not statement.terminal_certificate:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from paraph.errors import InputError
+from paraph.errors import InputError, about_file
 from paraph.folder import put_in_place
 from paraph.formats._common import has_timing as has_timing
 from paraph.formats._common import quoted, replaced
@@ -44,13 +44,8 @@ WRITERS = {
 
 def read_token(path: str | PathLike[str], *, flip_y: bool = False) -> Token:
     """Read a signature file for enrolment or verification, which need its timing."""
-    token = read_ink(path, flip_y=flip_y)
-    if not has_timing(token):
-        raise InputError(
-            f"{path}: the file has no timing (no time channel, or one that stands still), so it "
-            "can be converted and drawn but not used for dynamic verification"
-        )
-    return token
+    with about_file(path):
+        return load(path, flip_y=flip_y, timed=True)
 
 
 def read_ink(path: str | PathLike[str], *, flip_y: bool = False) -> Token:
@@ -58,16 +53,22 @@ def read_ink(path: str | PathLike[str], *, flip_y: bool = False) -> Token:
 
     `flip_y` is for a product whose y grows upward, which a file cannot always say.
     """
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        with np.errstate(all="ignore"):  # an overflow is reported by Token
-            token = _parse(data, Path(path).suffix.lower())
-            return replaced(token, y=token.y.max() - token.y) if flip_y else token
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    with about_file(path):
+        return load(path, flip_y=flip_y, timed=False)
+
+
+def load(path: str | PathLike[str], *, flip_y: bool, timed: bool) -> Token:
+    """For a caller that names the file itself: the errors do not."""
+    with Path(path).open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    with np.errstate(all="ignore"):  # an overflow is reported by Token
+        token = _parse(data, Path(path).suffix.lower())
+        if timed and not has_timing(token):
+            raise InputError(
+                "the file has no timing (no time channel, or one that stands still), so it "
+                "can be converted and drawn but not used for dynamic verification"
+            )
+        return replaced(token, y=token.y.max() - token.y) if flip_y else token
 
 
 def write_token(token: Token, path: str | PathLike[str], *, to: str | None = None) -> None:

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from paraph.errors import InputError
-from paraph.formats import read_token
+from paraph.errors import InputError, about_file
+from paraph.formats import load
 from paraph.signature.quality import capture_problem
 from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.template import MAX_ENROLLED
@@ -15,10 +15,8 @@ _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}  # left by file managers, li
 
 def entries(folder: Path) -> list[Path]:
     """What a person put in the folder, with 2 sorted before 10."""
-    try:
+    with about_file(folder):
         paths = [p for p in folder.iterdir() if p.name[0] != "." and p.name.lower() not in _CLUTTER]
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from error
     return sorted(paths, key=lambda p: (re.sub(r"\d+", lambda n: n[0].zfill(20), p.name), p.name))
 
 
@@ -36,15 +34,17 @@ def read_subject(folder: Path, *, flip_y: bool = False) -> tuple[list[Token], di
                 raise InputError("this is a copy of an earlier file in the folder")
             tokens.append(token)
             fingerprints.append(mark)
-        except (InputError, OSError) as error:
-            refused[path] = str(error).removeprefix(f"{path}: ")
+        except InputError as error:
+            refused[path] = str(error)
+        except OSError as error:
+            refused[path] = str(error.strerror)
     return tokens, refused
 
 
 def _signature(path: Path, flip_y: bool) -> Token:
     if not path.is_file():
         raise InputError("this is not a plain file")
-    token = read_token(path, flip_y=flip_y)
+    token = load(path, flip_y=flip_y, timed=True)
     if problem := capture_problem(token):
         raise InputError(problem)
     return token

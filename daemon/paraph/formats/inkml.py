@@ -11,7 +11,7 @@ import numpy as np
 
 from paraph.errors import InputError
 from paraph.formats._common import at_nominal_size, check_count, has_timing, quoted
-from paraph.formats.inkml_context import Channel, Contexts, TraceFormat, attribute_number
+from paraph.formats.inkml_context import Contexts, InkChannel, TraceFormat, attribute_number
 from paraph.signature.token import Floats, Token
 
 MAX_POINT_LENGTH = 1000
@@ -105,7 +105,7 @@ def _trace(element: Element, layout: TraceFormat) -> _Trace:
     return _Trace(values, element.get("continuation") in ("middle", "end"))
 
 
-def _decode(name: str, channel: Channel, cells: list[tuple[str, str]]) -> list[float]:
+def _decode(name: str, channel: InkChannel, cells: list[tuple[str, str]]) -> list[float]:
     """Undo the differences. A prefix sets the channel's order until the next prefix."""
     value, velocity, acceleration, order = channel.default, 0.0, 0.0, 0
     values = []

@@ -35,14 +35,18 @@ _UNITS: dict[str, dict[str, float]] = {
 }
 
 
-class Channel(NamedTuple):
+class InkChannel(NamedTuple):
+    """Where a channel stands in each point, and its scale."""
+
     place: int
     scale: float = 1
     default: float = 0
 
 
 class TraceFormat(NamedTuple):
-    channels: dict[str, Channel]  # only those that a token has use for
+    """What each point of a trace holds."""
+
+    channels: dict[str, InkChannel]  # only those that a token has use for
     regular: int  # values that every point has
     width: int  # with the intermittent ones
     has_length_unit: bool = True
@@ -74,7 +78,7 @@ class Contexts:
         self._sources = {
             source.find("traceFormat"): source for source in self._resolutions if source is not None
         }
-        self.default = TraceFormat({"X": Channel(0), "Y": Channel(1)}, 2, 2)
+        self.default = TraceFormat({"X": InkChannel(0), "Y": InkChannel(1)}, 2, 2)
         # Writers often define one format and never refer to it.
         if len(formats := list(root.iter("traceFormat"))) == 1:
             self.default = self.format_of(formats[0]) or self.default
@@ -127,7 +131,7 @@ def _trace_format(layout: Element, resolutions: dict[str | None, Element]) -> Tr
     for place, element in enumerate(declared):
         name = element.get("name", "")
         if name == "S":
-            channels[name] = Channel(place, default=element.get("default") in ("T", "true", "1"))
+            channels[name] = InkChannel(place, default=element.get("default") in ("T", "true", "1"))
             continue
         if name == "F":
             scale: float | None = 1 / (attribute_number(element, "max", 1) or 1)
@@ -139,7 +143,7 @@ def _trace_format(layout: Element, resolutions: dict[str | None, Element]) -> Tr
             has_length_unit &= scale is not None
             scale = (scale or 1) * (-1 if element.get("orientation") == "-ve" else 1)
         if scale is not None:  # time or an angle in device units says nothing
-            channels[name] = Channel(place, scale, attribute_number(element, "default", 0))
+            channels[name] = InkChannel(place, scale, attribute_number(element, "default", 0))
         has_shared_clock |= name == "T" and "respectTo" in element.attrib
     return TraceFormat(channels, len(regular), len(declared), has_length_unit, has_shared_clock)
 

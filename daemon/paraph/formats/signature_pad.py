@@ -17,7 +17,7 @@ class _Point(msgspec.Struct, gc=False):
     pressure: float | None = None
 
 
-class _Stroke(msgspec.Struct):
+class _PointGroup(msgspec.Struct):
     points: list[_Point]
 
 
@@ -31,7 +31,7 @@ _PEN = {
     "compositeOperation": "source-over",
 }
 # Version 2 has bare lists of points.
-_DECODER = msgspec.json.Decoder(list[_Stroke | list[_Point]], strict=False)
+_DECODER = msgspec.json.Decoder(list[_PointGroup | list[_Point]], strict=False)
 
 
 def parse(data: bytes) -> Token:
@@ -48,7 +48,7 @@ def parse(data: bytes) -> Token:
     except RecursionError as error:
         raise InputError("the JSON is nested too deeply") from error
 
-    strokes = [group.points if isinstance(group, _Stroke) else group for group in groups]
+    strokes = [group.points if isinstance(group, _PointGroup) else group for group in groups]
     points = [point for stroke in strokes for point in stroke]
     check_count(len(points))
     t, pressure = _optional(points, "time"), _optional(points, "pressure")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from paraph import text
 from paraph.lab.metrics import ATTEMPTS, FORGERIES, Summary
 from paraph.lab.protocols import PROTOCOLS, Plan
 
@@ -47,10 +48,7 @@ class EvaluationReport(Result):
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Markdown, aligned for a terminal."""
-    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+    return "\n".join(text.table([header, *([*map(_cell, row)] for row in rows)], markdown=True))
 
 
 def _cell(value: object) -> str:

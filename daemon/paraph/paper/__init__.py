@@ -3,15 +3,9 @@
 A result says how alike two pictures are. It never authorises a transaction.
 """
 
-from importlib.util import find_spec
+from paraph.extras import require_extra
 
-from paraph.errors import ParaphError
-
-if not all(map(find_spec, ("skimage", "scipy", "sklearn"))):
-    raise ParaphError(
-        "paper signatures need the `paper` extra",
-        "add it, for example with `pip install '.[paper]'` in Paraph's source folder",
-    )
+require_extra("paper")
 
 from paraph.paper.comparison import PaperResult, compare, compare_ink
 from paraph.paper.layout import NoSignatureError

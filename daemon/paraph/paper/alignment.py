@@ -18,16 +18,18 @@ _FLOOR = 0.02  # of the average cost, which is nil between two straight lines
 _DOUBT = 0.15  # a partner this much worse counts for 1/e as much
 
 
-class Alignment(NamedTuple):
+class ShapeAlignment(NamedTuple):
+    """How far two shapes differ once one is laid over the other."""
+
     first: Singles  # a row for each of LOCAL, a column for each point of the first shape
     second: Singles
     whole: Singles
 
-    def reversed(self) -> "Alignment":
-        return Alignment(self.second, self.first, self.whole)
+    def reversed(self) -> "ShapeAlignment":
+        return ShapeAlignment(self.second, self.first, self.whole)
 
 
-def align(a: Shape, b: Shape) -> Alignment:
+def align(a: Shape, b: Shape) -> ShapeAlignment:
     """The same whichever is given first."""
     if a.digest > b.digest:
         return align(b, a).reversed()
@@ -55,7 +57,7 @@ def align(a: Shape, b: Shape) -> Alignment:
         abs(np.log(a.length / b.length)),
         abs(a.stretch - b.stretch),
     ]
-    return Alignment(costs(a, b, 1), costs(b, a, 0), np.array(whole, np.float32))
+    return ShapeAlignment(costs(a, b, 1), costs(b, a, 0), np.array(whole, np.float32))
 
 
 def _bend(points: Plane, targets: Plane, unlikeness: Singles) -> tuple[Plane, Plane]:

@@ -34,7 +34,7 @@ class PaperMethod:
 
 
 @dataclass(frozen=True)
-class Report(Result):
+class PaperReport(Result):
     model_version: str
     plan: Plan
     files: int
@@ -48,12 +48,14 @@ def read_shape(path: Path) -> Shape:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class ScanCorpus:
+    """A folder's genuine and forged scans, by writer."""
+
     writers: list[Writer[Shape]]
     failures: dict[str, str]
 
     @classmethod
-    def read(cls, folder: Path, read: Callable[[Path], Shape] = read_shape) -> "Corpus":
+    def read(cls, folder: Path, read: Callable[[Path], Shape] = read_shape) -> "ScanCorpus":
         return cls(*acquire(find_writers(folder), read))
 
     def evaluation(self, plan: Plan) -> Evaluation[Shape]:
@@ -62,18 +64,22 @@ class Corpus:
         return Evaluation(PaperMethod(), writers, plan)
 
 
-def evaluate(corpus: Corpus, plan: Plan, model: PaperModel, refit: bool | None = None) -> Report:
+def evaluate(
+    corpus: ScanCorpus, plan: Plan, model: PaperModel, refit: bool | None = None
+) -> PaperReport:
     evaluation = corpus.evaluation(plan)
     fusers, basis, description = evaluation.choose_fusers(
         [model.fuser(plan.references)], model.version, model.fitted_to, refit
     )
     summary = summarise(score(evaluation.trials[MIXED], fusers))
     files = sum(map(len, corpus.writers)) + len(corpus.failures)
-    return Report(basis, description, {MIXED: summary}, model.version, plan, files, corpus.failures)
+    return PaperReport(
+        basis, description, {MIXED: summary}, model.version, plan, files, corpus.failures
+    )
 
 
 def calibrate(
-    corpus: Corpus, draws: int, name: str, ink: Callable[[Fuser], InkModel]
+    corpus: ScanCorpus, draws: int, name: str, ink: Callable[[Fuser], InkModel]
 ) -> PaperModel:
     """Fit to every writer. `ink` is given the fuser for one specimen."""
     fusers = tuple(corpus.evaluation(Plan(count, draws)).fit()[0] for count in reversed(COUNTS))

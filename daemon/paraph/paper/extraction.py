@@ -20,7 +20,9 @@ _MARGIN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Ink:
+class ScannedInk:
+    """A signature cut from its page and cleaned."""
+
     binary: Mask
     skeleton: Mask
     box: Box  # where it lies on the page
@@ -34,7 +36,7 @@ def thin(binary: Mask) -> Mask:
     return skeleton
 
 
-def extract(page: Image.Image) -> Ink:
+def extract(page: Image.Image) -> ScannedInk:
     """Find the signature on a reduced copy of a grey page, then cut it from the page itself."""
     page = background.descreened(background.positive(page))
     factor = math.ceil(math.sqrt(page.width * page.height / _SEARCH_PIXELS))
@@ -67,4 +69,4 @@ def extract(page: Image.Image) -> Ink:
     skeleton = thin(binary)
     if skeleton.sum() < RADIUS:
         raise NoSignatureError("there is too little ink on the page for a signature")
-    return Ink(binary, skeleton, box, found.on_form)
+    return ScannedInk(binary, skeleton, box, found.on_form)

@@ -52,17 +52,19 @@ class Morphology:
 
 
 @dataclass(frozen=True)
-class Features:
+class InkFeatures:
+    """The classic measurements of a scanned signature."""
+
     silhouette: Silhouette
     counts: Counts
     thickness: float
     morphology: Morphology
 
 
-def measure(binary: Mask, skeleton: Mask) -> Features:
+def measure(binary: Mask, skeleton: Mask) -> InkFeatures:
     """Everything here, for images that hold some ink."""
     pen = thickness(binary, skeleton)
-    return Features(silhouette(binary), counts(binary, skeleton, pen), pen, morphology(binary))
+    return InkFeatures(silhouette(binary), counts(binary, skeleton, pen), pen, morphology(binary))
 
 
 def windows(segments: Segments) -> dict[int, tuple[tuple[slice, ...], Mask]]:
@@ -71,7 +73,7 @@ def windows(segments: Segments) -> dict[int, tuple[tuple[slice, ...], Mask]]:
     return {number: (box, segments[box] == number) for number, box in boxes if box}
 
 
-def measure_segments(segments: Segments, skeleton: Mask) -> dict[int, Features]:
+def measure_segments(segments: Segments, skeleton: Mask) -> dict[int, InkFeatures]:
     parts = windows(segments).items()
     return {number: measure(ink, ink & skeleton[box]) for number, (box, ink) in parts}
 

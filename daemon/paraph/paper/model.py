@@ -1,17 +1,15 @@
 """The fitted numbers behind a paper verdict, as `paraph paper calibrate` writes them."""
 
 from functools import cache
-from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal
 
 import msgspec
 
 from paraph.errors import InputError
 from paraph.paper.specimens import MEASURES
 from paraph.signature.fusion import Fuser, Positive
-from paraph.signature.model import MAX_BYTES
-from paraph.signature.versions import version_of
+from paraph.signature.model_file import ModelFile, Version, version_of
 
 COUNTS = (1, 2, 3, 5)  # of specimens that get a fuser; the last serves from four upward
 
@@ -24,9 +22,13 @@ class InkModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reject_above: Positive
 
 
-class PaperModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class PaperModel(ModelFile, frozen=True):
+    """The weights and thresholds for comparing scans."""
+
+    KIND, MADE_BY = "paper model", "paraph paper calibrate"
+
     format: Literal["paper-1"]  # goes up whenever a measure changes its meaning
-    version: Annotated[str, msgspec.Meta(pattern=r"\A[\w.+-]{1,64}\Z")]
+    version: Version
     measures: tuple[str, ...]
     fusers: tuple[Fuser, ...]  # for each of COUNTS
     ink: InkModel
@@ -45,20 +47,6 @@ class PaperModel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def fuser(self, specimens: int) -> Fuser:
         return self.fusers[min(specimens, len(COUNTS)) - 1]
-
-    @classmethod
-    def read(cls, path: str | PathLike[str]) -> Self:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES)
-        try:
-            return msgspec.json.decode(data.decode("utf-8-sig"), type=cls)
-        except (msgspec.DecodeError, ValueError) as error:
-            raise InputError(
-                f"{path} is not a paper model: {error}", "make one with `paraph paper calibrate`"
-            ) from error
-
-    def to_bytes(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=0) + b"\n"
 
 
 @cache

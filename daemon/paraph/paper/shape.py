@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from paraph.paper.background import Mask
-from paraph.paper.extraction import Ink
+from paraph.paper.extraction import ScannedInk
 
 Singles = NDArray[np.floating]  # single precision, for speed
 Plane = NDArray[np.complexfloating]  # x + iy, with y downward
@@ -29,6 +29,8 @@ _REACH = 5  # pixels looked at for a stroke's direction
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Shape:
+    """A signature as the points by which it is compared."""
+
     digest: bytes
     centre: complex  # in pixels of the ink's images
     radius: float
@@ -40,7 +42,7 @@ class Shape:
     stretch: complex  # along twice the angle of the long axis; 0 if round, 1 if a line
 
 
-def describe(ink: Ink) -> Shape:
+def describe(ink: ScannedInk) -> Shape:
     y, x = np.nonzero(ink.skeleton)
     headings = _headings(ink.skeleton, y, x)
     angles = np.angle(headings) / 2 % np.pi

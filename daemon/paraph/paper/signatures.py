@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageOps
 
-from paraph.errors import InputError
+from paraph.errors import about_file
 from paraph.formats.drawing import draw_coverage, ink_strokes
 from paraph.paper import scans
-from paraph.paper.extraction import Ink, extract
+from paraph.paper.extraction import ScannedInk, extract
 from paraph.paper.layout import NoSignatureError
 from paraph.paper.scans import Box, Region, Scan
 from paraph.paper.shape import Shape, describe
@@ -22,7 +22,9 @@ _DRAWN_MM, _DRAWN_PEN_MM = 50, 0.35
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Signature:
-    ink: Ink
+    """A signature found in a scan, ready to be compared."""
+
+    ink: ScannedInk
     shape: Shape
     sha256: bytes = b""  # of the file that it was found in
 
@@ -33,15 +35,13 @@ def read_signature(scan: Scan) -> Signature:
     Recent files are remembered by their content, so asking again costs only the reading.
     """
     region = scan if isinstance(scan, Region) else Region(scan)
-    try:
+    with about_file(region.path):
         data = scans.read_bytes(region.path)
         sha256 = hashlib.sha256(data).digest()
         slot = _slot(sha256, region.page, region.box and tuple(region.box))
         if not slot:
             ink = _first_ink(data, region)
             slot.append(Signature(ink, describe(ink), sha256))
-    except InputError as error:
-        raise type(error)(f"{region.path}: {error}") from error
     return slot[0]
 
 
@@ -66,7 +66,7 @@ def _slot(sha256: bytes, page: int | None, box: Box | None) -> list[Signature]:
     return []
 
 
-def _first_ink(data: bytes, region: Region) -> Ink:
+def _first_ink(data: bytes, region: Region) -> ScannedInk:
     refusals = []
     for number, page in scans.pages(data, region.page):
         try:

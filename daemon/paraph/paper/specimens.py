@@ -5,7 +5,7 @@ from math import comb
 
 import numpy as np
 
-from paraph.paper.alignment import LOCAL, WHOLE, Alignment, align
+from paraph.paper.alignment import LOCAL, WHOLE, ShapeAlignment, align
 from paraph.paper.shape import Shape, Singles
 from paraph.signature.fusion import Evidence
 from paraph.signature.references import FLOOR
@@ -21,21 +21,21 @@ MEASURES = (
 BEST_OF = 3
 COPY_BELOW = 0.08  # nobody signs this alike twice
 
-Align = Callable[[Shape, Shape], Alignment]
+Align = Callable[[Shape, Shape], ShapeAlignment]
 
 
-def is_copy(alignment: Alignment) -> bool:
+def is_copy(alignment: ShapeAlignment) -> bool:
     row = LOCAL.index("medium")
     return bool(alignment.first[row].mean() + alignment.second[row].mean() < 2 * COPY_BELOW)
 
 
 class Specimens:
-    """Copies count once: they would pass for a writer who never varies."""
+    """One writer's specimens. Copies count once: they would pass for a writer who never varies."""
 
     def __init__(self, shapes: Sequence[Shape], align: Align = align) -> None:
         self._align = align
         self.shapes: list[Shape] = []
-        rows: list[list[Alignment]] = []  # from the others to each
+        rows: list[list[ShapeAlignment]] = []  # from the others to each
         for shape in sorted(shapes, key=lambda shape: shape.digest):
             alignments = self.alignments(shape)
             if not any(map(is_copy, alignments)):
@@ -47,17 +47,17 @@ class Specimens:
         if len(rows) > 1:
             self._spreads = np.mean([_measures(row) for row in rows], axis=0)
 
-    def alignments(self, questioned: Shape) -> list[Alignment]:
+    def alignments(self, questioned: Shape) -> list[ShapeAlignment]:
         return [self._align(shape, questioned) for shape in self.shapes]
 
     def evidence(self, questioned: Shape) -> Evidence:
         return self.weigh(self.alignments(questioned))
 
-    def weigh(self, alignments: Sequence[Alignment]) -> Evidence:
+    def weigh(self, alignments: Sequence[ShapeAlignment]) -> Evidence:
         return Evidence(_measures(alignments), self._spreads, len(self.shapes))
 
 
-def _measures(alignments: Sequence[Alignment]) -> Floats:
+def _measures(alignments: Sequence[ShapeAlignment]) -> Floats:
     theirs, own, whole = map(np.array, zip(*alignments, strict=True))
     missing = theirs.mean(axis=2)
     nearest = _best((missing + own.mean(axis=2)) / 2)

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict, dataclass
 
-from paraph.paper.extraction import Ink
-from paraph.paper.features import Features, measure, measure_segments
+from paraph.paper.extraction import ScannedInk
+from paraph.paper.features import InkFeatures, measure, measure_segments
 from paraph.paper.segments import connected_strokes, radial_mesh, rectangular_mesh
 from paraph.paper.texture import Texture, TextureMaps
 
@@ -12,7 +12,7 @@ DIVISIONS = {"rectangular": rectangular_mesh, "radial": radial_mesh, "strokes": 
 
 @dataclass(frozen=True)
 class Part:
-    features: Features
+    features: InkFeatures
     texture: Texture
 
     def headline(self) -> dict[str, float]:
@@ -28,7 +28,7 @@ class Part:
         }
 
 
-def survey(ink: Ink, division: str | None = None) -> dict[str, Part]:
+def survey(ink: ScannedInk, division: str | None = None) -> dict[str, Part]:
     """The whole, then by number each segment that holds ink under one of DIVISIONS."""
     textures = TextureMaps(ink.binary)
     parts = {"whole": Part(measure(ink.binary, ink.skeleton), textures.of(ink.binary))}

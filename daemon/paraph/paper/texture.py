@@ -19,6 +19,8 @@ _NEIGHBOURS, _LBP_RADIUS = 8, 2
 
 @dataclass(frozen=True)
 class Texture:
+    """The fine grain of some ink."""
+
     # Shares of the ink with 0 to 8 neighbours inked in one arc, then with any other pattern.
     lbp: list[float]
     gabor: dict[int, dict[int, float]]  # mean magnitude on the ink, by wavelength and angle

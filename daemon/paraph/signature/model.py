@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Any, Final, Literal
 
 import msgspec
 
@@ -13,11 +13,10 @@ from paraph.signature.fusion import DEFAULT_LEVEL as DEFAULT_LEVEL
 from paraph.signature.fusion import LEVELS as LEVELS
 from paraph.signature.fusion import Fuser
 from paraph.signature.measures import AT_OWN_TEMPO
+from paraph.signature.model_file import ModelFile, Version, version_of
 from paraph.signature.tempo import AT_ONE_TEMPO
-from paraph.signature.versions import version_of
 
 FORMAT: Final = 2
-MAX_BYTES = 1 << 20
 
 # The methods that a terminal can run, each with the model shipped for it.
 DEFAULT_METHOD, EXTREMES_METHOD = "fused", "evp+mev+r2"
@@ -36,11 +35,13 @@ def comparator_of(method: str, format: int = FORMAT) -> Comparator[Any]:
     raise InputError(f"models exist only for the methods {' and '.join(SHIPPED)}")
 
 
-class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Model(ModelFile, frozen=True):
     """A method's weights and thresholds. Its version always ends in a digest of them."""
 
+    KIND, MADE_BY = "usable model file", "paraph lab calibrate"
+
     format: Literal[1, 2]  # goes up whenever a measure changes its meaning
-    version: Annotated[str, msgspec.Meta(pattern=r"\A[\w.+-]{1,64}\Z")]
+    version: Version
     measures: tuple[str, ...]
     fusers: tuple[Fuser, ...]  # in order of preference
     fitted_to: tuple[str, ...] = ()  # a digest for each writer, so that the lab knows them again
@@ -67,20 +68,6 @@ class Model(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def comparator(self) -> Comparator[Any]:
         return comparator_of(self.method, self.format)
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        try:
-            if len(data) > MAX_BYTES:
-                raise InputError(f"it is larger than {MAX_BYTES >> 20} MiB")
-            return msgspec.json.decode(data.decode("utf-8-sig"), type=cls)
-        except (msgspec.DecodeError, ValueError) as error:
-            raise InputError(
-                f"this is not a usable model file: {error}", "make one with `paraph lab calibrate`"
-            ) from error
-
-    def to_bytes(self) -> bytes:
-        return msgspec.json.format(msgspec.json.encode(self), indent=1) + b"\n"
-
 
 @cache
 def default_model(method: str = DEFAULT_METHOD) -> Model:
@@ -102,5 +89,4 @@ def load_model(name: str, folder: Path = Path()) -> Model:
     """The model shipped for the method of that name, or else the file of that name."""
     if name.lower() in SHIPPED:
         return default_model(name.lower())
-    with (folder / name).open("rb") as file:
-        return Model.from_bytes(file.read(MAX_BYTES + 1))
+    return Model.read(folder / name)

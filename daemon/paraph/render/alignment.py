@@ -1,13 +1,13 @@
 """Pictures of how two signatures line up. Unlike a receipt's, they show timing."""
 
-from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 from paraph.errors import InputError
-from paraph.formats._common import quoted
+from paraph.render.pictures import png
 from paraph.signature.token import Floats, Token
 
 Pairs = NDArray[np.intp]  # rows of (sample of a, sample of b), along the warping path
@@ -47,7 +47,7 @@ def picture(a: Token, b: Token, pairs: Pairs, suffix: str) -> bytes:
     """Both signatures with their matching points joined, beside the warping path."""
     render = {".svg": _svg, ".png": _png}.get(suffix.lower())
     if render is None:
-        raise InputError(f"a picture's name ends in .png or .svg, not {quoted(suffix)}")
+        raise InputError(f"a picture's name ends in .png or .svg, not {suffix[:40]!r}")
     xy_a, xy_b = _fitted(a, _BOX_A), _fitted(b, _BOX_B)
     left, top, width, height = _BOX_PATH
     origin, size = np.array([left, top + height]), np.array([width, -height])
@@ -102,8 +102,6 @@ def _svg(lines: list[_Line]) -> bytes:
 
 
 def _png(lines: list[_Line]) -> bytes:
-    from PIL import Image, ImageDraw
-
     zoom = 2  # for smooth edges
     image = Image.new("RGB", (_WIDTH * zoom, _HEIGHT * zoom), "white")
     pen = ImageDraw.Draw(image)
@@ -112,6 +110,4 @@ def _png(lines: list[_Line]) -> bytes:
         pen.circle((points[0] * zoom).tolist(), width * zoom / 2, colour)
     for text, (x, y) in _LABELS.items():
         pen.text((x * zoom, y * zoom), text, _BLACK, anchor="ls", font_size=_FONT_SIZE * zoom)
-    file = BytesIO()
-    image.reduce(zoom).save(file, "PNG")
-    return file.getvalue()
+    return png(image.reduce(zoom))

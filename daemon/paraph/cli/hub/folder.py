@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from paraph.cli import DONE, backup
-from paraph.cli._hub_fleet import AFTER_A_LOSS
-from paraph.cli._setup import add_evidence_key, announce, evidence_key
+from paraph.cli import backup
+from paraph.cli.hub.fleet import AFTER_A_LOSS
+from paraph.cli.init import add_evidence_key, announce, evidence_key
 from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
@@ -32,7 +32,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     )
 
 
-def _init(args: argparse.Namespace) -> int:
+def _init(args: argparse.Namespace) -> None:
     """Set up a hub in --dir."""
     from paraph.crypto.certificates import Authority
     from paraph.hub.admin.initialise import initialise
@@ -50,24 +50,22 @@ def _init(args: argparse.Namespace) -> int:
         evidence_key=evidence_key(args),
     )
     announce("hub", args)
-    return DONE
 
 
-def _serve(args: argparse.Namespace) -> int:
+def _serve(args: argparse.Namespace) -> None:
     """Run the hub's daemon."""
-    from paraph.cli._serving import serve
+    from paraph.cli.serve import serve
     from paraph.hub.daemon import running
 
     serve(args.dir, HUB_CONFIG, running)
-    return DONE
 
 
-def _backup(args: argparse.Namespace) -> int:
+def _backup(args: argparse.Namespace) -> None:
     """Write an encrypted backup, even while the hub is running."""
-    return backup.back_up_and_tell(args, HUB_CONFIG)
+    backup.back_up_and_tell(args, HUB_CONFIG)
 
 
-def _restore(args: argparse.Namespace) -> int:
+def _restore(args: argparse.Namespace) -> None:
     """Put a backup in place of a stopped hub's vault."""
     from paraph.hub.admin.restore import restore
 
@@ -79,7 +77,6 @@ def _restore(args: argparse.Namespace) -> int:
         print(f"That vault is now {done.replaced}; delete it once `paraph audit verify` passes.")
     for warning in _warnings(done):
         print(f"paraph: {warning}", file=sys.stderr)
-    return DONE
 
 
 def _warnings(done: "Restored") -> Iterator[str]:

@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-from paraph.cli import DONE
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open, pages
-from paraph.cli._output import add_json, moment, plain, report, table
+from paraph.cli._output import moment, plain, report
 from paraph.folder import HUB_CONFIG
+from paraph.text import table
 from paraph.v1 import retention_pb2 as api
 from paraph.v1.retention_pb2_grpc import RetentionServiceStub
 
@@ -24,14 +25,14 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
         add_json(parsers[name])
 
 
-def _hold(args: argparse.Namespace) -> int:
+def _hold(args: argparse.Namespace) -> None:
     """Keep a subject's or a request's evidence until the hold is released."""
     with _open(args) as hub:
         if args.list:
             holds = [h for page in pages(hub.ListHolds, api.ListHoldsRequest()) for h in page.holds]
             rows = [(h.id, moment(h.at), h.subject, h.request_id, h.actor, h.reason) for h in holds]
             header = ("HOLD", "SINCE", "SUBJECT", "REQUEST", "BY", "REASON")
-            report(args, [*map(plain, holds)], table([header, *rows]) if rows else ["no holds"])
+            report(args, holds, table([header, *rows]) if rows else ["no holds"])
         elif args.release is not None:
             hold = hub.ReleaseHold(api.ReleaseHoldRequest(id=args.release)).hold
             report(args, hold, [f"released hold {hold.id}"])
@@ -45,15 +46,13 @@ def _hold(args: argparse.Namespace) -> int:
             if not placed.records:
                 lines.append("THE HUB HAS NO SUCH EVIDENCE YET: check the id")
             report(args, {**plain(placed.hold), "records": placed.records}, lines)
-    return DONE
 
 
-def _destroy(args: argparse.Namespace) -> int:
+def _destroy(args: argparse.Namespace) -> None:
     """Destroy an erased subject's evidence that no hold covers, here and on every terminal."""
     with _open(args) as hub:
         response = hub.DestroyEvidence(api.DestroyEvidenceRequest(subject=args.subject))
     report(args, response, _destruction_lines(response))
-    return DONE
 
 
 def _destruction_lines(response: api.DestroyEvidenceResponse) -> Iterator[str]:

@@ -1,10 +1,40 @@
-"""What the commands that read signature files share."""
+"""The arguments that several commands take, and their checks."""
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from paraph.errors import InputError
+
+Action = Callable[[argparse.Namespace], int | None]
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_level(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--level", choices=("low", "standard", "high"), default="standard")
+
+
+def add_actions(
+    parser: argparse.ArgumentParser, *actions: Action
+) -> dict[str, argparse.ArgumentParser]:
+    """A sub-command for each function, named after it and described by its docstring."""
+    group = parser.add_subparsers(required=True, metavar="ACTION")
+    parsers = {}
+    for action in actions:
+        name, text = action.__name__.strip("_"), action.__doc__ or ""
+        parsers[name] = group.add_parser(name, help=text.partition("\n")[0], description=text)
+        parsers[name].set_defaults(action=action)
+    return parsers
+
+
+def run_action(args: argparse.Namespace) -> int | None:
+    """Run the sub-command that was chosen from `add_actions`."""
+    action: Action = args.action
+    return action(args)
 
 
 def add_flip_y(parser: argparse.ArgumentParser) -> None:

@@ -5,12 +5,13 @@ import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from paraph.cli import DONE
+from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open, pages
-from paraph.cli._output import add_json, plain, report, table, when
+from paraph.cli._output import report, when
 from paraph.cli.status import describe_pad
 from paraph.errors import AlreadyExists, InputError, NotFound
 from paraph.folder import HUB_CONFIG, write_durably
+from paraph.text import table
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.hub_pb2_grpc import HubServiceStub
 
@@ -59,7 +60,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     add_json(parsers["revoke"])
 
 
-def _status(args: argparse.Namespace) -> int:
+def _status(args: argparse.Namespace) -> None:
     """Show every terminal, and what needs a manager."""
     with open_hub(args) as hub:
         fleet = hub.GetFleet(api.GetFleetRequest())
@@ -77,10 +78,9 @@ def _status(args: argparse.Namespace) -> int:
     if fleet.held:
         lines.append(f"{fleet.held} subjects have an enrolment held; see `paraph hub held`")
     report(args, fleet, lines)
-    return DONE
 
 
-def _invite(args: argparse.Namespace) -> int:
+def _invite(args: argparse.Namespace) -> None:
     """Print a single-use join code for a terminal."""
     if not 0 < args.hours <= 720:
         raise InputError("--hours must be above 0, and 720 at most")
@@ -92,10 +92,9 @@ def _invite(args: argparse.Namespace) -> int:
     )
     with open_hub(args) as hub:
         print(hub.Invite(request).code)
-    return DONE
 
 
-def _issue(args: argparse.Namespace) -> int:
+def _issue(args: argparse.Namespace) -> None:
     """Write NAME.key, NAME.pem and ca.pem for a teller, manager or auditor."""
     from cryptography.hazmat.primitives.serialization import Encoding
 
@@ -128,10 +127,9 @@ def _issue(args: argparse.Namespace) -> int:
     print(f"Wrote {certificate_path}{'' if args.csr else ', its key'} and ca.pem.")
     branches = certificates.caller_of(issued.certificate.encode()).branch
     print(f"It works at {branches or _EVERYWHERE}.")
-    return DONE
 
 
-def _revoke(args: argparse.Namespace) -> int:
+def _revoke(args: argparse.Namespace) -> None:
     """Cut off a terminal or a person, and list whose templates the terminal held."""
     with open_hub(args) as hub:
         revoked = [] if args.status else hub.Revoke(api.RevokeRequest(name=args.name)).revoked
@@ -149,11 +147,10 @@ def _revoke(args: argparse.Namespace) -> int:
     held = f"; it may have held the templates of {len(subjects):,} subjects" if requests else ""
     members = [*terminals, *(member for member in revoked if member.role != "terminal")]
     missing = [*map(_missing_work, terminals)]
-    data = {"revoked": [*map(plain, members)], "subjects": subjects, "missing": missing}
+    data = {"revoked": members, "subjects": subjects, "missing": missing}
     report(args, data, [f"revoked {args.name}{held}", *subjects])
     for line in missing:  # apart from the list, which may be going to a file
         print(f"paraph: {line}", file=sys.stderr)
-    return DONE
 
 
 def _missing_work(terminal: api.Member) -> str:
@@ -172,7 +169,7 @@ def _missing_work(terminal: api.Member) -> str:
     return text
 
 
-def _trust(args: argparse.Namespace) -> int:
+def _trust(args: argparse.Namespace) -> None:
     """Admit a terminal or person after a lost journal, fork, rollback or clone; clear alerts."""
     with open_hub(args) as hub:
         trusted = hub.Trust(api.TrustRequest(name=args.name, all=args.all)).trusted
@@ -180,7 +177,6 @@ def _trust(args: argparse.Namespace) -> int:
     print(f"trusted {', '.join(m.name for m in trusted) or 'nobody'}" if args.all else "trusted")
     if waiting := sum(member.waiting for member in (*fleet.terminals, *fleet.staff)):
         print(f"{waiting:,} still wait; see `paraph hub status`")
-    return DONE
 
 
 def _staff_line(member: api.Member) -> str:

@@ -3,12 +3,16 @@
 import argparse
 from collections.abc import Iterator
 
-from paraph.cli import DONE
-from paraph.cli._client import pages
-from paraph.cli._hub_fleet import open_hub
-from paraph.cli._output import add_json, plain, report, when
+from paraph.cli._arguments import add_json
+from paraph.cli._client import connect_or_open, pages
+from paraph.cli._output import plain, report, when
+from paraph.cli.hub.fleet import open_hub
 from paraph.cli.template import describe
+from paraph.folder import HUB_CONFIG
+from paraph.text import table
 from paraph.v1 import hub_pb2 as api
+from paraph.v1.identification_pb2 import FindDuplicatesRequest
+from paraph.v1.identification_pb2_grpc import IdentificationServiceStub
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -17,53 +21,51 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     for name in ("approve", "discard"):
         parsers[name].add_argument("enrolment", help="its id, from `paraph hub held`")
     parsers["scope"].add_argument("branches", nargs="*", metavar="branch", help="none means all")
+    parsers["duplicates"].add_argument("subject", nargs="?", help="only this customer's")
     parsers["erase"].add_argument(
         "--status", action="store_true", help="only report on an earlier erasure"
     )
-    for name in ("show", "held", "approve", "discard", "scope", "erase"):
+    for name in ("show", "held", "approve", "discard", "scope", "erase", "duplicates"):
         add_json(parsers[name])
 
 
-def _show(args: argparse.Namespace) -> int:
+def _show(args: argparse.Namespace) -> None:
     """Show what the hub knows of a subject's template."""
     with open_hub(args) as hub:
         info = hub.GetSubject(api.GetSubjectRequest(subject=args.subject)).template
     report(args, info, describe(info))
-    return DONE
 
 
-def _held(args: argparse.Namespace) -> int:
+def _held(args: argparse.Namespace) -> None:
     """List the enrolments and suspensions that wait for a manager."""
     with open_hub(args) as hub:
         found = [
             info for page in pages(hub.ListHeld, api.ListHeldRequest()) for info in page.templates
         ]
     lines = [line for info in found for line in (*describe(info), "")]
-    report(args, [*map(plain, found)], lines or ["nothing is held"])
-    return DONE
+    report(args, found, lines or ["nothing is held"])
 
 
-def _approve(args: argparse.Namespace) -> int:
+def _approve(args: argparse.Namespace) -> None:
     """Make a held enrolment the customer's template, in place of the present one."""
-    return _resolve(args, approve=True)
+    _resolve(args, approve=True)
 
 
-def _discard(args: argparse.Namespace) -> int:
+def _discard(args: argparse.Namespace) -> None:
     """Throw a held enrolment away, or lift a suspension."""
-    return _resolve(args, approve=False)
+    _resolve(args, approve=False)
 
 
-def _scope(args: argparse.Namespace) -> int:
+def _scope(args: argparse.Namespace) -> None:
     """Limit a template to some branches. The others give up their copies."""
     with open_hub(args) as hub:
         info = hub.SetScope(
             api.SetScopeRequest(subject=args.subject, branches=args.branches)
         ).template
     report(args, info, describe(info) if info.subject else ["set, for the next enrolment"])
-    return DONE
 
 
-def _erase(args: argparse.Namespace) -> int:
+def _erase(args: argparse.Namespace) -> None:
     """Erase a subject's template everywhere, and say who has confirmed and what remains."""
     with open_hub(args) as hub:
         if args.status:
@@ -73,16 +75,37 @@ def _erase(args: argparse.Namespace) -> int:
             response = hub.Erase(api.EraseRequest(subject=args.subject))
     data = {"was_known": response.was_known, **plain(response.report)}
     report(args, data, _erasure_lines(response))
-    return DONE
 
 
-def _resolve(args: argparse.Namespace, *, approve: bool) -> int:
+def _duplicates(args: argparse.Namespace) -> None:
+    """List customers who seem to have enrolled the same signature."""
+    from tqdm import tqdm
+
+    pairs, searched, unreadable = [], 0, 0
+    with (
+        connect_or_open(args, IdentificationServiceStub, HUB_CONFIG) as hub,
+        tqdm(desc="searching", unit=" templates", leave=False, disable=None) as bar,
+    ):
+        for page in pages(hub.FindDuplicates, FindDuplicatesRequest(subject=args.subject)):
+            pairs += page.pairs
+            searched += page.searched
+            unreadable += page.unreadable
+            bar.update(page.searched)
+
+    lines = table([(pair.subject, pair.other_subject) for pair in pairs])
+    lines.append(f"templates searched for: {searched}; pairs to check by eye: {len(pairs)}")
+    if unreadable:
+        lines.append(f"DAMAGED TEMPLATES PASSED OVER: {unreadable}")
+    data = {"pairs": pairs, "searched": searched, "unreadable": unreadable}
+    report(args, data, lines)
+
+
+def _resolve(args: argparse.Namespace, *, approve: bool) -> None:
     request = api.ResolveRequest(subject=args.subject, enrolment=args.enrolment, approve=approve)
     with open_hub(args) as hub:
         response = hub.Resolve(request)
     left = describe(response.template) if response.HasField("template") else ["no template is left"]
     report(args, response, left)
-    return DONE
 
 
 def _erasure_lines(response: api.EraseResponse) -> Iterator[str]:
@@ -110,4 +133,4 @@ def _erasure_lines(response: api.EraseResponse) -> Iterator[str]:
         yield "`paraph hub destroy` destroys the evidence that no hold covers, everywhere"
 
 
-ACTIONS = (_show, _held, _approve, _discard, _scope, _erase)
+ACTIONS = (_show, _held, _approve, _discard, _scope, _erase, _duplicates)

@@ -1,0 +1,16 @@
+"""Set up, run and manage the central server."""
+
+import argparse
+
+from paraph.cli._arguments import add_actions, run_action
+from paraph.cli.hub import fleet, folder, retention, subjects
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    groups = (folder, fleet, subjects, retention)
+    parsers = add_actions(parser, *(action for group in groups for action in group.ACTIONS))
+    for group in groups:
+        group.declare(parsers)
+
+
+run = run_action

@@ -1,0 +1,1 @@
+"""The one place where ink is drawn: receipts, figures and alignments."""
