@@ -19,10 +19,10 @@ mark = os.getppid  # a call that nothing else makes, for valgrind to count betwe
 
 def attach(stamps: "memoryview[float]") -> None:
     from paraph.pad.virtual.counter import SimulatedCounter
-    from paraph.store.sqlite.database import Database
+    from paraph.store.sqlite.database import SqliteDatabase
     from paraph.terminal.api.signing_service import SigningService
 
-    next_report, commit = SimulatedCounter.next_report, Database._commit
+    next_report, commit = SimulatedCounter.next_report, SqliteDatabase._commit
     verify = SigningService.verify
 
     def timed_report(counter: SimulatedCounter, timeout_ms: float) -> bytes | None:
@@ -38,10 +38,11 @@ def attach(stamps: "memoryview[float]") -> None:
             stamps[0], stamps[1] = time.monotonic(), 0.0
         return next_report(counter, timeout_ms)
 
-    def timed_commit(db: Database, changed: bool) -> None:
+    def timed_commit(db: SqliteDatabase) -> bool:
         started_s = time.monotonic()
-        commit(db, changed)
+        changed = commit(db)
         stamps[1] += time.monotonic() - started_s if changed else 0
+        return changed
 
     async def marked_verify(*arguments: Any) -> None:
         await verify(*arguments)
@@ -50,7 +51,7 @@ def attach(stamps: "memoryview[float]") -> None:
     def marked_ready(record: logging.LogRecord) -> bool:
         return record.msg != "ready" or mark() > 0
 
-    SimulatedCounter.next_report, Database._commit = timed_report, timed_commit
+    SimulatedCounter.next_report, SqliteDatabase._commit = timed_report, timed_commit
     SigningService.verify = marked_verify
     logging.getLogger("paraph").addFilter(marked_ready)
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from paraph.errors import AlreadyExists, NotReady
 
@@ -48,13 +49,28 @@ def locked(folder: Path, *, patience_s: float = 0) -> Iterator[None]:
         os.close(descriptor)
 
 
-def write_durably(path: Path, data: bytes, mode: int = 0o600, *, exported: bool = False) -> None:
-    """After a power cut the file is whole, or as it was."""
-    draft = path.with_name(f".{path.name}.new")
+@contextmanager
+def replacing(
+    path: Path, mode: int = 0o600, *, exported: bool = False, durable: bool = True
+) -> Iterator[BinaryIO]:
+    """Write a file whole or not at all. If `durable`, that holds across a power cut too."""
+    # Under a folder's lock a draft has one name, so that the next write clears up after a crash.
+    draft = path.with_name(f".paraph-{os.urandom(8).hex()}" if exported else f".{path.name}.new")
     draft.unlink(missing_ok=True)
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+        if durable:
+            put_in_place(draft, path, exported=exported)
+        else:
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_durably(path: Path, data: bytes, mode: int = 0o600, *, exported: bool = False) -> None:
+    with replacing(path, mode, exported=exported) as file:
         file.write(data)
-    put_in_place(draft, path, exported=exported)
 
 
 def put_in_place(draft: Path, path: Path, *, exported: bool = False) -> None:

@@ -12,7 +12,7 @@ from paraph.folder import locked
 from paraph.hub import daemon as hub_daemon
 from paraph.pad.link import Bus
 from paraph.service import supervisor
-from paraph.store.sqlite.database import Database
+from paraph.store.sqlite.database import SqliteDatabase
 from paraph.terminal import daemon as terminal_daemon
 from support.daemon import Hub, eventually, free_address, genuine
 
@@ -40,7 +40,7 @@ def stopped_hub(tmp_path):
 
 @pytest.mark.parametrize("dialler", ["terminal", "hub"])
 def test_a_link_outlives_a_passing_read_fault(terminal, stopped_hub, monkeypatch, dialler):
-    hub, address, rows = stopped_hub, free_address(), Database.rows
+    hub, address, rows = stopped_hub, free_address(), SqliteDatabase.rows
     terminal.configure(listen=address)
     failing = threading.Event()
 
@@ -57,12 +57,12 @@ def test_a_link_outlives_a_passing_read_fault(terminal, stopped_hub, monkeypatch
         assert terminal.enrol("cleo").enrolled
         eventually(lambda: hub.json("hub", "status")["templates"] == 3)
 
-    monkeypatch.setattr(Database, "rows", faulty)
+    monkeypatch.setattr(SqliteDatabase, "rows", faulty)
     in_process(use, terminal, hub)
 
 
 def test_the_event_loop_never_waits_for_the_store(terminal, stopped_hub, monkeypatch):
-    hub, address, rows = stopped_hub, free_address(), Database.rows
+    hub, address, rows = stopped_hub, free_address(), SqliteDatabase.rows
     terminal.configure(listen=address, metrics_file="t.prom")
     on_the_loop = []
 
@@ -72,7 +72,7 @@ def test_the_event_loop_never_waits_for_the_store(terminal, stopped_hub, monkeyp
         return rows(*args)
 
     def use():
-        monkeypatch.setattr(Database, "rows", watched)
+        monkeypatch.setattr(SqliteDatabase, "rows", watched)
         terminal.join(hub, "--address", address).sync()
         assert terminal.enrol("cleo").enrolled
         assert terminal.verdict("ada", genuine(5)) == "accepted"

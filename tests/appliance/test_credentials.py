@@ -83,7 +83,7 @@ def test_a_key_file_moves_into_a_tpm_which_alone_opens_it(machine, terminal, tmp
 
 def test_custody_claims_no_more_than_is_known(terminal, tmp_path, monkeypatch):
     def custody():
-        return load_master_key(terminal.folder).custody
+        return load_master_key(terminal.folder).description
 
     assert custody() == "key file"
     shutil.copy(terminal.folder / "master.key", tmp_path)

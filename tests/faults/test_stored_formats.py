@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from paraph.store.sqlite.database import FORMAT_VERSION
+from paraph.store.database import FORMAT_VERSION
 from support.daemon import free_address, genuine, refused
 from support.forked import Hub, Terminal
 from support.vault_file import sql

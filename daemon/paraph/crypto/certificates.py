@@ -43,11 +43,15 @@ class Unrecognised(NotAllowed, reason="unrecognised", status="UNAUTHENTICATED"):
 
 
 class Fleet(NamedTuple):
+    """The fleet that a certificate is good for."""
+
     id: str
     generation: int = 0
 
 
 class Holder(NamedTuple):
+    """Whom a certificate names."""
+
     role: str
     name: str
     id: str
@@ -55,6 +59,8 @@ class Holder(NamedTuple):
 
 
 class Authority(NamedTuple):
+    """A fleet's CA: the hub's own, or the bank's."""
+
     certificate: x509.Certificate
     key: PrivateKey
 

@@ -19,7 +19,7 @@ _HEADER = struct.Struct(">BI12s")  # format, key number, nonce
 
 
 class Cipher:
-    """ChaCha20-Poly1305, since a Pi before the 5 has no AES instructions."""
+    """Encrypts rows and templates: ChaCha20-Poly1305, since a Pi 4 has no AES instructions."""
 
     def __init__(self, keys: Mapping[int, bytes]) -> None:
         self._keys = {number: ChaCha20Poly1305(key) for number, key in keys.items()}

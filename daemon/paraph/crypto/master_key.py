@@ -7,15 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paraph.crypto import systemd_creds
+from paraph.crypto.systemd_creds import Custody
 from paraph.errors import WrongKey
 from paraph.folder import MASTER_KEY, shred, write_durably
 
 KEY_BYTES = 32
-
-KEY_FILE = "key file"
-PLAIN_CREDENTIAL = "systemd credential, stored unencrypted"
-UNKNOWN_CREDENTIAL = "systemd credential; the unit does not say how it is stored"
-COPY_IN_CLEAR = f", but a copy lies unencrypted in {MASTER_KEY}"
 
 # systemd hands over a credential already decrypted, so a unit shows how the key is held by
 # also passing the stored file under this name.
@@ -23,9 +19,17 @@ AT_REST = f"{MASTER_KEY}.stored"
 
 
 class MasterKey(NamedTuple):
+    """The key that opens a vault's keyring, and how it is held."""
+
     secrets: tuple[bytes, ...]  # while the key is being replaced: the old, then the new
-    custody: str
+    custody: Custody
     store: Callable[[bytes], None] | None = None  # a service cannot rewrite its credential
+    copy_in_clear: bool = False  # in the folder, although the key is a credential
+
+    @property
+    def description(self) -> str:
+        warning = f", but a copy lies unencrypted in {MASTER_KEY}" if self.copy_in_clear else ""
+        return self.custody + warning
 
     def __repr__(self) -> str:
         return f"<MasterKey from a {self.custody}>"
@@ -52,7 +56,7 @@ def find_master_key(folder: Path) -> MasterKey | None:
         store = partial(_move, path, sealed) if sealed.exists() else partial(write_durably, path)
         return read_key(path)._replace(store=store)
     if os.access(path, os.R_OK) and any(each in path.read_bytes() for each in master.secrets):
-        return master._replace(custody=master.custody + COPY_IN_CLEAR)
+        return master._replace(copy_in_clear=True)
     return master
 
 
@@ -75,7 +79,7 @@ def ensure_master_key(folder: Path, secret: bytes | None = None) -> MasterKey:
 
 
 def read_key(path: Path) -> MasterKey:
-    return MasterKey(_split(path.read_bytes(), path), KEY_FILE)
+    return MasterKey(_split(path.read_bytes(), path), Custody.KEY_FILE)
 
 
 def _move(path: Path, sealed: Path, data: bytes) -> None:
@@ -95,9 +99,9 @@ def _credential() -> Path | None:
     return Path(folder, MASTER_KEY) if folder and Path(folder, MASTER_KEY).exists() else None
 
 
-def _custody(credential: Path) -> str:
+def _custody(credential: Path) -> Custody:
     at_rest = credential.with_name(AT_REST)
     stored = at_rest.read_bytes() if at_rest.exists() else b""
     if stored == credential.read_bytes():
-        return PLAIN_CREDENTIAL
-    return systemd_creds.kind_of(stored) or UNKNOWN_CREDENTIAL
+        return Custody.PLAIN_CREDENTIAL
+    return systemd_creds.kind_of(stored) or Custody.UNKNOWN_CREDENTIAL

@@ -14,6 +14,8 @@ JOIN = b"paraph join v1\0"
 
 
 class Signer:
+    """A terminal's or hub's Ed25519 key, whose hash is its id."""
+
     def __init__(self, private_key: bytes) -> None:
         self._key = Ed25519PrivateKey.from_private_bytes(private_key)
         public = self._key.public_key()

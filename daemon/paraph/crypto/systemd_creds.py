@@ -2,22 +2,34 @@
 
 import base64
 import subprocess
+from enum import StrEnum
 from pathlib import Path
 
 from paraph.errors import WrongKey
 from paraph.folder import MASTER_KEY, write_durably
 
-HOST_KEY = "systemd credential, sealed with the host key"
-TPM = "systemd credential, sealed with the TPM"
+
+class Custody(StrEnum):
+    """How a master key is held at rest. The values are for people to read."""
+
+    KEY_FILE = "key file"
+    PLAIN_CREDENTIAL = "systemd credential, stored unencrypted"
+    UNKNOWN_CREDENTIAL = "systemd credential; the unit does not say how it is stored"
+    ENCRYPTED = "systemd credential, encrypted"
+    NO_KEY = "systemd credential, sealed with no key at all"
+    HOST_KEY = "systemd credential, sealed with the host key"
+    TPM = "systemd credential, sealed with the TPM"
+    TPM_AND_HOST_KEY = "systemd credential, sealed with the TPM and the host key"
+
 
 # An encrypted credential starts with the id of its kind (systemd's creds-util.h).
 _KINDS = {
-    "5a1c6a86df9d4096b1d5a65e0862f19a": HOST_KEY,
-    "0c7cc07b117645919c4b0bea08bc20fe": TPM,
-    "faf7eb9341e3412ca1a436f95a29362f": TPM,
-    "93a894094874449090caf2fc93cab553": f"{TPM} and the host key",
-    "af4950a849134eb1a73846304ff30c05": f"{TPM} and the host key",
-    "058469daf6f54324800549da0f8ea2fb": "systemd credential, sealed with no key at all",
+    "5a1c6a86df9d4096b1d5a65e0862f19a": Custody.HOST_KEY,
+    "0c7cc07b117645919c4b0bea08bc20fe": Custody.TPM,
+    "faf7eb9341e3412ca1a436f95a29362f": Custody.TPM,
+    "93a894094874449090caf2fc93cab553": Custody.TPM_AND_HOST_KEY,
+    "af4950a849134eb1a73846304ff30c05": Custody.TPM_AND_HOST_KEY,
+    "058469daf6f54324800549da0f8ea2fb": Custody.NO_KEY,
 }
 
 
@@ -26,7 +38,7 @@ def sealed_path(folder: Path) -> Path:
     return Path(f"{folder.resolve()}.cred")
 
 
-def kind_of(sealed: bytes) -> str | None:
+def kind_of(sealed: bytes) -> Custody | None:
     try:
         return _KINDS.get(base64.b64decode(sealed)[:16].hex())
     except ValueError:
@@ -49,12 +61,12 @@ def seal(path: Path, secret: bytes) -> None:
     write_durably(path, sealed, exported=True)
 
 
-def unseal(path: Path) -> tuple[bytes, str]:
+def unseal(path: Path) -> tuple[bytes, Custody]:
     try:
         sealed = path.read_bytes()
     except PermissionError:
         raise WrongKey(f"only root can open the master key in {path}", "use sudo") from None
-    return _run(path, "decrypt", sealed), kind_of(sealed) or "systemd credential, encrypted"
+    return _run(path, "decrypt", sealed), kind_of(sealed) or Custody.ENCRYPTED
 
 
 def _run(path: Path, verb: str, data: bytes, *options: str) -> bytes:

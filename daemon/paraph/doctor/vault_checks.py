@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from paraph.crypto import master_key, systemd_creds
+from paraph.crypto import master_key
+from paraph.crypto.systemd_creds import Custody
 from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.doctor.host_checks import check_swap
 from paraph.errors import FileDamaged, ParaphError, StoreFault, WrongKey
@@ -39,11 +40,11 @@ def check_keys(vault: Vault) -> Iterator[Finding]:
     except (WrongKey, OSError) as error:
         yield fault_from("keys", error, _KEY_REMEDY)
         return
-    if custody.endswith(master_key.COPY_IN_CLEAR):
+    if vault.master.copy_in_clear:
         yield warning("keys", custody, f"run `shred -u {vault.folder / MASTER_KEY}`")
-    elif custody.startswith(systemd_creds.TPM):
+    elif vault.master.custody in (Custody.TPM, Custody.TPM_AND_HOST_KEY):
         yield ok("keys", custody)
-    elif custody == master_key.UNKNOWN_CREDENTIAL:
+    elif vault.master.custody is Custody.UNKNOWN_CREDENTIAL:
         remedy = f"have the unit also load the stored file as {master_key.AT_REST}"
         yield warning("keys", custody, remedy)
     else:

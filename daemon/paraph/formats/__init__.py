@@ -1,6 +1,5 @@
 """Files to and from tokens. A format's module is loaded only when a file needs it."""
 
-import os
 import re
 from importlib import import_module
 from os import PathLike
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from paraph.errors import InputError, about_file
-from paraph.folder import put_in_place
+from paraph.folder import make_durable, write_durably
 from paraph.formats._common import has_timing as has_timing
 from paraph.formats._common import quoted, replaced
 from paraph.signature.token import Token
@@ -97,19 +96,12 @@ def write_private(path: str | PathLike[str], data: bytes) -> None:
 
 def write_output(path: str | PathLike[str], data: bytes, mode: int = 0o666) -> None:
     """Replace a file whole or not at all. Once this returns, it survives a power cut."""
-    from tempfile import TemporaryDirectory
-
     target = Path(path)
     try:
         if target.exists() and not target.is_file():
             target.write_bytes(data)  # a pipe or device must not be replaced
-            return
-        target = target.resolve()
-        with TemporaryDirectory(dir=target.parent, prefix=".paraph-") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode)
-            draft.write_bytes(data)
-            put_in_place(draft, target, exported=True)
+        else:
+            write_durably(target.resolve(), data, mode, exported=True)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
@@ -119,11 +111,7 @@ def make_private_folder(path: Path, *, exist_ok: bool = True) -> None:
     missing = [each for each in (path, *path.absolute().parents) if not each.exists()]
     path.mkdir(0o700, parents=True, exist_ok=exist_ok)
     for each in missing:
-        descriptor = os.open(each.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        make_durable(each)
 
 
 def _parse(data: bytes, suffix: str) -> Token:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from paraph import __version__
+from paraph.folder import replacing
 from paraph.store.rotation import unfinished
 from paraph.store.vault import Vault
 
@@ -52,10 +53,9 @@ class _Collector:
     def write(self, path: Path) -> None:
         from prometheus_client import generate_latest  # here, it does not delay start-up
 
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_bytes(generate_latest(self))
-        draft.chmod(0o644)
-        draft.replace(path)
+        with replacing(path, durable=False) as file:  # a sync each time would wear the card
+            os.fchmod(file.fileno(), 0o644)
+            file.write(generate_latest(self))
 
     def collect(self) -> Iterator["Metric"]:
         from prometheus_client import Metric, ProcessCollector

@@ -13,6 +13,8 @@ _JUMP_S = 5
 
 
 class Clock:
+    """Running time, wall time, and whether the wall time can be trusted."""
+
     def __init__(
         self,
         monotonic_s: Callable[[], float] = time.monotonic,

@@ -42,7 +42,7 @@ class Sequences:
 
 
 class Deletions:
-    """A vault's own chain speaks for all that it holds, and another only for itself."""
+    """The deletions read so far. A vault's own chain speaks for any, another only for itself."""
 
     def __init__(self, keeper: str) -> None:
         self.keeper = keeper

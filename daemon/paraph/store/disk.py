@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paraph.errors import StoreFault
-from paraph.store.sqlite.database import Database
+from paraph.store.sqlite.database import SqliteDatabase
 
 LOW_BYTES = 256 << 20
 _FULL_BYTES = 16 << 20
@@ -15,6 +15,8 @@ _log = logging.getLogger(__name__)
 
 
 class Room(NamedTuple):
+    """What a disk can still take."""
+
     left: int  # in bytes
     full: bool
 
@@ -34,7 +36,9 @@ def room_in(folder: Path, reserved: int = 0, reusable: int = 0) -> Room:
 
 
 class Disk:
-    def __init__(self, folder: Path, db: Database, remedy: str) -> None:
+    """The disk under an open vault, and the reserve on it."""
+
+    def __init__(self, folder: Path, db: SqliteDatabase, remedy: str) -> None:
         self._folder, self._db, self.remedy = folder, db, remedy
         self._logged = (False, False)
 
@@ -73,4 +77,4 @@ class Disk:
     def require_room(self) -> None:
         """Before asking for a signature, so that the rest is left for the work that frees space."""
         if self.tend().full:
-            raise StoreFault("the disk is full, so nothing can be signed", f"{self.remedy}")
+            raise StoreFault("the disk is full, so nothing can be signed", self.remedy)

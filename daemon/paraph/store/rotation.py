@@ -12,7 +12,7 @@ from paraph.audit_actions import Action
 from paraph.crypto.cipher import Cipher
 from paraph.crypto.master_key import KEY_BYTES
 from paraph.errors import Damaged, NotReady
-from paraph.store.tables.audit import place_of
+from paraph.store.tables.audit import identity_of
 from paraph.store.vault import KEYRING, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -31,8 +31,8 @@ ENCRYPTED = (
     Column("subjects", "data", "subjects", "key", lambda key: key),
     Column("attempts", "data", "attempts", "key, subject_key", lambda key, of: key + of),
     Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
-    Column("audit", "entry", "audit", "author, sequence, key", place_of),
-    Column("audit", "evidence", "evidence", "author, sequence, key", place_of),
+    Column("audit", "entry", "audit", "author, sequence, key", identity_of),
+    Column("audit", "evidence", "evidence", "author, sequence, key", identity_of),
     Column("state", "data", "state", "name", str.encode),
     Column("spare_state", "data", "state", "name", str.encode),  # only if its twin was damaged
 )
@@ -43,14 +43,14 @@ def unfinished(vault: Vault) -> bool:
 
 
 class Rotation:
-    """Takes up the unfinished rotation, if there is one."""
+    """One change of a vault's keys. It takes up an unfinished one, if there is one."""
 
     def __init__(self, vault: Vault, actor: str = "", *, new_master: bool = False) -> None:
         if new_master and not vault.master.store and len(vault.master.secrets) == 1:
             raise NotReady(
                 "the master key is a credential, which this process cannot replace",
-                "stop the "
-                "service and run this again as root, or see docs/operations.md for your own unit",
+                "stop the service and run this again as root, or "
+                "see docs/operations.md for your own unit",
             )
         self._vault, self._actor, self._new_master = vault, actor, new_master
         self.resumed = unfinished(vault)

@@ -13,9 +13,10 @@ from paraph.crypto.signing import Signer
 from paraph.errors import Damaged, NotReady, WrongKey
 from paraph.folder import VAULT, put_in_place
 from paraph.store.clock import Clock
+from paraph.store.database import FORMAT_VERSION, Database
 from paraph.store.disk import Disk
 from paraph.store.migrations import migrate
-from paraph.store.sqlite.database import FORMAT_VERSION, Database, check_pages
+from paraph.store.sqlite.database import SqliteDatabase, check_pages
 from paraph.store.tables.attempts import Attempts
 from paraph.store.tables.audit import Audit
 from paraph.store.tables.recent import RecentAttempts
@@ -35,7 +36,7 @@ _WHEN_FULL = {
 
 
 class Vault:
-    """The caller holds the folder's lock."""
+    """All that a terminal or hub stores: keys and tables. The caller holds the folder's lock."""
 
     def __init__(
         self, folder: Path, kind: Kind, clock: Clock | None = None, *, file: Path | None = None
@@ -44,9 +45,9 @@ class Vault:
         self.folder, self.master = folder, load_master_key(folder)
         if not file.exists():
             raise NotReady(f"{file} is missing", "restore a backup")
-        self.custody = self.master.custody
+        self.custody = self.master.description
         self.clock = clock or Clock()
-        self.db = Database(file)
+        self.db = SqliteDatabase(file)
         self.transaction, self.scrub_after_commit = self.db.transaction, self.db.scrub_after_commit
         self.make_room = self.db.make_room
         self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
@@ -55,14 +56,15 @@ class Vault:
             self.keyring = keyring
             if keyring.kind != kind:
                 raise NotReady(f"{file} is a {keyring.kind}'s vault, not a {kind}'s")
-            self.tables = _tables(self.db, keyring)
+            cipher = Cipher(keyring.data_keys)
+            self.tables = Tables(self.db, cipher, keyring.index_key, self._note_damage)
             self.signer = Signer(keyring.signing_key)
             self.state = State(self.tables)
             self.subjects = Subjects(self.tables)
             self.attempts = Attempts(self.tables)
             self.recent = RecentAttempts(self.tables, self.clock)
             self.audit = Audit(self.tables, self.signer, self.clock)
-            self.clock.resume(self.audit.chain().running_ms)
+            self.audit.resume()
             migrate(self)
         except BaseException:
             self.close()
@@ -101,6 +103,9 @@ class Vault:
     def close(self) -> None:
         self.db.close()
 
+    def _note_damage(self, what: str, subject: str) -> None:
+        self.audit.note_damage(what, subject)
+
 
 def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None:
     master = ensure_master_key(folder)
@@ -112,12 +117,12 @@ def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None
     )
     draft = folder / f".{VAULT}.new"
     draft.unlink(missing_ok=True)
-    db = Database(draft, create=FORMAT_VERSION)
+    db = SqliteDatabase(draft, create=FORMAT_VERSION)
     try:
         with db.transaction():
             write_keyring(db, master.secrets[-1], keyring)
             for name, message in state.items():
-                State(_tables(db, keyring)).put(name, message)
+                State(Tables(db, Cipher(keyring.data_keys), b"", None)).put(name, message)
     finally:
         db.close()
     put_in_place(draft, folder / VAULT)
@@ -144,8 +149,4 @@ def write_keyring(db: Database, secret: bytes, keyring: Keyring) -> None:
 
 
 def _under(secret: bytes, db: Database) -> State:
-    return State(Tables(db, Cipher({0: secret}), b""))
-
-
-def _tables(db: Database, keyring: Keyring) -> Tables:
-    return Tables(db, Cipher(keyring.data_keys), keyring.index_key)
+    return State(Tables(db, Cipher({0: secret}), b"", None))

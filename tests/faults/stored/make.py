@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from paraph.store.sqlite.database import FORMAT_VERSION
+from paraph.store.database import FORMAT_VERSION
 from paraph.v1 import terminal_pb2 as api
 from support.daemon import Hub, Terminal, forged, genuine
 

@@ -1,21 +1,21 @@
 """Bringing a vault, or a restored backup, from the format it has to the current one.
 
-A format's new tables are in `format_N.sql`, and each change to stored rows is a step in a file of
-its own. A step must not append to the audit chain: in a restored backup, that would fork it.
+A format's new tables are in `format_N.sql`, and each change to stored rows is a step in
+`format_N.py`. A step must not append to the audit chain: in a restored backup, that would fork it.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from paraph.store.migrations import audit_subjects, expired_evidence, subject_ids
-from paraph.store.sqlite.database import FORMAT_VERSION
+from paraph.store.database import FORMAT_VERSION
+from paraph.store.migrations import format_2
 
 if TYPE_CHECKING:
     from paraph.store.vault import Vault
 
 # By the format that they lead to, in order.
 STEPS: dict[int, list[Callable[["Vault"], None]]] = {
-    2: [subject_ids.step, audit_subjects.step, expired_evidence.step],
+    2: [format_2.join_twin_ids, format_2.refile_entries, format_2.note_expired_evidence],
 }
 
 

@@ -16,7 +16,7 @@ from paraph.crypto.master_key import (
 )
 from paraph.errors import AlreadyExists, Damaged, FileDamaged, InputError, ParaphError, WrongKey
 from paraph.folder import VAULT, locked, put_in_place, require, write_durably
-from paraph.store.sqlite.database import Database, translated
+from paraph.store.sqlite.database import SqliteDatabase, connect, remove_with_logs, translated
 from paraph.store.sqlite.replaced import REPLACED, next_replaced
 from paraph.store.vault import Kind, read_keyring, write_keyring
 from paraph.v1.store_pb2 import Keyring
@@ -31,7 +31,7 @@ def back_up(
     key_target: Path | None = None,
     *,
     files: Iterable[Path] = (),
-    announce: Callable[[], None] = lambda: None,
+    announce: Callable[[], None] | None = None,
 ) -> None:
     """A consistent copy, whether or not the daemon is running.
 
@@ -52,7 +52,8 @@ def back_up(
             row = str(path.relative_to(folder)), path.read_bytes()
             copy.execute("INSERT INTO backup_files VALUES (?, ?)", row)
         copy.close()
-        announce()  # not before, since opening a vault migrates it
+        if announce:
+            announce()  # not before, since opening a vault migrates it
         if key_target:
             master = load_master_key(folder)
             write_durably(key_target, b"".join(master.secrets), exported=True)
@@ -66,7 +67,7 @@ def restoring(
     config: str,
     source: Path,
     master_key: Path | None,
-    amend: Callable[[Path], None] = lambda draft: None,
+    amend: Callable[[Path], None],
 ) -> Iterator[None]:
     """Put a backup in place, and hold the folder's lock while the caller tidies up.
 
@@ -124,8 +125,7 @@ def _set_aside(folder: Path, config: str) -> None:
     for suffix in ("-wal", "-shm", ""):  # a stale log would be replayed into the backup
         with suppress(FileNotFoundError):
             (folder / f"{VAULT}{suffix}").replace(f"{replaced}{suffix}")
-    address = f"{replaced.absolute().as_uri()}?mode=rw"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as old, old:
+    with suppress(sqlite3.Error), closing(connect(replaced, "rw")) as old:
         if old.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):  # never write to a ruin
             _label(old, (folder / config).read_bytes())
 
@@ -162,7 +162,7 @@ def _reserved(path: Path) -> Iterator[None]:
 
 def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> None:
     """Make the backup open with the folder's key. A folder that has none takes the backup's."""
-    with closing(Database(draft)) as db:
+    with closing(SqliteDatabase(draft)) as db:
         given = read_key(master_key) if master_key else load_master_key(folder)
         try:
             keyring, secret = read_keyring(db, given)
@@ -186,21 +186,20 @@ def _adopt(folder: Path, kind: Kind, draft: Path, master_key: Path | None) -> No
 
 
 def _keyring(path: Path, master: MasterKey) -> Keyring | None:
-    with suppress(ParaphError), closing(Database(path)) as db:
+    with suppress(ParaphError), closing(SqliteDatabase(path)) as db:
         return read_keyring(db, master)[0]
     return None
 
 
 @contextmanager
 def _copy(source: Path, draft: Path, damaged: Damaged) -> Iterator[sqlite3.Connection]:
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    remove_with_logs(draft)
     draft.touch(0o600)
     try:
         with (
             translated(),
-            closing(sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)) as original,
-            closing(sqlite3.connect(draft, isolation_level=None)) as copy,
+            closing(connect(source, "ro")) as original,
+            closing(connect(draft, "rw")) as copy,
         ):
             original.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # one file, readable on read-only media

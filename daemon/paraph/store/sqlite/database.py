@@ -1,46 +1,33 @@
 """SQLite, set up so that a commit survives a power cut."""
 
-import logging
 import os
 import shutil
 import sqlite3
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from paraph.errors import Damaged, FileDamaged, StoreFault
+from paraph.store.database import FORMAT_VERSION, Database
 from paraph.store.sqlite.reserve import Reserve
 
-FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Prph")
 
 _COMMITS_A_LOG = 32  # well short of the length at which SQLite merges it
 _NEARLY_FULL_BYTES = 64 << 10
-_WRITES = ("INSERT", "UPDATE", "DELETE", "REPLACE", "CREATE", "ALTER", "DROP")
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
-_log = logging.getLogger(__name__)
 
-
-class Database:
-    """One connection, shared by all threads. `create` is the format of a new file."""
+class SqliteDatabase(Database):
+    """A vault in one file. `create` is the format of a new one."""
 
     def __init__(self, path: Path, *, create: int | None = None) -> None:
-        self.on_commit: Callable[[], None] = lambda: None
-        self.commit_watchers: list[Callable[[], object]] = []
-        self._lock = threading.RLock()
-        self._in_transaction = False
+        super().__init__()
         self._scrub = not create  # a crash may have come between an erasure and its scrub
-        self._afterwards: list[Callable[[], object]] = []
-        self._draining = False
-        self._once_committed: list[Callable[[], object]] = []
         self._folder = path.parent
         self._commits = 0  # since `make_room` last did anything
-        self.memo: dict[str, bytes] = {}  # forgotten when the transaction ends
-        self.at_commit: dict[str, Callable[[str], None]] = {}  # each is given its own key
         if create:
             path.touch(0o600, exist_ok=False)
         if os.statvfs(self._folder).f_flag & os.ST_RDONLY:
@@ -50,15 +37,9 @@ class Database:
             )
         self.reserve = Reserve(self._folder)
         self.reusable_bytes = 0  # in the file's empty pages
-        self._drawn = False  # on the reserve, for the open transaction
         self.reserve.draw(wholly=True)  # even reading needs room for the log's index
         with translated():
-            self._connection = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw",
-                uri=True,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            self._connection = connect(path, "rw")
         # The library's own error for text that is not UTF-8 would quote the row.
         self._connection.text_factory = lambda text: text.decode(errors="replace")
         try:
@@ -105,27 +86,19 @@ class Database:
                 statement = ""
         self.rows(f"PRAGMA user_version = {version}")
 
-    def rows(self, sql: str, *values: object) -> Sequence[Any]:
-        with self._lock:
-            # After some errors SQLite rolls back by itself, and would commit what follows alone.
-            if self._in_transaction and not self._connection.in_transaction:
-                raise StoreFault("the vault gave up part-way through a change", "check the disk")
-            if not self._drawn and sql.startswith(_WRITES):
-                self._drawn = self._in_transaction
-                self._scrub |= self.reserve.draw()  # on a full disk the log must not grow
-            try:
-                return self._connection.execute(sql, values).fetchall()
-            except (sqlite3.Error, UnicodeDecodeError) as error:  # it may quote a damaged schema
-                raise _fault(error, self._folder) from error
+    def last_change(self) -> int:
+        return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'changes'") or 0
 
-    def value(self, sql: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
-        rows = self.rows(sql, *values)
-        return rows[0][0] if rows else None
-
-    def scrub_after_commit(self) -> None:
-        """Old copies of deleted rows linger in the write-ahead log until it is emptied."""
-        self._scrub = True
+    def _execute(self, sql: str, values: Sequence[object], writes: bool) -> Sequence[Any]:
+        # After some errors SQLite rolls back by itself, and would commit what follows alone.
+        if self._in_transaction and not self._connection.in_transaction:
+            raise StoreFault("the vault gave up part-way through a change", "check the disk")
+        if writes and not self._wrote:
+            self._scrub |= self.reserve.draw()  # on a full disk the log must not grow
+        try:
+            return self._connection.execute(sql, values).fetchall()
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # it may quote a damaged schema
+            raise _fault(error, self._folder) from error
 
     def refill_reserve(self) -> None:
         with self._lock:  # never between a draw and its commit
@@ -138,39 +111,12 @@ class Database:
                 self._commits = 0
                 self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk when it ends. An inner one is part of the outer."""
-        with self._lock:
-            if self._in_transaction:
-                yield
-                return
-            before = self._connection.total_changes
-            self.rows("BEGIN")
-            self._in_transaction = True
-            try:
-                yield
-                for name, write in self.at_commit.items():
-                    write(name)
-                changed = self._connection.total_changes != before
-                self._commit(changed)
-            except BaseException:
-                with suppress(sqlite3.Error):  # SQLite may have rolled back already
-                    self._connection.rollback()
-                self._end(changed=False)
-                raise
-            self._end(changed=changed)
+    def _begin(self) -> None:
+        self._changes_before = self._connection.total_changes
+        self.rows("BEGIN")
 
-    def afterwards(self, work: Callable[[], object]) -> None:
-        """Do this in a transaction of its own, once any that is open has ended, in either way."""
-        with self.transaction():
-            self._afterwards.append(work)
-
-    def once_committed(self, work: Callable[[], object]) -> None:
-        """For what is kept in memory, and must not count a change that is rolled back."""
-        self._once_committed.append(work)
-
-    def _commit(self, changed: bool) -> None:
+    def _commit(self) -> bool:
+        changed = self._connection.total_changes != self._changes_before
         try:
             self.rows("COMMIT")
         except FileDamaged:
@@ -178,37 +124,17 @@ class Database:
             if changed:
                 raise
             self._connection.rollback()
+        return changed
 
-    def _end(self, *, changed: bool) -> None:
-        self._in_transaction = self._drawn = False
-        self.memo.clear()
-        self.at_commit.clear()
-        committed, self._once_committed = self._once_committed, []
-        if changed:
-            for work in committed:
-                work()
-            self._commits += 1
-            if self._scrub:
-                self.empty_log()
-            self._count_reusable()
-            self.on_commit()
-            for watcher in self.commit_watchers:
-                watcher()
-        if self._afterwards and not self._draining:  # each piece of work ends here again
-            self._draining = True
-            try:
-                self._drain()
-            finally:
-                self._draining = False
+    def _roll_back(self) -> None:
+        with suppress(sqlite3.Error):  # SQLite may have done so already
+            self._connection.rollback()
 
-    def _drain(self) -> None:
-        while self._afterwards:
-            work = self._afterwards.pop(0)
-            try:
-                with self.transaction():
-                    work()
-            except StoreFault as error:
-                _log.error("%s", error)
+    def _tidy(self) -> None:
+        self._commits += 1
+        if self._scrub:
+            self.empty_log()
+        self._count_reusable()
 
     def _count_reusable(self) -> None:
         with suppress(StoreFault):
@@ -229,10 +155,19 @@ class Database:
             self._connection.close()
 
 
+def connect(path: Path, mode: str) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def remove_with_logs(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def check_pages(path: Path) -> None:
     """On a connection of its own, since signing would wait for the shared one."""
-    address = f"{path.absolute().as_uri()}?mode=ro"
-    with translated(), closing(sqlite3.connect(address, uri=True)) as db:
+    with translated(), closing(connect(path, "ro")) as db:
         if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise FileDamaged
 
@@ -254,4 +189,4 @@ def _fault(error: Exception, folder: Path | None = None) -> StoreFault:
         folder and shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES
     )
     remedy = "the disk is full, so free some space" if full else "check the disk and folder"
-    return StoreFault(f"the vault cannot be used ({error})", f"{remedy}")
+    return StoreFault(f"the vault cannot be used ({error})", remedy)

@@ -8,7 +8,7 @@ from pathlib import Path
 from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists, Damaged
 from paraph.folder import VAULT, put_in_place
-from paraph.store.sqlite.database import Database, translated
+from paraph.store.sqlite.database import SqliteDatabase, remove_with_logs, translated
 from paraph.store.vault import Kind, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -20,8 +20,7 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     if (folder / KEPT).exists():
         raise AlreadyExists(f"{folder / KEPT} is from an earlier repair", "move or delete it first")
     draft = folder / f".{VAULT}.new"
-    for suffix in ("", "-wal", "-shm"):
-        Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    remove_with_logs(draft)
     try:
         lost = salvage(folder / VAULT, draft)
         (folder / KEPT).hardlink_to(folder / VAULT)
@@ -41,11 +40,11 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
 def salvage(source: Path, draft: Path) -> dict[str, int]:
     """Copy every row that can be read into a new file. Returns how many each table lost."""
     try:
-        with closing(Database(source)) as db:
+        with closing(SqliteDatabase(source)) as db:
             version = db.format_version()
     except Damaged:
         raise Damaged("the vault's first page is beyond repair", "restore a backup") from None
-    Database(draft, create=version).close()
+    SqliteDatabase(draft, create=version).close()
     with (
         translated(),
         closing(sqlite3.connect(source)) as old,

@@ -14,6 +14,8 @@ _FULL_SIZE = 4 << 20
 
 
 class Reserve:
+    """Space set aside in a folder, given back when a commit needs it."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._path = folder, folder / RESERVE
         self.full_size = min(_FULL_SIZE, shutil.disk_usage(folder).total // 4)

@@ -11,6 +11,8 @@ RECENT = 20
 
 
 class Attempts:
+    """A terminal's table of the requests that it has answered."""
+
     def __init__(self, tables: Tables) -> None:
         self._tables, self._db = tables, tables.db
 
@@ -28,8 +30,9 @@ class Attempts:
     def put_by_key(self, key: bytes, attempt: StoredAttempt) -> None:
         subject_key = self._tables.key("subject", attempt.subject)
         data = self._tables.cipher.pack(attempt, "attempts", key + subject_key)
+        self._db.rows("DELETE FROM attempts WHERE key = ?", key)
         newest = self._db.value(
-            "REPLACE INTO attempts (key, subject_key, scored, data) VALUES (?, ?, ?, ?) "
+            "INSERT INTO attempts (key, subject_key, scored, data) VALUES (?, ?, ?, ?) "
             "RETURNING id",
             *(key, subject_key, bool(attempt.fingerprint), data),
         )

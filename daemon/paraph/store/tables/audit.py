@@ -20,11 +20,13 @@ CHAIN = "chain"
 
 _MAX_NAMED = 1000  # records of one chain that another's entry is filed under
 # A flipped byte can also change a column's type.
-_PLACE_COLUMNS = "id, author, CAST(sequence AS INTEGER), CAST(ifnull(key, '') AS BLOB)"
+_IDENTITY_COLUMNS = "id, author, CAST(sequence AS INTEGER), CAST(ifnull(key, '') AS BLOB)"
 _ENTRY_COLUMNS = "id, author, sequence, key, subject_key, request_key, entry"
 
 
 class AuditRow(NamedTuple):
+    """An entry with its evidence, as far as they can be read."""
+
     id: int
     sequence: int
     record: AuditRecord | None  # None if the entry is damaged
@@ -41,19 +43,23 @@ class Kept(NamedTuple):
 
 
 class Audit:
+    """The table of audit entries, each with any evidence that it names."""
+
     def __init__(self, tables: Tables, signer: Signer, clock: Clock) -> None:
         self._tables, self._db, self._state = tables, tables.db, State(tables)
         self._signer, self._clock = signer, clock
         self.appended: Counter[tuple[str, str]] = Counter()  # by action and outcome, since opening
-        tables.on_damage = lambda what, subject: self.append(
-            AuditEntry(action=Action.DAMAGE, subject=subject, detail=what)
-        )
+
+    def resume(self) -> None:
+        """Carry on from the stored head, and from its running time."""
         with self._db.transaction():  # so that any damage met here is audited at the right time
-            chain = self.chain()
-            clock.resume(chain.running_ms)
-            if any(row.record for row in self._beyond(chain.head)):
-                tables.on_damage = lambda what, subject: None
+            self._clock.resume(self.chain().running_ms)
+            if self._is_behind():
                 raise Damaged("the audit chain's head is not the latest", "restore a backup")
+
+    def note_damage(self, what: str, subject: str) -> None:
+        if not self._is_behind():  # or the entry would fork the chain
+            self.append(AuditEntry(action=Action.DAMAGE, subject=subject, detail=what))
 
     def chain(self) -> ChainState:
         return self._state.get(CHAIN, ChainState)
@@ -81,17 +87,20 @@ class Audit:
         """Store a checked record. False if it was here already."""
         tables = self._tables
         key = keyed_name(tables.index_key, "entry", record.entry.body)
-        place = place_of(entry.author, entry.sequence, key)
+        identity = identity_of(entry.author, entry.sequence, key)
         added = self._db.rows(
-            "INSERT OR IGNORE INTO audit (author, sequence, key, subject_key, request_key, "
-            "received_at_ms, entry, evidence) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO audit (author, sequence, key, subject_key, request_key, "
+            "received_at_ms, entry, evidence) VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT DO NOTHING RETURNING id",
             entry.author,
             entry.sequence,
             key,
             *self.filing(entry),
             self._clock.running_ms() if received and record.evidence else None,
-            tables.cipher.pack(record.entry, "audit", place),
-            tables.cipher.encrypt(record.evidence, "evidence", place) if record.evidence else None,
+            tables.cipher.pack(record.entry, "audit", identity),
+            tables.cipher.encrypt(record.evidence, "evidence", identity)
+            if record.evidence
+            else None,
         )
         if added and entry.records:
             self._follow(added[0][0], entry)
@@ -241,7 +250,7 @@ class Audit:
             sequences = entry.records[0].sequences[:_MAX_NAMED]
             lists = [RecordList(author=entry.author, sequences=sequences)]
         for key in {key for rows in self._named(lists) for _, key in rows if key}:
-            self._db.rows("INSERT OR IGNORE INTO mentions VALUES (?, ?)", key, row_id)
+            self._db.rows("INSERT INTO mentions VALUES (?, ?) ON CONFLICT DO NOTHING", key, row_id)
         if own and entry.action in DELETIONS:
             self.drop_named(lists)
 
@@ -264,39 +273,41 @@ class Audit:
             self._db.scrub_after_commit()
 
     def _entries(self, selection: str, *values: object) -> Iterator[Kept]:
-        sql = f"SELECT {_PLACE_COLUMNS}, received_at_ms, entry FROM audit WHERE {selection}"
+        sql = f"SELECT {_IDENTITY_COLUMNS}, received_at_ms, entry FROM audit WHERE {selection}"
         for row_id, author, sequence, key, received_at_ms, data in self._db.rows(sql, *values):
             try:
-                place = place_of(author, sequence, key)
-                signed = self._tables.cipher.unpack(Signed, data, "audit", place)
+                identity = identity_of(author, sequence, key)
+                signed = self._tables.cipher.unpack(Signed, data, "audit", identity)
             except Damaged:
                 continue
             yield Kept(row_id, AuditEntry.FromString(signed.body), received_at_ms or 0)
 
-    def _beyond(self, head: ChainHead) -> list[AuditRow]:
+    def _is_behind(self) -> bool:
+        """Whether there are entries beyond the head."""
+        head = self.chain().head
         try:
-            return list(self.of(self._signer.id, head.sequence, 1))
+            return any(row.record for row in self.of(self._signer.id, head.sequence, 1))
         except Damaged:
-            return []  # `paraph audit verify` will say so
+            return False  # `paraph audit verify` will say so
 
     def _save(self, chain: ChainState) -> None:
         chain.running_ms = self._clock.running_ms()
         self._state.put(CHAIN, chain)
 
     def _read(self, selection: str, *values: object) -> Iterator[AuditRow]:
-        sql = f"SELECT {_PLACE_COLUMNS}, subject_key, request_key FROM audit WHERE {selection}"
+        sql = f"SELECT {_IDENTITY_COLUMNS}, subject_key, request_key FROM audit WHERE {selection}"
         for row_id, author, sequence, key, subject_key, request_key in self._db.rows(sql, *values):
-            record, whole, place = None, False, place_of(author, sequence, key)
+            record, whole, identity = None, False, identity_of(author, sequence, key)
             with suppress(Damaged):
                 rows = self._db.rows("SELECT entry, evidence FROM audit WHERE id = ?", row_id)
                 if not rows:
                     continue  # pruned meanwhile
                 entry, evidence = rows[0]
                 record = AuditRecord(
-                    entry=self._tables.cipher.unpack(Signed, entry, "audit", place)
+                    entry=self._tables.cipher.unpack(Signed, entry, "audit", identity)
                 )
                 if evidence is not None:
-                    record.evidence = self._tables.cipher.decrypt(evidence, "evidence", place)
+                    record.evidence = self._tables.cipher.decrypt(evidence, "evidence", identity)
                 whole = True
             yield AuditRow(row_id, sequence or 0, record, not whole, (subject_key, request_key))
 
@@ -305,5 +316,5 @@ def head_of(entry: AuditEntry, signed: Signed) -> ChainHead:
     return ChainHead(sequence=entry.sequence, digest=sha256(signed.body).digest())
 
 
-def place_of(author: str, sequence: int, key: bytes) -> bytes:
+def identity_of(author: str, sequence: int, key: bytes) -> bytes:
     return f"{author}/{sequence}/".encode() + key

@@ -14,6 +14,8 @@ _REQUEUE = f"UPDATE audit SET kept_until_ms = NULL WHERE +kept_until_ms = {INDEF
 
 
 class Expiry:
+    """The queue of evidence whose period may have ended."""
+
     def __init__(self, vault: Vault) -> None:
         self._vault, self._db = vault, vault.db
 

@@ -15,6 +15,8 @@ _OWED = f"{RETENTION}owed/"
 
 
 class Holds:
+    """Legal holds, which keep evidence past its period."""
+
     def __init__(self, vault: Vault) -> None:
         self._state, self._key = vault.state, vault.tables.key
 
@@ -43,6 +45,8 @@ class Holds:
 
 
 class Destructions:
+    """Orders to destroy evidence, and what each terminal has yet to confirm."""
+
     def __init__(self, vault: Vault) -> None:
         self._state = vault.state
 

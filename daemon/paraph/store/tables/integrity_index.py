@@ -1,6 +1,6 @@
 """Knowing when a row has been removed, or an older copy of it put back.
 
-Encryption shows neither. So a page of the roll holds a digest of each subject's row, and the
+Encryption shows neither. So a page of this index holds a digest of each subject's row, and the
 audit chain's head holds the revision of each page, and of the guard.
 """
 
@@ -19,7 +19,7 @@ _GUARD = PAGES  # its slot among the revisions
 
 
 class IntegrityIndex:
-    """Call these in a transaction."""
+    """Vouches for subjects' rows, and the terminal's count of failures. Use it in a transaction."""
 
     def __init__(self, tables: Tables) -> None:
         self._state = State(tables)

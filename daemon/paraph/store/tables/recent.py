@@ -13,7 +13,7 @@ KEPT = 2000  # far more than a pad can take in that time
 
 
 class RecentAttempts:
-    """Ink is kept here rather than in memory, so that an erasure reaches it and a restart not."""
+    """A terminal's recent ink: in a table, so that an erasure reaches it and a restart not."""
 
     def __init__(self, tables: Tables, clock: Clock) -> None:
         self._tables, self._db, self._clock = tables, tables.db, clock
@@ -60,6 +60,6 @@ class RecentAttempts:
             attempt, sql = None, "SELECT key, subject_key, data FROM recent WHERE id = ?"
             for key, subject_key, data in self._db.rows(sql, row_id):
                 with suppress(Damaged, TypeError):  # a flipped byte can change a column's type
-                    place = key + subject_key
-                    attempt = self._tables.cipher.unpack(RecentAttempt, data, "recent", place)
+                    identity = key + subject_key
+                    attempt = self._tables.cipher.unpack(RecentAttempt, data, "recent", identity)
             yield row_id, attempt

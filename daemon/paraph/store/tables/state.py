@@ -1,15 +1,16 @@
-"""What every table of a vault is built on."""
+"""What every table is built on: the keys that they share, and the table of single messages."""
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from google.protobuf.message import Message
 
 from paraph.crypto.cipher import Cipher, M, keyed_name
 from paraph.errors import Damaged
-from paraph.store.sqlite.database import Database
+from paraph.store.database import Database
 from paraph.subjects.ids import canonical_id
 
 STATE_TABLES = ("state", "spare_state")
@@ -20,10 +21,12 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class Tables:
+    """A database, with the keys that encrypt its rows and hash their names."""
+
     db: Database
     cipher: Cipher
     index_key: bytes
-    on_damage: Callable[[str, str], object] = lambda what, subject: None
+    on_damage: Callable[[str, str], object] | None  # None before there is a chain to audit in
     _found: set[tuple[str, str]] = field(default_factory=set)
 
     def key(self, kind: str, name: str) -> bytes:
@@ -31,14 +34,16 @@ class Tables:
         return keyed_name(self.index_key, kind, name.encode())
 
     def found_damage(
-        self, what: str, subject: str = "", mend: Callable[[], object] = lambda: None
+        self, what: str, subject: str = "", mend: Callable[[], object] | None = None
     ) -> None:
         """Report it once, and in a way that survives the failure of the work that met it."""
         if (what, subject) not in self._found and len(self._found) < _MAX_FINDINGS:
             self._found.add((what, subject))
             _log.error("damage in the vault: %s", what)
-            self.db.afterwards(mend)
-            self.db.afterwards(lambda: self.on_damage(what, subject))
+            if mend:
+                self.db.afterwards(mend)
+            if self.on_damage:
+                self.db.afterwards(partial(self.on_damage, what, subject))
 
 
 class State:
@@ -120,5 +125,6 @@ class State:
         return data
 
     def _names(self, table: str, prefix: str) -> set[str]:
-        rows = self._db.rows(f"SELECT name FROM {table} WHERE name GLOB ?", f"{prefix}*")
+        sql = f"SELECT name FROM {table} WHERE name >= ? AND name < ?"
+        rows = self._db.rows(sql, prefix, f"{prefix}\U0010ffff")
         return {name for (name,) in rows if isinstance(name, str)}

@@ -18,13 +18,17 @@ BATCH_BYTES = 512 << 10
 
 
 class SubjectRow(NamedTuple):
+    """A subject in a listing."""
+
     position: int  # of the row in a listing, or of its change
     stored: StoredSubject | None  # None if damaged
 
 
 class Subjects:
+    """The table of subjects, and the numbered changes by which the other end follows it."""
+
     def __init__(self, tables: Tables) -> None:
-        self._tables, self._db, self._roll = tables, tables.db, IntegrityIndex(tables)
+        self._tables, self._db, self._integrity = tables, tables.db, IntegrityIndex(tables)
         self.writes = 0  # while this stands still, what was read is still current
 
     def get(self, subject: str) -> StoredSubject:
@@ -41,12 +45,12 @@ class Subjects:
         usable, held = state.record.active is not None, state.record.needs_manager
         with self._db.transaction():
             self.writes += 1
-            self._roll.enter(key, plain)
+            self._integrity.enter(key, plain)
             change = 0
             if changed:
-                change = self._db.value(
-                    "REPLACE INTO changes (key) VALUES (?) RETURNING change", key
-                )
+                self._db.rows("DELETE FROM changes WHERE key = ?", key)
+                sql = "INSERT INTO changes (key) VALUES (?) RETURNING change"
+                change = self._db.value(sql, key)
             self._db.rows(
                 "INSERT INTO subjects (key, usable, held, first_change, data) "
                 "VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "
@@ -75,7 +79,7 @@ class Subjects:
     def every(self) -> Iterator[StoredSubject | None]:
         """None for each that is damaged or missing."""
         with self._db.transaction():
-            missing = self._roll.size() - self._db.value("SELECT count(*) FROM subjects")
+            missing = self._integrity.size() - self._db.value("SELECT count(*) FROM subjects")
         yield from [None] * missing
         after, before = 0, None
         while after != before:
@@ -90,7 +94,7 @@ class Subjects:
         )
 
     def last_change(self) -> int:
-        return self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'changes'") or 0
+        return self._db.last_change()
 
     def count_changes(self, after: int = 0) -> int:
         return int(self._db.value("SELECT count(*) FROM changes WHERE change > ?", after))
@@ -102,7 +106,8 @@ class Subjects:
         self._db.rows("DELETE FROM changes WHERE change <= ?", through)
 
     def mark_all_changed(self) -> None:
-        self._db.rows("INSERT OR IGNORE INTO changes (key) SELECT key FROM subjects")
+        every_key = "SELECT key FROM subjects WHERE TRUE"  # SQLite's parser needs the WHERE
+        self._db.rows(f"INSERT INTO changes (key) {every_key} ON CONFLICT DO NOTHING")
 
     def drop_damaged(self) -> int:
         """Forget them, and any that are missing, as if they had never been stored."""
@@ -114,13 +119,13 @@ class Subjects:
                 self._db.rows("DELETE FROM subjects WHERE id = ?", row_id)
                 dropped += 1
         self._db.rows("DELETE FROM changes WHERE key NOT IN (SELECT key FROM subjects)")
-        return max(dropped, self._roll.keep_only(whole))
+        return max(dropped, self._integrity.keep_only(whole))
 
     def clear(self) -> None:
         self.writes += 1
         self._db.rows("DELETE FROM subjects")
         self._db.rows("DELETE FROM changes")
-        self._roll.keep_only([])
+        self._integrity.keep_only([])
 
     def mark_erased(self, subject: str) -> None:
         self._db.rows(
@@ -152,7 +157,7 @@ class Subjects:
         with self._db.transaction():
             data = self._db.value("SELECT data FROM subjects WHERE key = ?", key)
             plain = None if data is None else self._tables.cipher.decrypt(data, "subjects", key)
-            if not self._roll.vouches_for(key, plain):
+            if not self._integrity.vouches_for(key, plain):
                 raise Damaged("a subject's record is missing, or is not the one last written")
         return None if plain is None else StoredSubject.FromString(plain)
 

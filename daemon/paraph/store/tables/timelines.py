@@ -7,7 +7,7 @@ from paraph.v1.sync_pb2 import Position
 
 
 class Timelines:
-    """Every start begins a new one, so even a vault put back with `cp` is noticed."""
+    """A hub's runs. Each start begins one, so even a vault put back with `cp` is noticed."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
@@ -32,7 +32,7 @@ class Timelines:
             return position.change == 0
         ends = self._vault.db.rows(
             "SELECT (SELECT first_change FROM timelines WHERE number > this.number "
-            "ORDER BY number) FROM timelines AS this WHERE id = ?",
+            "ORDER BY number LIMIT 1) FROM timelines AS this WHERE id = ?",
             position.timeline,
         )
         if not ends:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from paraph.audit_actions import Action
+from paraph.crypto.systemd_creds import Custody
 from paraph.errors import NotReady, ParaphError
 from paraph.folder import MASTER_KEY, TERMINAL_CONFIG, VAULT, put_in_place, shred
 from paraph.roles import Caller
@@ -88,7 +89,7 @@ class Retirement:
             name=link.name if link else "",
             lost_records=backlog.unsent_records,
             lost_audit_entries=backlog.unsent_audit_entries,
-            credential_remains=vault.custody.startswith("systemd"),
+            credential_remains=vault.master.custody is not Custody.KEY_FILE,
         )
 
 

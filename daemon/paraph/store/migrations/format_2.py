@@ -1,9 +1,10 @@
-"""Format 2: ids that look the same are one customer, and a card's mismatch holds everywhere."""
+"""What format 2 changes in the rows of format 1."""
 
 from typing import TYPE_CHECKING
 
 from paraph.crypto.cipher import keyed_name
 from paraph.errors import Damaged
+from paraph.store.deletions import EXPIRED_IN_FORMAT_1
 from paraph.store.tables.integrity_index import IntegrityIndex
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id
@@ -11,13 +12,35 @@ from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
 from paraph.v1.common_pb2 import SUSPENSION_REASON_TWIN_IDS
 from paraph.v1.record_pb2 import Ruling, Suspension
-from paraph.v1.store_pb2 import HubState, StoredSubject
+from paraph.v1.retention_pb2 import Mark
+from paraph.v1.store_pb2 import HubState, StoredMember, StoredSubject
 
 if TYPE_CHECKING:
     from paraph.store.vault import Vault
 
 
-def step(vault: "Vault") -> None:
+def refile_entries(vault: "Vault") -> None:
+    """Audit entries are filed under their subject's canonical id."""
+    db, tables = vault.db, vault.tables
+    for (key,) in db.rows("SELECT DISTINCT subject_key FROM audit WHERE subject_key IS NOT NULL"):
+        # One readable entry tells whose they all are.
+        rows = db.rows("SELECT id FROM audit WHERE subject_key = ? LIMIT 10", key)
+        kept = next(filter(None, (vault.audit.kept(row_id) for (row_id,) in rows)), None)
+        subject = kept.entry.subject if kept else ""
+        was_right = key == keyed_name(tables.index_key, "subject", subject.encode())
+        if was_right and (new_key := tables.key("subject", subject)) != key:
+            db.rows("UPDATE audit SET subject_key = ? WHERE subject_key = ?", new_key, key)
+
+
+def note_expired_evidence(vault: "Vault") -> None:
+    """Note how far evidence had expired unaudited, so that it is not called missing."""
+    for stored in vault.state.under("member/", StoredMember).values():
+        if through := stored.expired_sequence:
+            vault.state.put(EXPIRED_IN_FORMAT_1 + stored.member.id, Mark(through=through))
+
+
+def join_twin_ids(vault: "Vault") -> None:
+    """Ids that look the same are one customer, and a card's mismatch holds everywhere."""
     respelt, pending = [], []
     for stored in filter(None, vault.subjects.every()):
         if canonical_id(stored.record.subject) != stored.record.subject:

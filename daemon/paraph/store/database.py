@@ -1,0 +1,125 @@
+"""What the tables need of a database, whichever engine it is."""
+
+import logging
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from paraph.errors import StoreFault
+
+FORMAT_VERSION = 2
+
+_WRITES = ("INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
+
+_log = logging.getLogger(__name__)
+
+
+class Database(ABC):
+    """One connection that all threads share, a transaction at a time. Values are marked `?`."""
+
+    def __init__(self) -> None:
+        self.commit_watchers: list[Callable[[], object]] = []
+        self.memo: dict[str, bytes] = {}  # forgotten when the transaction ends
+        self.at_commit: dict[str, Callable[[str], None]] = {}  # each is given its own key
+        self._lock = threading.RLock()
+        self._in_transaction = self._wrote = self._draining = self._scrub = False
+        self._afterwards: list[Callable[[], object]] = []
+        self._once_committed: list[Callable[[], object]] = []
+
+    @abstractmethod
+    def format_version(self) -> int: ...
+
+    @abstractmethod
+    def last_change(self) -> int:
+        """The highest number that `changes` has given out, even if that row is gone."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _execute(self, sql: str, values: Sequence[object], writes: bool) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def _begin(self) -> None: ...
+
+    @abstractmethod
+    def _commit(self) -> bool:
+        """Returns whether anything changed."""
+
+    @abstractmethod
+    def _roll_back(self) -> None: ...
+
+    @abstractmethod
+    def _tidy(self) -> None:
+        """After a commit that changed something."""
+
+    def rows(self, sql: str, *values: object) -> Sequence[Any]:
+        with self._lock:
+            writes = sql.startswith(_WRITES)
+            rows = self._execute(sql, values, writes)
+            self._wrote |= writes and self._in_transaction
+            return rows
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def scrub_after_commit(self) -> None:
+        """Old copies of deleted rows linger in the engine's files until then."""
+        self._scrub = True
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and on disk when it ends. An inner one is part of the outer."""
+        with self._lock:
+            if self._in_transaction:
+                yield
+                return
+            self._begin()
+            self._in_transaction = True
+            try:
+                yield
+                for name, write in self.at_commit.items():
+                    write(name)
+                changed = self._commit()
+            except BaseException:
+                self._roll_back()
+                self._end(changed=False)
+                raise
+            self._end(changed=changed)
+
+    def afterwards(self, work: Callable[[], object]) -> None:
+        """Do this in a transaction of its own, once any that is open has ended, in either way."""
+        with self.transaction():
+            self._afterwards.append(work)
+
+    def once_committed(self, work: Callable[[], object]) -> None:
+        """For what is kept in memory, and must not count a change that is rolled back."""
+        self._once_committed.append(work)
+
+    def _end(self, *, changed: bool) -> None:
+        self._in_transaction = self._wrote = False
+        self.memo.clear()
+        self.at_commit.clear()
+        committed, self._once_committed = self._once_committed, []
+        if changed:
+            for work in (*committed, self._tidy, *self.commit_watchers):
+                work()
+        if not self._draining:  # each piece of work ends here again
+            self._draining = True
+            try:
+                self._drain()
+            finally:
+                self._draining = False
+
+    def _drain(self) -> None:
+        while self._afterwards:
+            work = self._afterwards.pop(0)
+            try:
+                with self.transaction():
+                    work()
+            except StoreFault as error:
+                _log.error("%s", error)
