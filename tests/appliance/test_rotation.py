@@ -68,7 +68,8 @@ def test_a_cut_at_every_durable_step_loses_nothing(terminal, tmp_path, monkeypat
         cuts.append(shutil.copytree(terminal.folder, tmp_path / f"cut{len(cuts)}"))
 
     with closing(Vault(terminal.folder, "terminal")) as vault:
-        store, vault.db.on_commit = vault.master.store, cut
+        store = vault.master.store
+        vault.watch_commits(cut)
         vault.master = vault.master._replace(store=lambda data: (store(data), cut()))
         list(Rotation(vault, new_master=True).steps())
     assert len(cuts) > 7

@@ -53,7 +53,8 @@ def test_a_large_store_moves_in_batches_and_an_idle_round_writes_nothing(centre,
     assert south.vault.subjects.count("usable") == 1100
 
     commits = []
-    south.vault.db.on_commit = centre.vault.db.on_commit = lambda: commits.append(1)
+    for holder in (south, centre):
+        holder.vault.watch_commits(lambda: commits.append(1))
     assert (south.sync(), commits) == (1, [])
 
 

@@ -1,6 +1,5 @@
 """Checks of a vault and its keys."""
 
-import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,11 +8,10 @@ from paraph.crypto import master_key
 from paraph.crypto.systemd_creds import Custody
 from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.doctor.host_checks import check_swap
-from paraph.errors import FileDamaged, ParaphError, StoreFault, WrongKey
+from paraph.errors import ParaphError, StoreFault, WrongKey
 from paraph.folder import MASTER_KEY, VAULT
 from paraph.service.audit_service import AuditService
 from paraph.store.rotation import unfinished
-from paraph.store.sqlite.database import translated
 from paraph.store.vault import Kind, Vault
 from paraph.v1.maintenance_pb2 import Finding
 
@@ -77,11 +75,7 @@ def check_store(vault: Vault, *, deep: bool) -> Finding:
 
 
 def _read_whole(vault: Vault) -> Finding | None:
-    # On a connection of its own, since signing would wait for the shared one.
-    address = f"{(vault.folder / VAULT).absolute().as_uri()}?mode=ro"
-    with translated(), closing(sqlite3.connect(address, uri=True)) as db:
-        if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-            raise FileDamaged
+    vault.check_pages()
     if damaged := sum(stored is None for stored in vault.subjects.every()):
         return fault(
             "store",

@@ -49,12 +49,12 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
             loop.call_soon_threadsafe(hub.links.nudge, change)
 
         hub.membership.on_change = follow_members
-        hub.vault.db.on_commit = on_commit
+        vault.watch_commits(on_commit)
         follow_members()
         fleet = partial(hub.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
         metrics = MetricsFile(vault, office.config.metrics_file, lambda: readings(fleet()))
         await server.listen(office.config.listen, office.credentials)
-        read_store = partial(vault.db.value, "PRAGMA user_version")
+        read_store = vault.probe
         supervisor.start("dialling terminals", partial(hub.links.keep_dialling, supervisor))
         supervisor.start("housekeeping", partial(_keep_house, hub))
         supervisor.start("forgetting erased subjects", partial(_forget_the_departed, hub))

@@ -66,7 +66,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Ter
         terminal.retirement.on_done = _stop_soon
         await listener.open()
 
-        read_store = partial(vault.db.value, "PRAGMA user_version")
+        read_store = vault.probe
         metrics = MetricsFile(vault, config.metrics_file, lambda: readings(terminal.status()))
         supervisor.start("dialling the hub", uplink.keep_dialling)
         supervisor.start("checking the lease", uplink.watch_lease)
@@ -130,7 +130,7 @@ def _connect_uplink(terminal: Terminal, station: PadScheduler, listener: Listene
             loop.call_soon_threadsafe(uplink.wake.set)
 
     # What a signing writes can wait until the teller has the answer.
-    terminal.vault.db.on_commit = lambda: None if station.busy else wake()
+    terminal.vault.watch_commits(lambda: None if station.busy else wake())
     station.on_free = uplink.wake.set
     place.needs_hub = wake
     uplink.pad_is_free = station.free

@@ -80,7 +80,7 @@ class Merge:
 
     def _authors(self, member_names: set[str]) -> list[str]:
         authors = {name.removeprefix(MEMBERS) for name in member_names}
-        authors |= {a for (a,) in self._present.db.rows("SELECT DISTINCT author FROM audit")}
+        authors |= self._present.audit.authors()
         return sorted(a for a in authors if isinstance(a, str) and a != self._present.signer.id)
 
     def _take_own_chain(self) -> None:

@@ -9,7 +9,6 @@ from paraph.crypto.systemd_creds import Custody
 from paraph.errors import NotReady, ParaphError
 from paraph.folder import MASTER_KEY, TERMINAL_CONFIG, VAULT, put_in_place, shred
 from paraph.roles import Caller
-from paraph.store.vault import KEYRING
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import PadBusy
 from paraph.terminal.uplink import Uplink
@@ -79,10 +78,7 @@ class Retirement:
                 return None
             mark_retired(place.folder)
             self.done = True
-            vault.state.delete(KEYRING)
-            vault.scrub_after_commit()
-            # Until the daemon stops, it must acknowledge nothing that it cannot keep.
-            vault.db.on_commit = lambda: vault.db.value("PRAGMA query_only = ON")
+            vault.destroy_keyring()
         destroy_files(place.folder)
         return RetireTerminalResponse(
             terminal_id=place.id,

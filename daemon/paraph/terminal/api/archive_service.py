@@ -1,6 +1,5 @@
 """The RPCs that move a terminal's evidence off its disk."""
 
-import shutil
 from hashlib import sha256
 
 from paraph.audit_actions import Action
@@ -33,12 +32,12 @@ class ArchiveService:
                 unsent = self._place.replica.backlog().unsent_audit_entries
             through = min(request.through or head, head - unsent)
             # Deleting a part takes room in the write-ahead log, for the zeros written over it.
-            free = max(shutil.disk_usage(vault.folder).free, vault.db.reserve.headroom)
+            free = vault.disk.free_for_commit()
             rows = self._next_part(through, min(_PART_BYTES, free // 3))
             records = [row.record for row in rows if row.record]
             read = [AuditEntry.FromString(each.entry.body) for each in records if each.evidence]
             if read:
-                vault.db.reserve.draw(wholly=True)
+                vault.disk.release_reserve()
                 vault.audit.note_export(caller.actor, read)
         part = api.ArchivePart(
             format_version=ARCHIVE_FORMAT_VERSION,
@@ -63,7 +62,7 @@ class ArchiveService:
                     "the archived part is not what the terminal holds now, so nothing was dropped",
                     "run `paraph archive` again",
                 )
-            vault.db.reserve.draw(wholly=True)
+            vault.disk.release_reserve()
             if records:
                 vault.audit.delete_evidence(
                     AuditEntry(action=Action.ARCHIVE_EVIDENCE, actor=caller.actor), records

@@ -44,7 +44,7 @@ class AttemptLimiter:
 
     def begin(self, attempt: AuditEntry) -> None:
         """From here on the attempt is a failure, until `end` says otherwise."""
-        self._vault.db.make_room()
+        self._vault.make_room()
         with self._vault.transaction():
             self._save(GuardState(pending=attempt, clear_at_ms=self._state().clear_at_ms))
             self._vault.audit.save_running_time()
