@@ -18,6 +18,11 @@ def add_level(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--level", choices=("low", "standard", "high"), default="standard")
 
 
+def add_count(parser: argparse.ArgumentParser, name: str, usual: int, most: int, of: str) -> None:
+    counts, text = range(1, most + 1), f"{of}, 1 to {most} (default: {usual})"
+    parser.add_argument(name, type=int, choices=counts, default=usual, metavar="N", help=text)
+
+
 def add_actions(
     parser: argparse.ArgumentParser, *actions: Action
 ) -> dict[str, argparse.ArgumentParser]:

@@ -84,6 +84,10 @@ def open_terminal(args: argparse.Namespace) -> AbstractContextManager[TerminalSe
     return connect_or_open(args, TerminalServiceStub, TERMINAL_CONFIG)
 
 
+def open_hub(args: argparse.Namespace, stub: Callable[[Any], Stub]) -> AbstractContextManager[Stub]:
+    return connect_or_open(args, stub, HUB_CONFIG)
+
+
 def pages(call: Callable[[Any], Any], request: Any) -> Iterator[Any]:
     """Each page of a listing, asked for only when it is needed."""
     while True:

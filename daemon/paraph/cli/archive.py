@@ -33,13 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.check:
-        return _check(args)
-    _move(args)
-    return DONE
+    return _check(args) if args.check else _move(args)
 
 
-def _move(args: argparse.Namespace) -> None:
+def _move(args: argparse.Namespace) -> int:
     from paraph.formats import make_private_folder
 
     files, records, unsent = [], 0, None
@@ -60,6 +57,7 @@ def _move(args: argparse.Namespace) -> None:
     if unsent:
         lines.append(f"left {unsent:,} entries that the hub lacks; sync first, or add --unsent")
     report(args, {"records": records, "files": files, "unsent": unsent}, lines)
+    return DONE
 
 
 def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedRequest]:

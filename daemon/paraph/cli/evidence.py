@@ -143,8 +143,7 @@ def _open(args: argparse.Namespace) -> None:
 
     from paraph.evidence.opening import open_record, read_bank_key
     from paraph.evidence.record import EvidenceRecord, document_digest
-    from paraph.evidence.report import render
-    from paraph.evidence.report_checks import checks_shown
+    from paraph.evidence.report import checks_shown, render
     from paraph.evidence.trust import Trust
     from paraph.formats import make_private_folder, serialise, write_private
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from paraph.cli._arguments import (
     add_actions,
+    add_count,
     add_json,
     add_model_output,
     check_model_output,
@@ -39,22 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             type=Path,
             help="add the writers of another corpus; may be repeated",
         )
-        command.add_argument(
-            "--references",
-            type=int,
-            choices=range(1, 11),
-            default=5,
-            metavar="N",
-            help="signatures enrolled, 1 to 10 (default: 5)",
-        )
-        command.add_argument(
-            "--draws",
-            type=int,
-            choices=range(1, 51),
-            default=3 if name in ("rank", "identify") else 10,
-            metavar="N",
-            help="enrolments tried for each writer, 1 to 50 (default: %(default)s)",
-        )
+        add_count(command, "--references", 5, 10, "signatures enrolled")
+        draws = 3 if name in ("rank", "identify") else 10
+        add_count(command, "--draws", draws, 50, "enrolments tried for each writer")
         command.add_argument("--no-pressure", action="store_true", help="ignore pen pressure")
         command.add_argument("--no-angles", action="store_true", help="ignore pen angles")
         add_json(command)

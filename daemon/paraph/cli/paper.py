@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from paraph.cli import DONE, FAULT, REFUSED
 from paraph.cli._arguments import (
     add_actions,
+    add_count,
     add_json,
     add_level,
     add_model_output,
@@ -59,8 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             type=Path,
             help="WRITER/genuine/* and WRITER/forged/*, or CEDAR's or SVC2004's own layout",
         )
-        _add_count(command, "--draws", 10, 50, "sets of specimens tried for each writer")
-    _add_count(evaluate, "--references", 5, 20, "specimens in a set")
+        add_count(command, "--draws", 10, 50, "sets of specimens tried for each writer")
+    add_count(evaluate, "--references", 5, 20, "specimens in a set")
     evaluate.add_argument(
         "--refit",
         action=argparse.BooleanOptionalAction,
@@ -77,13 +78,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.add_argument("--model", type=Path, help="a model file (default: the shipped one)")
     for command in commands.values():
         add_json(command)
-
-
-def _add_count(command: argparse.ArgumentParser, name: str, usual: int, most: int, of: str) -> None:
-    text = f"{of}, 1 to {most} (default: {usual})"
-    command.add_argument(
-        name, type=int, choices=range(1, most + 1), default=usual, metavar="N", help=text
-    )
 
 
 def run(args: argparse.Namespace) -> int | None:

@@ -62,7 +62,8 @@ def _list(args: argparse.Namespace) -> int:
 
 def _show(args: argparse.Namespace) -> None:
     """Show one template's metadata."""
-    _shown(args, args.stub.GetTemplate(api.GetTemplateRequest(subject=args.subject)).template)
+    info = args.stub.GetTemplate(api.GetTemplateRequest(subject=args.subject)).template
+    report(args, info, describe(info))
 
 
 def _delete(args: argparse.Namespace) -> None:
@@ -91,16 +92,14 @@ def _export(args: argparse.Namespace) -> None:
 def _add(args: argparse.Namespace) -> None:
     """Add a recent inconclusive signature to its template, after checking the customer's ID."""
     request = api.AddReferenceRequest(request_id=args.request_id)
-    _shown(args, args.stub.AddReference(request).template)
+    info = args.stub.AddReference(request).template
+    report(args, info, describe(info))
 
 
 def _revert(args: argparse.Namespace) -> None:
     """Drop everything a template has learnt since enrolment."""
     request = api.RevertTemplateRequest(subject=args.subject)
-    _shown(args, args.stub.RevertTemplate(request).template)
-
-
-def _shown(args: argparse.Namespace, info: api.TemplateInfo) -> None:
+    info = args.stub.RevertTemplate(request).template
     report(args, info, describe(info))
 
 

@@ -11,7 +11,8 @@ from paraph.cli._client import connect
 from paraph.cli._output import plain, report
 from paraph.cli._signing import Counter, read_tokens
 from paraph.errors import InputError
-from paraph.v1.common_pb2 import OUTCOME_ACCEPTED, SecurityLevel
+from paraph.outcomes import Level
+from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
 from paraph.v1.terminal_pb2 import GetReceiptRequest, PictureFormat, VerifyRequest
 
 
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         request_id=args.request_id,
         text=args.text,
         require_display=args.require_display,
-        level=SecurityLevel.Value(f"SECURITY_LEVEL_{args.level.upper()}"),
+        level=Level(args.level).wire,
     )
     if args.document:
         with args.document.open("rb") as document:

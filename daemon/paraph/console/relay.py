@@ -14,11 +14,11 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from paraph.errors import NotAllowed, ParaphError, Unreachable
+from paraph.outcomes import Level
 from paraph.roles import Role
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address, socket_path
 from paraph.rpc.statuses import Refusal, error_from
 from paraph.v1 import terminal_pb2 as api
-from paraph.v1.common_pb2 import SecurityLevel
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 _OFFERED = {
@@ -45,7 +45,7 @@ class Relay:
 
     def __init__(self, channel: grpc.aio.Channel, level: str) -> None:
         self._channel = channel
-        self._level = SecurityLevel.Value(f"SECURITY_LEVEL_{level.upper()}")
+        self._level = Level(level).wire
 
     @classmethod
     @asynccontextmanager

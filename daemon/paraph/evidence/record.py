@@ -9,7 +9,8 @@ from google.protobuf.message import DecodeError
 from paraph.audit_actions import Action
 from paraph.crypto.evidence_sealing import FORMAT_VERSION, record_name
 from paraph.crypto.signing import EVIDENCE, is_signed_by, key_id
-from paraph.errors import InputError
+from paraph.errors import InputError, about_file
+from paraph.outcomes import SigningOutcome
 from paraph.v1.common_pb2 import ORIGIN_IMPORT, ORIGIN_VIRTUAL
 from paraph.v1.evidence_pb2 import EvidenceStatement, Signed
 
@@ -76,7 +77,7 @@ class EvidenceRecord(NamedTuple):
                 not statement.at.trusted
             ),
             f"The signature was not accepted: the outcome was {statement.outcome}.": (
-                verified and statement.outcome != "accepted"
+                verified and statement.outcome != SigningOutcome.ACCEPTED
             ),
             "The pad showed the customer no text of what was being signed.": (
                 verified and not statement.text_displayed
@@ -91,11 +92,8 @@ def document_digest(path: Path) -> bytes:
 
 
 def read_small(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    with about_file(f"cannot read {path}"), path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB, so is no record or key")
     return data

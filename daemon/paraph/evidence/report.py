@@ -1,5 +1,6 @@
 """The examiner's report: one HTML file, with no script and nothing fetched."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -31,6 +32,11 @@ _CHANNELS: dict[str, tuple[str, Callable[[Trace], Floats | None]]] = {
 }
 _UNITS = {"shape": "mm", "speed": "mm/s", "pressure": "of full scale"}
 _TIME = "time (s)"
+# Someone else's text cannot hold markup, so it cannot pass for either.
+_SIGNS = {
+    "maker": r"Signed by</th><td><bdi>(?!not checked<)",
+    "document": r"Document</th><td><bdi>SHA-256 \w+; matches ",
+}
 
 
 def render(opened: Opened, signer: str | None, document: str | None) -> str:
@@ -55,6 +61,11 @@ def render(opened: Opened, signer: str | None, document: str | None) -> str:
     )
     page = element("html", head, element("body", *body), lang="en")
     return f"<!doctype html>\n{tostring(page, 'unicode', method='html')}\n"
+
+
+def checks_shown(page: str) -> set[str]:
+    """What an earlier report says was checked."""
+    return {check for check, sign in _SIGNS.items() if re.search(sign, page)}
 
 
 def _facts(opened: Opened, signer: str | None, document: str | None) -> dict[str, str]:

@@ -2,15 +2,14 @@
 
 import argparse
 import sys
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from paraph.cli._arguments import add_json
-from paraph.cli._client import connect_or_open, pages
+from paraph.cli._client import open_hub, pages
 from paraph.cli._output import report, when
 from paraph.cli.status import describe_pad
 from paraph.errors import AlreadyExists, InputError, NotFound
-from paraph.folder import HUB_CONFIG, write_durably
+from paraph.folder import write_durably
 from paraph.text import table
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.hub_pb2_grpc import HubServiceStub
@@ -21,10 +20,6 @@ AFTER_A_LOSS = (
     "Revocations and erasures may have been lost. Make them again, with `paraph hub revoke` and "
     "`paraph hub erase`, then admit the rest with `paraph hub trust NAME` or `--all`."
 )
-
-
-def open_hub(args: argparse.Namespace) -> AbstractContextManager[HubServiceStub]:
-    return connect_or_open(args, HubServiceStub, HUB_CONFIG)
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -62,7 +57,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
 
 def _status(args: argparse.Namespace) -> None:
     """Show every terminal, and what needs a manager."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         fleet = hub.GetFleet(api.GetFleetRequest())
     header = ("TERMINAL", "BRANCH", "LINK", "VERSION", "PAD", "LAST SYNC", "BACKLOG", "EXPIRY")
     lines = [f"hub {fleet.address}, Paraph {fleet.version}: {fleet.templates:,} templates"]
@@ -90,7 +85,7 @@ def _invite(args: argparse.Namespace) -> None:
         address=args.address,
         valid_s=max(1, round(args.hours * 3600)),
     )
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         print(hub.Invite(request).code)
 
 
@@ -111,7 +106,7 @@ def _issue(args: argparse.Namespace) -> None:
     make_private_folder(args.out)
     key = certificates.new_key()
     csr = args.csr.read_bytes() if args.csr else certificates.certificate_request(key, Encoding.PEM)
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         request = api.IssueRequest(
             role=args.role,
             name=name,
@@ -131,7 +126,7 @@ def _issue(args: argparse.Namespace) -> None:
 
 def _revoke(args: argparse.Namespace) -> None:
     """Cut off a terminal or a person, and list whose templates the terminal held."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         revoked = [] if args.status else hub.Revoke(api.RevokeRequest(name=args.name)).revoked
         # Only the fleet's list has the latest word from each terminal.
         terminals = [
@@ -171,7 +166,7 @@ def _missing_work(terminal: api.Member) -> str:
 
 def _trust(args: argparse.Namespace) -> None:
     """Admit a terminal or person after a lost journal, fork, rollback or clone; clear alerts."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         trusted = hub.Trust(api.TrustRequest(name=args.name, all=args.all)).trusted
         fleet = hub.GetFleet(api.GetFleetRequest())
     print(f"trusted {', '.join(m.name for m in trusted) or 'nobody'}" if args.all else "trusted")

@@ -2,12 +2,10 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 
 from paraph.cli._arguments import add_json
-from paraph.cli._client import connect_or_open, pages
+from paraph.cli._client import open_hub, pages
 from paraph.cli._output import moment, plain, report
-from paraph.folder import HUB_CONFIG
 from paraph.text import table
 from paraph.v1 import retention_pb2 as api
 from paraph.v1.retention_pb2_grpc import RetentionServiceStub
@@ -27,7 +25,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
 
 def _hold(args: argparse.Namespace) -> None:
     """Keep a subject's or a request's evidence until the hold is released."""
-    with _open(args) as hub:
+    with open_hub(args, RetentionServiceStub) as hub:
         if args.list:
             holds = [h for page in pages(hub.ListHolds, api.ListHoldsRequest()) for h in page.holds]
             rows = [(h.id, moment(h.at), h.subject, h.request_id, h.actor, h.reason) for h in holds]
@@ -50,7 +48,7 @@ def _hold(args: argparse.Namespace) -> None:
 
 def _destroy(args: argparse.Namespace) -> None:
     """Destroy an erased subject's evidence that no hold covers, here and on every terminal."""
-    with _open(args) as hub:
+    with open_hub(args, RetentionServiceStub) as hub:
         response = hub.DestroyEvidence(api.DestroyEvidenceRequest(subject=args.subject))
     report(args, response, _destruction_lines(response))
 
@@ -66,10 +64,6 @@ def _destruction_lines(response: api.DestroyEvidenceResponse) -> Iterator[str]:
     if not (response.unconfirmed or response.unreachable):
         yield "no terminal has a copy of what was destroyed"
     yield "audit entries remain, and so do earlier backups, exports and archives"
-
-
-def _open(args: argparse.Namespace) -> AbstractContextManager[RetentionServiceStub]:
-    return connect_or_open(args, RetentionServiceStub, HUB_CONFIG)
 
 
 ACTIONS = (_hold, _destroy)

@@ -4,13 +4,12 @@ import argparse
 from collections.abc import Iterator
 
 from paraph.cli._arguments import add_json
-from paraph.cli._client import connect_or_open, pages
+from paraph.cli._client import open_hub, pages
 from paraph.cli._output import plain, report, when
-from paraph.cli.hub.fleet import open_hub
 from paraph.cli.template import describe
-from paraph.folder import HUB_CONFIG
 from paraph.text import table
 from paraph.v1 import hub_pb2 as api
+from paraph.v1.hub_pb2_grpc import HubServiceStub
 from paraph.v1.identification_pb2 import FindDuplicatesRequest
 from paraph.v1.identification_pb2_grpc import IdentificationServiceStub
 
@@ -31,14 +30,14 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
 
 def _show(args: argparse.Namespace) -> None:
     """Show what the hub knows of a subject's template."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         info = hub.GetSubject(api.GetSubjectRequest(subject=args.subject)).template
     report(args, info, describe(info))
 
 
 def _held(args: argparse.Namespace) -> None:
     """List the enrolments and suspensions that wait for a manager."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         found = [
             info for page in pages(hub.ListHeld, api.ListHeldRequest()) for info in page.templates
         ]
@@ -58,7 +57,7 @@ def _discard(args: argparse.Namespace) -> None:
 
 def _scope(args: argparse.Namespace) -> None:
     """Limit a template to some branches. The others give up their copies."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         info = hub.SetScope(
             api.SetScopeRequest(subject=args.subject, branches=args.branches)
         ).template
@@ -67,7 +66,7 @@ def _scope(args: argparse.Namespace) -> None:
 
 def _erase(args: argparse.Namespace) -> None:
     """Erase a subject's template everywhere, and say who has confirmed and what remains."""
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         if args.status:
             erasure = hub.GetErasure(api.GetErasureRequest(subject=args.subject)).report
             response = api.EraseResponse(was_known=not erasure.never_known, report=erasure)
@@ -83,7 +82,7 @@ def _duplicates(args: argparse.Namespace) -> None:
 
     pairs, searched, unreadable = [], 0, 0
     with (
-        connect_or_open(args, IdentificationServiceStub, HUB_CONFIG) as hub,
+        open_hub(args, IdentificationServiceStub) as hub,
         tqdm(desc="searching", unit=" templates", leave=False, disable=None) as bar,
     ):
         for page in pages(hub.FindDuplicates, FindDuplicatesRequest(subject=args.subject)):
@@ -102,7 +101,7 @@ def _duplicates(args: argparse.Namespace) -> None:
 
 def _resolve(args: argparse.Namespace, *, approve: bool) -> None:
     request = api.ResolveRequest(subject=args.subject, enrolment=args.enrolment, approve=approve)
-    with open_hub(args) as hub:
+    with open_hub(args, HubServiceStub) as hub:
         response = hub.Resolve(request)
     left = describe(response.template) if response.HasField("template") else ["no template is left"]
     report(args, response, left)
