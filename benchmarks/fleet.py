@@ -19,7 +19,7 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from paraph.hub.context import HubContext
+from paraph.hub.recovery import open_hub
 from paraph.roles import Caller, Role
 from paraph.service.supervisor import Supervisor
 from paraph.signature.codec import pack_tokens
@@ -42,15 +42,15 @@ def enrolment() -> Enrolment:
 
 
 def fill(hub: Hub, count: int) -> None:
-    office = HubContext(hub.folder)
-    with closing(office.vault):
+    context = open_hub(hub.folder)
+    with closing(context.vault):
         for start in range(0, count, 1000):
-            with office.vault.transaction():
+            with context.vault.transaction():
                 for number in range(start, min(start + 1000, count)):
-                    before = office.shelf.get(f"customer-{number}")
-                    record = office.records.stating(before.record, enrolment=enrolment())
-                    office.records.store(
-                        before, office.records.ruled(record, record.facts[0].id, ())
+                    before = context.subjects.get(f"customer-{number}")
+                    record = context.records.stating(before.record, enrolment=enrolment())
+                    context.records.store(
+                        before, context.records.ruled(record, record.facts[0].id, ())
                     )
 
 

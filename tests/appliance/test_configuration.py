@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from paraph.hub.config import Config as HubConfig
+from paraph.hub.config import HubConfig
 from paraph.terminal.config import Config as TerminalConfig
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()

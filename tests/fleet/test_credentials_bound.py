@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from paraph.crypto import certificates
-from paraph.hub.context import HubContext
+from paraph.hub.recovery import open_hub
 from paraph.rpc.tls import Credentials
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.store_pb2 import StoredMember
@@ -19,13 +19,13 @@ from support.staff import Person, listening
 
 def as_format_1_issued(hub, role, name):
     """With no fleet in the certificate, and no generation or branch on the hub."""
-    office, key = HubContext(hub.folder), certificates.new_key()
-    with closing(office.vault):
+    context, key = open_hub(hub.folder), certificates.new_key()
+    with closing(context.vault):
         holder = certificates.Holder(role, name, f"{hub.folder.name}-{name}")
-        certificate = office.authority.issue(holder, key.public_key(), None)
+        certificate = context.issuer.authority.issue(holder, key.public_key(), None)
         member = {"id": holder.id, "role": role, "name": name}
-        office.members.put_for_good(StoredMember(member=member))
-    own = Credentials(office.state.authority, certificates.key_bytes(key), certificate)
+        context.members.put_for_good(StoredMember(member=member))
+    own = Credentials(context.state.authority, certificates.key_bytes(key), certificate)
     return Person(own.pem())
 
 

@@ -10,7 +10,7 @@ from paraph.store.sqlite.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.sync.hub.record_exchange import view_for
-from support.rounds import Branch, Centre
+from support.rounds import HubEnd, TerminalEnd
 
 SUBJECTS = ("ada", "bo", "cy")
 NAMES = ("north", "south", "east")
@@ -38,8 +38,8 @@ def may_use(branch, record):
 class World:
     def __init__(self, folder, seed):
         self.random, self.folder, self.promises = random.Random(seed), folder, Promises()
-        self.centre = Centre(folder / "hub")
-        self.branches = [Branch(folder / name, self.centre) for name in NAMES]
+        self.centre = HubEnd(folder / "hub")
+        self.branches = [TerminalEnd(folder / name, self.centre) for name in NAMES]
         self.in_flight, self.backups = {}, []
 
     def step(self):
@@ -108,7 +108,7 @@ class World:
                 report = self.centre.call("GetErasure", subject=new.subject).report
                 if branch.caller.name in report.confirmed:
                     assert branch.record(new.subject).era == new.era, "confirmed too early"
-            if old.active and new.era == old.era and not self.centre.office.state.restores:
+            if old.active and new.era == old.era and not self.centre.context.state.restores:
                 taken_over = new.active is None or new.active.id != old.active.id
                 assert not taken_over or old.active.id in self.promises.retired
 

@@ -17,7 +17,7 @@ from paraph import write_token
 from paraph.cli._client import RelayChannel
 from paraph.cli._signing import Counter
 from paraph.crypto.certificates import key_bytes
-from paraph.hub.context import HubContext
+from paraph.hub.recovery import open_hub
 from paraph.signature.codec import decode_token
 from paraph.v1 import terminal_pb2 as api
 from support.daemon import eventually, forged, free_address, genuine, refused
@@ -248,12 +248,12 @@ def test_a_bank_brings_its_own_subordinate_ca_and_evidence_key(fleet):
 
 def test_a_backlog_of_several_batches_arrives_whole(fleet):
     hub = fleet.hub().init()
-    office = HubContext(hub.folder)
-    with closing(office.vault), office.vault.transaction():
+    context = open_hub(hub.folder)
+    with closing(context.vault), context.vault.transaction():
         for number in range(1600):
-            before = office.shelf.get(f"c{number}")
-            record = office.records.stating(before.record, enrolment={"count": 1, "tokens": INK})
-            office.records.store(before, office.records.ruled(record, record.facts[0].id, ()))
+            before = context.subjects.get(f"c{number}")
+            record = context.records.stating(before.record, enrolment={"count": 1, "tokens": INK})
+            context.records.store(before, context.records.ruled(record, record.facts[0].id, ()))
     (north,) = fleet.linked(hub.start(), "north")
     assert north.status().templates == 1600
     assert hub.member("north")["changes_behind"] == 0

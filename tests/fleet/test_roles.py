@@ -15,7 +15,7 @@ import pytest
 
 import paraph.v1
 from paraph.crypto import certificates
-from paraph.hub.context import HubContext
+from paraph.hub.recovery import open_hub
 from paraph.roles import STAFF, Role
 from paraph.rpc.permissions import RULES
 from paraph.rpc.sockets import MAX_MESSAGE_BYTES
@@ -58,19 +58,19 @@ def may(role, path):
 @pytest.fixture(scope="module")
 def site(shared_fleet):
     hub = shared_fleet.hub().init()
-    office, shared_fleet.credentials = HubContext(hub.folder), {}
+    context, shared_fleet.credentials = open_hub(hub.folder), {}
     for role in (*Role, certificates.SIGNER, "janitor"):
-        key, holder_id = certificates.new_key(), office.fleet_id if role == "hub" else role
-        certificate = office.certify(
+        key, holder_id = certificates.new_key(), context.vault.signer.id if role == "hub" else role
+        certificate = context.issuer.certify(
             certificates.Holder(role, role, holder_id), key.public_key(), None
         )
         if role in (*STAFF, Role.TERMINAL):
-            office.members.put(
+            context.members.put(
                 StoredMember(member={"id": role, "role": role, "name": role, "branch": "north"})
             )
-        own = Credentials(office.state.authority, certificates.key_bytes(key), certificate)
+        own = Credentials(context.state.authority, certificates.key_bytes(key), certificate)
         shared_fleet.credentials[role] = own.pem()
-    office.vault.close()
+    context.vault.close()
     terminal = shared_fleet.terminal("north")
     terminal.address = free_address()
     terminal.init("--listen", terminal.address).join(hub.start()).start().sync()

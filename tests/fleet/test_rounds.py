@@ -12,24 +12,24 @@ from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.terminal.errors import TemplateUnavailable
 from paraph.v1.record_pb2 import Enrolment, Erasure, Failures, Ruling, SubjectRecord
-from support.rounds import INK, MANAGER, Branch, Centre
+from support.rounds import INK, MANAGER, HubEnd, TerminalEnd
 
 DAY_S = 86_400
 
 
 @pytest.fixture
 def centre(tmp_path):
-    return Centre(tmp_path / "hub", "lease_days = 7\nevidence_retention_days = 30\n")
+    return HubEnd(tmp_path / "hub", "lease_days = 7\nevidence_retention_days = 30\n")
 
 
 @pytest.fixture
 def north(tmp_path, centre):
-    return Branch(tmp_path / "north", centre)
+    return TerminalEnd(tmp_path / "north", centre)
 
 
 @pytest.fixture
 def south(tmp_path, centre):
-    return Branch(tmp_path / "south", centre)
+    return TerminalEnd(tmp_path / "south", centre)
 
 
 def sync(*branches):
@@ -223,7 +223,7 @@ def test_time_spent_linked_and_idle_does_not_use_up_the_lease(north):
 
 
 def test_entries_are_pruned_only_once_acknowledged(tmp_path, centre):
-    north = Branch(tmp_path / "north", centre, "keep_uploaded = 2\n")
+    north = TerminalEnd(tmp_path / "north", centre, "keep_uploaded = 2\n")
     for number in range(6):
         north.enrol(f"c{number}")
     north.send(north.begin())  # the answer is lost
@@ -271,7 +271,7 @@ def test_a_changed_history_is_quarantined_until_a_manager_acts(
     tmp_path, centre, north, alert, own_entries, overlapped
 ):
     north.sync()
-    copy = Branch(shutil.copytree(north.folder, tmp_path / "copy"), centre)
+    copy = TerminalEnd(shutil.copytree(north.folder, tmp_path / "copy"), centre)
     north.enrol("a")
     north.sync()
     for number in range(own_entries):
@@ -292,7 +292,7 @@ def test_a_changed_history_is_quarantined_until_a_manager_acts(
 def test_a_terminal_put_back_to_before_an_erasure_has_yet_to_confirm_it(tmp_path, centre, north):
     north.enrol("a")
     north.sync()
-    copy = Branch(shutil.copytree(north.folder, tmp_path / "copy"), centre)
+    copy = TerminalEnd(shutil.copytree(north.folder, tmp_path / "copy"), centre)
     north.fail("a")
     centre.call("Erase", subject="a")
     north.sync()
@@ -341,7 +341,7 @@ def test_a_restore_without_the_journal_learns_erasures_from_terminals(
     north.enrol("erased")
     north.sync()
     back_up(centre.folder, "hub.toml", tmp_path / "backup")
-    late = Branch(tmp_path / "late", centre)
+    late = TerminalEnd(tmp_path / "late", centre)
     customer = late.enrol("new")
     centre.call("Erase", subject="erased")
     late.sync()
@@ -467,7 +467,7 @@ def test_a_failure_is_as_old_on_a_new_terminal_as_on_the_hub(tmp_path, centre, n
     north.sync()
     for name, passed_s, left_s in (("soon", 3600, 6 * 3600), ("late", 365 * DAY_S, 0)):
         centre.time.now_s += passed_s
-        newcomer = Branch(tmp_path / name, centre)
+        newcomer = TerminalEnd(tmp_path / name, centre)
         newcomer.sync()
         assert newcomer.place.shelf.locked_for_ms(newcomer.place.shelf.get("a")) == left_s * 1000
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from paraph.hub.api import identification_service
+from paraph.hub.workflows import duplicates as search
 from paraph.v1.identification_pb2 import FindDuplicatesRequest
 from paraph.v1.identification_pb2_grpc import IdentificationServiceStub
 from support.daemon import Hub, Terminal, genuine, refused
@@ -77,7 +77,7 @@ def test_bad_requests_are_refused(bank):
 
 def test_short_pages_give_the_same_answer_with_the_hub_stopped(bank, monkeypatch):
     hub, _ = bank
-    monkeypatch.setattr(identification_service, "PAGE_S", 0)
+    monkeypatch.setattr(search, "PAGE_S", 0)
     hub.stop()
     try:
         assert pairs(hub) == [("a", "c")] and pairs(hub, "c") == [("c", "a")]

@@ -38,7 +38,7 @@ class Time:
         return Clock(lambda: self.now_s)
 
 
-class Centre:
+class HubEnd:
     def __init__(self, folder, settings=""):
         hub_setup.initialise(folder, "127.0.0.1:1")
         with (folder / "hub.toml").open("a") as config:
@@ -48,7 +48,7 @@ class Centre:
 
     def open(self):
         self.hub = Hub(self.folder, self.time.clock())
-        self.office, self.rounds = self.hub.office, OfferHandler(self.hub.office)
+        self.context, self.offers = self.hub.context, OfferHandler(self.hub.context)
         self.vault = self.hub.vault
         self.vault.db.rows("PRAGMA synchronous = OFF")
 
@@ -61,13 +61,13 @@ class Centre:
         return asyncio.run(result) if asyncio.iscoroutine(result) else result
 
     def record(self, subject):
-        return self.office.shelf.get(subject).record
+        return self.context.subjects.get(subject).record
 
     def member(self, name):
         return next(m for m in self.call("GetFleet").terminals if m.name == name)
 
 
-class Branch:
+class TerminalEnd:
     def __init__(self, folder, centre, settings=""):
         self.folder, self.centre, self.time = folder, centre, Time()
         if folder.exists():
@@ -88,13 +88,13 @@ class Branch:
         self.vault.db.rows("PRAGMA synchronous = OFF")
 
     def _join(self):
-        membership = self.centre.hub.membership
-        code = membership.invite(InviteRequest(name=self.folder.name), MANAGER).code
+        fleet = self.centre.hub.fleet
+        code = fleet.invite(InviteRequest(name=self.folder.name), MANAGER).code
         invitation, key, signer = parse_join_code(code), certificates.new_key(), self.vault.signer
         csr = signer.sign(JOIN, certificates.certificate_request(key, Encoding.DER))
         request = JoinRequest(signing_key=signer.public_key, certificate_request=csr)
         invitee = certificates.caller_of(certificates.certificate_pem(invitation.certificate))
-        joined = asyncio.run(membership.join(request, invitee))
+        joined = asyncio.run(fleet.join(request, invitee))
         self.replica.join(Membership(policy=joined.policy, tls_certificate=joined.tls_certificate))
 
     def record(self, subject):
@@ -122,12 +122,12 @@ class Branch:
         return self.edit(subject, lambda record: edits.with_failure(record, self.id))
 
     def begin(self):
-        sent = self.replica.begin(self.centre.rounds.welcome(self.caller).audit_sequence)
+        sent = self.replica.begin(self.centre.offers.welcome(self.caller).audit_sequence)
         sent.offer.status.CopyFrom(self.terminal.status())
         return sent
 
     def send(self, sent, **options):
-        return self.centre.rounds.answer(self.caller, sent.offer, **options)
+        return self.centre.offers.answer(self.caller, sent.offer, **options)
 
     def sync(self):
         """Returns how many rounds it took."""

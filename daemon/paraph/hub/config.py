@@ -13,7 +13,9 @@ DAY_MS = 86_400_000
 Days = Annotated[float, msgspec.Meta(gt=0, le=36_600)]
 
 
-class Config(Table, frozen=True, kw_only=True):
+class HubConfig(Table, frozen=True, kw_only=True):
+    """A hub's settings, as docs/configuration.md describes them."""
+
     listen: str
     address: str | None = None
     manager_group: str | None = None
@@ -33,5 +35,5 @@ class Config(Table, frozen=True, kw_only=True):
         return self.address or self.listen
 
 
-def load_config(folder: Path) -> Config:
-    return load_settings(require(folder, HUB_CONFIG), Config)
+def load_config(folder: Path) -> HubConfig:
+    return load_settings(require(folder, HUB_CONFIG), HubConfig)

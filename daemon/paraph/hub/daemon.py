@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -30,17 +30,13 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
     """The caller holds the folder's lock."""
     async with AsyncExitStack() as cleanup:
         hub, loop = Hub(folder, clock), asyncio.get_running_loop()
-        office, vault, supervisor = hub.office, hub.vault, Supervisor()
+        context, vault, supervisor = hub.context, hub.vault, Supervisor()
         cleanup.push_async_callback(hub.close)
         cleanup.push_async_callback(_keep_house_at_exit, hub)
-        server = Server(hub.routes, office.admit, hub.links.relay)
+        server = Server(hub.routes, context.roster.admit, hub.links.relay)
         cleanup.push_async_callback(server.stop)
         cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(hub.links.close)
-
-        def follow_members() -> None:
-            hub.links.follow_members()
-            server.check_open_calls()
 
         def on_commit() -> None:
             change = None
@@ -48,34 +44,26 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
                 change = vault.subjects.last_change()
             loop.call_soon_threadsafe(hub.links.nudge, change)
 
-        hub.membership.on_change = follow_members
         vault.watch_commits(on_commit)
-        follow_members()
-        fleet = partial(hub.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
-        metrics = MetricsFile(vault, office.config.metrics_file, lambda: readings(fleet()))
-        await server.listen(office.config.listen, office.credentials)
-        read_store = vault.probe
-        supervisor.start("dialling terminals", partial(hub.links.keep_dialling, supervisor))
-        supervisor.start("housekeeping", partial(_keep_house, hub))
-        supervisor.start("forgetting erased subjects", partial(_forget_the_departed, hub))
+        fleet = partial(hub.fleet.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
+        metrics = MetricsFile(vault, context.config.metrics_file, lambda: readings(fleet()))
+        await server.listen(context.config.listen, context.issuer.credentials)
+        supervisor.start("following members", partial(hub.links.keep_following, supervisor, server))
+        house_s = min(_HOUSEKEEPING_S, context.config.evidence_retention_days * DAY_MS / 1000)
+        supervisor.start("housekeeping", partial(_every, house_s, hub.keep_house))
+        forget = hub.duplicates.forget_the_departed
+        supervisor.start("forgetting erased subjects", partial(_every, _FORGETTING_S, forget))
         supervisor.start("rotating keys", hub.rotation.finish_interrupted)
         supervisor.start("writing metrics", metrics.keep_current)
-        supervisor.start("feeding the watchdog", partial(feed_watchdog, supervisor, read_store))
-        await server.listen_locally(folder, Role.MANAGER, office.config.manager_group)
+        supervisor.start("feeding the watchdog", partial(feed_watchdog, supervisor, vault.probe))
+        await server.listen_locally(folder, Role.MANAGER, context.config.manager_group)
         yield hub
 
 
-async def _keep_house(hub: Hub) -> None:
-    retention_s = hub.office.config.evidence_retention_days * DAY_MS / 1000
+async def _every(period_s: float, work: Callable[[], None]) -> None:
     while True:
-        await asyncio.sleep(min(_HOUSEKEEPING_S, retention_s))
-        await asyncio.to_thread(hub.keep_house)
-
-
-async def _forget_the_departed(hub: Hub) -> None:
-    while True:
-        await asyncio.sleep(_FORGETTING_S)
-        await asyncio.to_thread(hub.forget_the_departed)
+        await asyncio.sleep(period_s)
+        await asyncio.to_thread(work)
 
 
 async def _keep_house_at_exit(hub: Hub) -> None:

@@ -23,10 +23,16 @@ _HEADER = b"paraph journal 1"
 _log = logging.getLogger(__name__)
 
 
-class Contents(NamedTuple):
+class JournalContents(NamedTuple):
+    """What a journal's file holds."""
+
     entries: list[JournalEntry]
     digests: list[bytes]  # of their lines
     damaged: int
+
+
+def journal_state(vault: Vault) -> JournalState:
+    return vault.state.get(JOURNAL_STATE, JournalState)
 
 
 class Journal:
@@ -49,20 +55,17 @@ class Journal:
         with suppress(OSError):
             self._seal = self._seal_path.read_bytes()
 
-    def state(self) -> JournalState:
-        return self._vault.state.get(JOURNAL_STATE, JournalState)
-
     def is_as_left(self) -> bool:
         """Whether this is the very file that the hub last wrote, untouched since."""
         return self.path.exists() and self._seal == self._due_seal()
 
-    def is_behind(self, contents: Contents) -> bool:
-        state = self.state()
+    def is_behind(self, contents: JournalContents) -> bool:
+        state = journal_state(self._vault)
         return bool(state.entries) and (
             len(set(contents.digests)) < state.entries or state.last_sha256 not in contents.digests
         )
 
-    def read(self) -> Contents:
+    def read(self) -> JournalContents:
         entries, digests, damaged = [], [], 0
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             for number, line in enumerate(map(bytes.strip, file), 1):
@@ -74,19 +77,19 @@ class Journal:
                     except (Damaged, ValueError):
                         damaged += 1
                         _log.warning("line %d of the journal is damaged or another hub's", number)
-        return Contents(entries, digests, damaged)
+        return JournalContents(entries, digests, damaged)
 
     def append(self, entry: JournalEntry) -> None:
         if not self.is_as_left():
             _log.warning("the journal was changed or removed; adding what it lacks from the vault")
             self.complete(self.read())
-        self._add([entry], self.state())
+        self._add([entry], journal_state(self._vault))
 
-    def complete(self, contents: Contents) -> None:
+    def complete(self, contents: JournalContents) -> None:
         """Add whatever the vault knows and the file lacks."""
         held = {entry.SerializeToString() for entry in contents.entries}
         lacking = [entry for entry in self._known() if entry.SerializeToString() not in held]
-        state = self.state()
+        state = journal_state(self._vault)
         state.entries = len(set(contents.digests))
         state.last_sha256 = contents.digests[-1] if contents.digests else b""
         self._add(lacking, state)

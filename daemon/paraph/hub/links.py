@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from paraph.crypto.certificates import terminal_hosts
 from paraph.errors import ParaphError, Unreachable
@@ -15,40 +14,34 @@ from paraph.hub.workflows.offers import OfferHandler
 from paraph.roles import Caller, Role
 from paraph.rpc.admission import TerminalRevoked, require_branch
 from paraph.rpc.routes import NoSuchMethod, SendBytes
-from paraph.rpc.statuses import refusal_for
+from paraph.rpc.server import Server
+from paraph.rpc.statuses import Refusal
 from paraph.rpc.wire import Wire
 from paraph.service.supervisor import Supervisor
-from paraph.sync.dialling import delays_s, dialled, wait_for
+from paraph.sync.dialling import Redialler, dialled
 from paraph.sync.hub.link import HubLink
 from paraph.sync.terminal.replica import Revoked
-from paraph.v1.hub_pb2 import ErasureReport, Member
-from paraph.v1.retention_pb2 import DestroyEvidenceResponse
+from paraph.v1.hub_pb2 import Member
 from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
 
-RELAYED = (
-    "TerminalService",
-    "VirtualPadService",
-    "AuditService",
-    "MaintenanceService",
-    "ArchiveService",
-)
-
+_RELAYED = ("Terminal", "VirtualPad", "Audit", "Maintenance", "Archive")
 _LINK = "/paraph.v1.DownlinkService/Link"
 _CONFIRMATION_S = 60
 _REPORT_WAIT_S = 3
-
-Report = TypeVar("Report", ErasureReport, DestroyEvidenceResponse)
 
 _log = logging.getLogger(__name__)
 
 
 class Links:
-    def __init__(self, office: HubContext) -> None:
-        self._office, self._rounds = office, OfferHandler(office)
+    """Every terminal's link, and what was last heard over it."""
+
+    def __init__(self, hub: HubContext) -> None:
+        self._hub, self._offers = hub, OfferHandler(hub)
         self._ends: dict[str, HubLink] = {}
         self._linked: dict[str, Caller] = {}  # by name, once admitted
         self._told: set[str] = set()  # revoked terminals that have confirmed it
-        self._trust_changed = asyncio.Event()
+        self._rediallers: dict[str, Redialler] = {}
+        self._waited: set[str] = set()  # for a manager, when last looked at
         self._heard: dict[str, Member] = {}  # newer than what is stored: a heartbeat writes nothing
         self._members_changed = asyncio.Event()
         self._nudged_at_change = 0
@@ -63,13 +56,13 @@ class Links:
     def is_connected(self, name: str) -> bool:
         return name in self._linked and self._linked[name].id in self._ends
 
-    async def once_confirmed(self, make_report: Callable[[], Report]) -> Report:
-        """Wait long enough for those that are connected to confirm."""
+    async def wait_for(self, behind: Callable[[], list[Member]]) -> list[Member]:
+        """Give those that are connected a moment to catch up. Returns who is still behind."""
         give_up_at = time.monotonic() + _REPORT_WAIT_S
         while True:
-            report = await asyncio.to_thread(make_report)
-            if not any(map(self.is_connected, report.unconfirmed)) or time.monotonic() > give_up_at:
-                return report
+            members = await asyncio.to_thread(behind)
+            if not any(m.id in self._ends for m in members) or time.monotonic() > give_up_at:
+                return members
             await asyncio.sleep(0.05)
 
     def nudge(self, change: int | None = None) -> None:
@@ -80,22 +73,25 @@ class Links:
 
     def follow_members(self) -> None:
         """Cut off those that are revoked, and look again for those that listen."""
-        for member_id in self._ends.keys() & self._office.policy.revoked:
+        for member_id in self._ends.keys() & self._hub.roster.policy.revoked:
             self._ends[member_id].close(TerminalRevoked())
+        for member_id, redialler in self._rediallers.items():
+            if member_id in self._waited:  # it may have been trusted
+                redialler.dial_now.set()
         self._members_changed.set()
-        self._trust_changed.set()
-        self._trust_changed = asyncio.Event()
         self.nudge()
 
-    async def keep_dialling(self, supervisor: Supervisor) -> None:
-        """Give each terminal that listens a dialler of its own."""
+    async def keep_following(self, supervisor: Supervisor, server: Server) -> None:
+        """End the calls of those who are put out, and dial each terminal that listens."""
         while True:
             self._members_changed.clear()
-            for stored in await asyncio.to_thread(self._office.members.terminals):
-                member = stored.member
-                if self._is_dialled(member):
-                    dial = partial(self._dial_repeatedly, member.id)
-                    supervisor.start(f"dialling {member.name} ({member.id})", dial)
+            server.check_open_calls()
+            members = [s.member for s in await asyncio.to_thread(self._hub.members.terminals)]
+            self._waited = {member.id for member in members if member.waiting}
+            for member in filter(self._is_dialled, members):
+                redialler = self._rediallers.setdefault(member.id, Redialler(member.name))
+                dial = partial(redialler.run, partial(self._attempt, member.id, redialler))
+                supervisor.start(f"dialling {member.name} ({member.id})", dial)
             await self._members_changed.wait()
 
     def close(self) -> None:
@@ -109,20 +105,19 @@ class Links:
         end = self._ends[caller.id] = HubLink(wire)
 
         async def welcome() -> Welcome:
-            result = await asyncio.to_thread(self._rounds.welcome, caller)
+            result = await asyncio.to_thread(self._offers.welcome, caller)
             self._linked[caller.name] = caller
             return result
 
         async def answer(offer: Offer) -> Answer:
-            rounds, overlapped = self._rounds, earlier is not None
             try:
                 result = await asyncio.to_thread(
-                    rounds.answer, caller, offer, overlapped=overlapped
+                    self._offers.answer, caller, offer, overlapped=earlier is not None
                 )
             except ParaphError as error:
                 _log.warning("an offer from %s was refused: %s", caller.name, error)
                 raise
-            now_ms = self._office.vault.clock.unix_ms()
+            now_ms = self._hub.vault.clock.unix_ms()
             self._heard[caller.id] = Member(status=offer.status, last_sync_unix_ms=now_ms)
             return result
 
@@ -135,10 +130,10 @@ class Links:
     async def relay(
         self, name: str, path: str, request: bytes, caller: Caller, send: SendBytes
     ) -> None:
-        if not path.startswith(tuple(f"/paraph.v1.{service}/" for service in RELAYED)):
+        if not path.startswith(tuple(f"/paraph.v1.{each}Service/" for each in _RELAYED)):
             raise NoSuchMethod("terminals do not offer that RPC")
         if not self.is_connected(name):
-            stored = await asyncio.to_thread(self._office.members.terminal_named, name)
+            stored = await asyncio.to_thread(self._hub.members.terminal_named, name)
             require_branch(caller, stored.member.branch)
             raise Unreachable("that terminal is not connected", "see `paraph hub status`")
         require_branch(caller, self._linked[name].branch)
@@ -146,42 +141,42 @@ class Links:
         await end.call(path, request, caller, send)
 
     def save_heard(self) -> None:
-        with self._office.vault.transaction():
+        with self._hub.vault.transaction():
             for member_id in list(self._heard):
-                if stored := self._office.members.get(member_id):
+                if stored := self._hub.members.get(member_id):
                     self.describe(stored.member).connected = False
-                    self._office.members.put(stored)
+                    self._hub.members.put(stored)
 
     def _is_dialled(self, member: Member) -> bool:
         """One that only listens has no other way to learn that it is revoked."""
-        expired = member.certificate_expiry_unix_ms < self._office.vault.clock.unix_ms()
+        expired = member.certificate_expiry_unix_ms < self._hub.vault.clock.unix_ms()
         return bool(member.address) and not (
             member.revoked and (expired or member.id in self._told)
         )
 
-    async def _dial_repeatedly(self, member_id: str) -> None:
-        delays, problem = delays_s(), ""
-        while stored := await asyncio.to_thread(self._office.members.get, member_id):
-            member, heard = stored.member, self._heard.get(member_id)
-            trust_changed = self._trust_changed
-            if not self._is_dialled(member):
-                return
-            try:
-                if member_id not in self._ends:
-                    await self._dial(member)
-            except Exception as error:
-                refusal = refusal_for(error)
-                if member.revoked and refusal.reason == Revoked.reason:
-                    self._told.add(member_id)
-                elif (reason := str(refusal)) != problem:
-                    _log.warning("no link to %s: %s", member.name, problem := reason)
+    async def _attempt(self, member_id: str, redialler: Redialler) -> bool:
+        stored = await asyncio.to_thread(self._hub.members.get, member_id)
+        if not stored or not self._is_dialled(stored.member):
+            return False
+        heard = self._heard.get(member_id)
+        try:
+            if member_id not in self._ends:
+                await self._dial(stored.member)
+        except Refusal as refusal:
+            if not (stored.member.revoked and refusal.reason == Revoked.reason):
+                raise
+            self._told.add(member_id)
+        finally:
             if self._heard.get(member_id) is not heard:
-                delays = delays_s()
-            await wait_for(trust_changed if member.waiting else asyncio.Event(), next(delays))
+                redialler.worked()
+        return True
 
     async def _dial(self, member: Member) -> None:
         caller = Caller(Role.TERMINAL, member.name, member.id, member.branch)
-        host, credentials = terminal_hosts(member.id, member.name)[0], self._office.credentials()
+        host, credentials = (
+            terminal_hosts(member.id, member.name)[0],
+            self._hub.issuer.credentials(),
+        )
         async with dialled(member.address, credentials, host, _LINK, TerminalFrame) as wire:
             with suppress(ParaphError):  # the terminal has been told, and the alert raised
                 await self.link(wire, caller)

@@ -1,22 +1,24 @@
 """The terminals and staff that hold this hub's certificates."""
 
 from paraph.errors import NotFound
-from paraph.hub.journal import Journal
+from paraph.hub.journal import Journal, journal_state
 from paraph.roles import Role
 from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.store.vault import Vault
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.hub_pb2 import Member
-from paraph.v1.store_pb2 import JournalEntry, StoredMember
+from paraph.v1.store_pb2 import JournalEntry, StoredInvitation, StoredMember
 
 MAX_ALERTS = 20
 
 NEVER = -1  # as a generation
 
-MEMBERS = "member/"
+MEMBERS, INVITATIONS = "member/", "invitation/"
 
 
 class Members:
+    """The stored members. What must outlive a restore is journalled too."""
+
     def __init__(self, vault: Vault, journal: Journal) -> None:
         self._vault, self._journal = vault, journal
 
@@ -25,12 +27,10 @@ class Members:
         return _described(stored, self.generation()) if stored.member.id else None
 
     def generation(self) -> int:
-        return self._journal.state().generation
+        return journal_state(self._vault).generation
 
     def all(self) -> list[StoredMember]:
-        generation, stored = self.generation(), self._vault.state.under(MEMBERS, StoredMember)
-        found = [_described(each, generation) for each in stored.values()]
-        return sorted(found, key=lambda stored: (stored.member.name, stored.member.revoked))
+        return stored_members(self._vault)
 
     def terminals(self) -> list[StoredMember]:
         return [stored for stored in self.all() if stored.member.role == Role.TERMINAL]
@@ -70,6 +70,16 @@ class Members:
         elif lasting.trusted_in > stored.trusted_in:
             stored.trusted_in = lasting.trusted_in
             self.put(stored)
+
+    def withdraw_invitations(self) -> None:
+        for name in self._vault.state.under(INVITATIONS, StoredInvitation):
+            self._vault.state.delete(name)
+
+
+def stored_members(vault: Vault) -> list[StoredMember]:
+    generation, stored = journal_state(vault).generation, vault.state.under(MEMBERS, StoredMember)
+    found = [_described(each, generation) for each in stored.values()]
+    return sorted(found, key=lambda stored: (stored.member.name, stored.member.revoked))
 
 
 def journal_entry(stored: StoredMember) -> JournalEntry:

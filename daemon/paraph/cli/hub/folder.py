@@ -13,7 +13,7 @@ from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
 if TYPE_CHECKING:
-    from paraph.hub.admin.restore import Restored
+    from paraph.hub.admin.restore import RestoredHub
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -70,7 +70,7 @@ def _restore(args: argparse.Namespace) -> None:
     from paraph.hub.admin.restore import restore
 
     done = restore(args.dir, args.file, args.master_key)
-    print("Restored. Start the hub, and its terminals will send what it lacks.")
+    print("RestoredHub. Start the hub, and its terminals will send what it lacks.")
     if done.merged:
         print("What came after the backup is kept, from the vault that was here.")
     if done.replaced:
@@ -79,7 +79,7 @@ def _restore(args: argparse.Namespace) -> None:
         print(f"paraph: {warning}", file=sys.stderr)
 
 
-def _warnings(done: "Restored") -> Iterator[str]:
+def _warnings(done: "RestoredHub") -> Iterator[str]:
     if done.problem:
         yield f"the vault that was here could not be used: {done.problem}"
     if done.unreadable:

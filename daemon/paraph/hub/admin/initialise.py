@@ -8,7 +8,8 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from paraph.crypto.certificates import Authority, key_bytes
 from paraph.folder import HUB_CONFIG, write_durably
-from paraph.hub.config import Config
+from paraph.hub.config import HubConfig
+from paraph.hub.issuer import AUTHORITY_FILE
 from paraph.service.accounts import socket_group
 from paraph.service.setting_up import THROWAWAY_KEY, EvidenceKey, setting_up
 from paraph.settings import parse_settings, settings_text
@@ -16,7 +17,6 @@ from paraph.store.vault import create_vault
 from paraph.v1.store_pb2 import HubState
 
 HUB_STATE = "hub"
-AUTHORITY_FILE = "ca.pem"
 
 
 def initialise(
@@ -32,7 +32,7 @@ def initialise(
         address = f"{socket.getfqdn()}:{port}"
     group = socket_group(folder, "manager")
     text = settings_text("A Paraph hub.", listen=listen, address=address, manager_group=group)
-    parse_settings(text, Config, folder / HUB_CONFIG)
+    parse_settings(text, HubConfig, folder / HUB_CONFIG)
     authority = authority or Authority.new()
     with setting_up(folder, "hub", text, evidence_key) as public_key:
         state = HubState(

@@ -5,9 +5,8 @@ from hashlib import sha256
 
 from paraph.errors import Damaged
 from paraph.hub.admin.initialise import HUB_STATE
-from paraph.hub.context import INVITATIONS
 from paraph.hub.journal import JOURNAL_STATE
-from paraph.hub.members import MEMBERS
+from paraph.hub.members import INVITATIONS, MEMBERS
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.audit import CHAIN
 from paraph.store.tables.holds import carry_retention
@@ -22,7 +21,7 @@ from paraph.v1.store_pb2 import HubState, JournalState, StoredInvitation, Stored
 
 
 class Merge:
-    """`present` has been salvaged, and its tables `lost` so many rows. Damage is passed over."""
+    """Copies `present`, whose salvage `lost` so many rows a table, into `restored`."""
 
     def __init__(self, present: Vault, restored: Vault, lost: dict[str, int]) -> None:
         self._present, self._restored, self._lost = present, restored, lost
@@ -110,14 +109,14 @@ class Merge:
 
     def _take_subjects(self) -> None:
         restored = self._restored
-        shelf = SubjectStore(restored)
+        subjects = SubjectStore(restored)
         records = RecordExchange(restored, restored.state.get(HUB_STATE, HubState))
         for later in self._subjects():
             record, ago_ms = later.record, SubjectStore(self._present).failed_ago_ms(later)
-            if before := shelf.get_unless_damaged(record.subject):
+            if before := subjects.get_unless_damaged(record.subject):
                 records.store(before, before.record.merged(record.facts), failed_ago_ms=ago_ms)
             else:
-                shelf.put(None, record, failed_ago_ms=ago_ms)
+                subjects.put(None, record, failed_ago_ms=ago_ms)
 
     def _subjects(self) -> Iterator[SubjectState]:
         for stored in self._present.subjects.every():

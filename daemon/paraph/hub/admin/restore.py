@@ -9,7 +9,7 @@ from paraph.audit_actions import Action
 from paraph.errors import Damaged, WrongKey
 from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.admin.merging import Merge
-from paraph.hub.context import HubContext
+from paraph.hub.recovery import assemble, note_loss, replay_journal
 from paraph.store.sqlite.backup import restoring
 from paraph.store.sqlite.repair import salvage
 from paraph.store.sqlite.replaced import next_replaced
@@ -18,7 +18,9 @@ from paraph.store.vault import Vault
 
 
 @dataclass
-class Restored:
+class RestoredHub:
+    """What a restore did, and what it could not."""
+
     merged: bool = False  # with the vault that was there
     unreadable: int = 0  # records in that vault
     problem: str = ""  # with that vault as a whole
@@ -27,23 +29,23 @@ class Restored:
     waiting: int = 0  # members, for a manager
 
 
-def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Restored:
+def restore(folder: Path, backup: Path, master_key: Path | None = None) -> RestoredHub:
     """Opening the hub replays its journal. Terminals send the rest when they next link."""
-    done = Restored()
+    done = RestoredHub()
 
     def amend(draft: Path) -> None:
         up_to_date = (folder / VAULT).exists() and merge_into(draft)
-        office = HubContext(folder, file=draft, maybe_old=not up_to_date)
-        with closing(office.vault) as vault, vault.transaction():
+        hub = assemble(folder, file=draft)
+        done.loss = replay_journal(hub, maybe_old=not up_to_date)
+        with closing(hub.vault) as vault, vault.transaction():
             if not up_to_date:
-                office.withdraw_invitations()  # any of them may have been used since
-            for stored in office.members.terminals():
+                hub.members.withdraw_invitations()  # any of them may have been used since
+            for stored in hub.members.terminals():
                 stored.offered_through = EVERY_CHANGE
-                office.members.put(stored)
-            office.note_loss(Action.RESTORE)
-            office.journal.complete(office.journal.read())
-            done.loss = office.loss
-            done.waiting = sum(stored.member.waiting for stored in office.members.all())
+                hub.members.put(stored)
+            note_loss(hub, Action.RESTORE)
+            hub.journal.complete(hub.journal.read())
+            done.waiting = sum(stored.member.waiting for stored in hub.members.all())
 
     def merge_into(draft: Path) -> bool:
         done.replaced = next_replaced(folder)

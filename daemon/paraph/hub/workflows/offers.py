@@ -10,16 +10,17 @@ from paraph.audit_actions import Action
 from paraph.crypto.certificates import Unrecognised, fleet_of
 from paraph.crypto.signing import key_id
 from paraph.errors import Damaged, InputError, NotAllowed, NotReady
-from paraph.hub.api.membership_service import terminal_certificate
-from paraph.hub.api.roster import require_standing
-from paraph.hub.context import HubContext, tombstone_entry
+from paraph.hub.context import HubContext, audit
 from paraph.hub.members import NEVER
+from paraph.hub.recovery import mend, tombstone_entry
+from paraph.hub.roster import require_standing
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc.admission import FOREIGN
 from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.sync.hub.audit_intake import BrokenChain, take_audit
 from paraph.sync.membership import policy_digest
+from paraph.sync.protocol import OURS
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.store_pb2 import StoredMember
@@ -31,6 +32,8 @@ _log = logging.getLogger(__name__)
 
 
 class Quarantined(NotReady, reason="quarantined"):
+    """The terminal is refused until a manager decides."""
+
     def __init__(self, name: str) -> None:
         super().__init__(
             "the hub has seen this terminal's history change, as a copy or a restore would",
@@ -39,12 +42,14 @@ class Quarantined(NotReady, reason="quarantined"):
 
 
 class OfferHandler:
-    def __init__(self, office: HubContext) -> None:
-        self._office = office
+    """The hub's side of a link's welcome and rounds."""
+
+    def __init__(self, hub: HubContext) -> None:
+        self._hub = hub
 
     def welcome(self, caller: Caller) -> Welcome:
         self._note_if_unknown(caller)
-        return Welcome(audit_sequence=self._member(caller).audit_head.sequence)
+        return Welcome(audit_sequence=self._member(caller).audit_head.sequence, protocol=OURS)
 
     def answer(self, caller: Caller, offer: Offer, *, overlapped: bool = False) -> Answer:
         """`overlapped`: another link with this identity was open when this one began."""
@@ -52,7 +57,7 @@ class OfferHandler:
             try:
                 return self._answer(caller, offer)
             except Damaged:
-                self._office.mend()
+                mend(self._hub)
                 return self._answer(caller, offer)
         except BrokenChain as error:
             self._quarantine(
@@ -61,64 +66,64 @@ class OfferHandler:
             raise Quarantined(caller.name) from None
 
     def _answer(self, caller: Caller, offer: Offer) -> Answer:
-        office = self._office
+        hub = self._hub
         if offer.status.ByteSize() > MAX_STATUS_BYTES:
             raise InputError(f"a terminal's status is at most {MAX_STATUS_BYTES:,} bytes")
-        with office.vault.transaction():
+        with hub.vault.transaction():
             stored = self._member(caller)
             before = stored.SerializeToString()
             stored.signing_key = stored.signing_key or _signing_key(offer)
             if offer.status.terminal_id != caller.id or key_id(stored.signing_key) != caller.id:
                 raise NotAllowed("a terminal may report only as itself")
-            answer = Answer(reconcile=not office.timelines.includes(offer.seen))
+            answer = Answer(reconcile=not hub.timelines.includes(offer.seen))
             if answer.reconcile:
                 stored.complete_through = 0
             else:
-                alerts = take_audit(office.vault.audit, stored, offer)
-                last_change = office.vault.subjects.last_change()
-                alerts += office.records.exchange(stored.member, offer, answer)
+                alerts = take_audit(hub.vault.audit, stored, offer)
+                last_change = hub.vault.subjects.last_change()
+                alerts += hub.records.exchange(stored.member, offer, answer)
                 self._journal_recovered_erasures(offer, last_change)
                 for alert in alerts:
                     self._alert(stored, alert)
                 stored.complete_through = offer.complete_through
-                stored.offered_through = max(stored.offered_through, office.timelines.now().change)
+                stored.offered_through = max(stored.offered_through, hub.timelines.now().change)
                 answer.audit_sequence = stored.audit_head.sequence
                 answer.expired_sequence = stored.expired_sequence
-                Retention(office).follow_up(stored, offer, answer)
+                Retention(hub).follow_up(stored, offer, answer)
                 self._keep_current(stored, offer, answer)
-            answer.seen.CopyFrom(office.timelines.now())
+            answer.seen.CopyFrom(hub.timelines.now())
             if stored.SerializeToString() != before:
                 stored.member.status.CopyFrom(offer.status)
-                stored.member.last_sync_unix_ms = office.vault.clock.unix_ms()
-                office.members.put(stored)
+                stored.member.last_sync_unix_ms = hub.vault.clock.unix_ms()
+                hub.members.put(stored)
         return answer
 
     def _keep_current(self, stored: StoredMember, offer: Offer, answer: Answer) -> None:
-        office = self._office
-        if offer.policy_digest != policy_digest(office.policy):
-            answer.policy.CopyFrom(office.policy)
+        hub = self._hub
+        if offer.policy_digest != policy_digest(hub.roster.policy):
+            answer.policy.CopyFrom(hub.roster.policy)
         expiry = offer.status.hub.certificate_expiry_unix_ms
         stored.member.certificate_expiry_unix_ms = expiry
-        if office.renewal_due(expiry):
+        if hub.issuer.renewal_due(expiry):
             key = x509.load_der_x509_certificate(stored.tls_certificate).public_key()
-            answer.tls_certificate = terminal_certificate(office, stored, key)
-            office.audit(Action.RENEW, None, detail=stored.member.name)
+            answer.tls_certificate = hub.issuer.certify_terminal(stored, key)
+            audit(hub, Action.RENEW, detail=stored.member.name)
 
     def _journal_recovered_erasures(self, offer: Offer, after_change: int) -> None:
-        office, subjects = self._office, self._office.vault.subjects
+        hub, subjects = self._hub, self._hub.vault.subjects
         if offer.records and subjects.count_erasures(after_change):
             for subject in (record.subject for record in offer.records):
                 if (subjects.erased_at_change(subject) or 0) > after_change:
-                    office.journal.append(tombstone_entry(office.shelf.get(subject).record))
+                    hub.journal.append(tombstone_entry(hub.subjects.get(subject).record))
 
     def _note_if_unknown(self, caller: Caller) -> None:
         """It may have joined in history that the hub has lost, and been revoked there too."""
-        office = self._office
-        with office.vault.transaction():
+        hub = self._hub
+        with hub.vault.transaction():
             fleet = fleet_of(caller.certificate) if caller.certificate else None
-            has_lost = office.state.restores or office.members.generation()
-            could_be_ours = fleet.id == office.fleet_id if fleet else has_lost
-            if office.members.get(caller.id) or not could_be_ours:
+            has_lost = hub.state.restores or hub.members.generation()
+            could_be_ours = fleet.id == hub.vault.signer.id if fleet else has_lost
+            if hub.members.get(caller.id) or not could_be_ours:
                 return
             member = Member(id=caller.id, role=caller.role, name=caller.name, branch=caller.branch)
             stored = StoredMember(
@@ -131,11 +136,11 @@ class OfferHandler:
             stored.member.quarantined = fleet is None
             whose = "" if fleet else ", and its certificate may be another fleet's"
             self._alert(stored, f"unknown: the hub has no record that it joined{whose}")
-            office.members.put(stored)
-            office.refresh()
+            hub.members.put(stored)
+            hub.roster.refresh()
 
     def _member(self, caller: Caller) -> StoredMember:
-        stored = self._office.members.get(caller.id)
+        stored = self._hub.members.get(caller.id)
         if stored is None:
             raise Unrecognised(FOREIGN)
         require_standing(stored.member)
@@ -144,17 +149,17 @@ class OfferHandler:
         return stored
 
     def _quarantine(self, caller: Caller, alert: str) -> None:
-        with self._office.vault.transaction():
+        with self._hub.vault.transaction():
             stored = self._member(caller)
             stored.member.quarantined = True
             stored.complete_through = 0  # the older copy may hold what the newer one erased
             self._alert(stored, alert)
-            self._office.members.put(stored)
+            self._hub.members.put(stored)
 
     def _alert(self, stored: StoredMember, alert: str) -> None:
         _log.warning("%s: %s", stored.member.name, alert)
         stored.member.alerts.append(alert)
-        self._office.audit(Action.ALERT, None, detail=f"{stored.member.name}: {alert}")
+        audit(self._hub, Action.ALERT, detail=f"{stored.member.name}: {alert}")
 
 
 def _signing_key(offer: Offer) -> bytes:

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from paraph.audit_actions import Action
-from paraph.errors import NotReady
+from paraph.errors import InputError, NotFound, NotReady
 from paraph.hub.config import DAY_MS
 from paraph.hub.context import HubContext
 from paraph.hub.workflows.needed_evidence import may_be_needed, needed
@@ -16,29 +16,35 @@ from paraph.store.tables.audit import Kept
 from paraph.store.tables.expiry import INDEFINITELY, Expiry
 from paraph.store.tables.holds import Destructions, Holds
 from paraph.store.tables.subjects import BATCH_ITEMS
+from paraph.subjects.ids import check_id, check_subject
 from paraph.v1.evidence_pb2 import AuditEntry
+from paraph.v1.hub_pb2 import Member
 from paraph.v1.retention_pb2 import AwaitedBacklog, Destruction, Hold, RetentionOrder
 from paraph.v1.store_pb2 import JournalEntry, StoredMember
 from paraph.v1.sync_pb2 import Answer, Offer
+
+MAX_REASON_LENGTH = 200
 
 _EXPIRED_AT_ONCE = 200
 _MAX_DAYS = 36_600
 
 
 class Remaining(NamedTuple):
+    """A subject's evidence on the hub."""
+
     records: int
     on_hold: int
     until_unix_ms: int  # when the last period ends; 0 if there are no records
 
 
 class Retention:
-    """It goes by running time, so a wrong clock can never destroy evidence early."""
+    """Expires, holds and destroys evidence, by running time: no wrong clock can do so early."""
 
-    def __init__(self, office: HubContext) -> None:
-        self._office, self._vault = office, office.vault
-        self._holds, self._destructions = Holds(office.vault), Destructions(office.vault)
-        self._expiry = Expiry(office.vault)
-        self._period_ms = round(office.config.evidence_retention_days * DAY_MS)
+    def __init__(self, hub: HubContext) -> None:
+        self._hub, self._vault = hub, hub.vault
+        self._holds, self._destructions = Holds(hub.vault), Destructions(hub.vault)
+        self._expiry = Expiry(hub.vault)
+        self._period_ms = round(hub.config.evidence_retention_days * DAY_MS)
 
     def expire(self) -> None:
         self._expiry.requeue_changed_subjects()
@@ -54,11 +60,33 @@ class Retention:
             0 if ends_ms is None else clock.unix_ms() + max(0, ends_ms - clock.running_ms()),
         )
 
-    def set_hold(self, hold: Hold, actor: str) -> int:
-        """Place or release it. Returns how many records it is about."""
+    def place_hold(
+        self, subject: str, request_id: str, reason: str, actor: str
+    ) -> tuple[Hold, int]:
+        """Also returns how many records it is about."""
+        if bool(subject) == bool(request_id):
+            raise InputError("a hold names either a subject or a request")
+        if len(reason) > MAX_REASON_LENGTH:
+            raise InputError(f"the reason must have at most {MAX_REASON_LENGTH} characters")
+        hold = Hold(
+            id=os.urandom(6).hex(), reason=reason, actor=actor, at=self._vault.clock.moment()
+        )
+        hold.subject = subject and check_subject(subject)
+        hold.request_id = request_id and check_id(request_id, "the request id")
+        return hold, self._set_hold(hold, actor)
+
+    def release_hold(self, hold_id: str, actor: str) -> Hold:
+        hold = next((h for h in self._holds.every() if h.id == hold_id and not h.released), None)
+        if hold is None:
+            raise NotFound("no hold in force has that id", "see `paraph hub hold --list`")
+        hold.released = True
+        self._set_hold(hold, actor)
+        return hold
+
+    def _set_hold(self, hold: Hold, actor: str) -> int:
         with self._vault.transaction():
             records = self._apply_hold(hold, actor)
-            self._office.journal.append(JournalEntry(retention=RetentionOrder(hold=hold)))
+            self._hub.journal.append(JournalEntry(retention=RetentionOrder(hold=hold)))
         return records
 
     def destroy(self, subject: str, actor: str) -> int:
@@ -76,9 +104,10 @@ class Retention:
                 self._destroy(subject, actor, records)
         return len(records)
 
-    def owes(self, terminal: str, subject: str) -> bool:
-        owed = self._destructions.owed_by(terminal)
-        return subject in owed.backlogs or subject in owed.copies.values()
+    def yet_to_destroy(self, subject: str) -> list[Member]:
+        terminals = [stored.member for stored in self._hub.members.terminals()]
+        owed = ((member, self._destructions.owed_by(member.id)) for member in terminals)
+        return [m for m, its in owed if subject in its.backlogs or subject in its.copies.values()]
 
     def follow_up(self, terminal: StoredMember, offer: Offer, answer: Answer) -> None:
         """In a round: destroy what has arrived late, and have the terminal delete its copies."""
@@ -87,9 +116,8 @@ class Retention:
         if not (owed.backlogs or owed.copies):
             return
         for record in offer.audit:
-            if (
-                entry := AuditEntry.FromString(record.entry.body)
-            ).action == Action.DESTROY_EVIDENCE:
+            entry = AuditEntry.FromString(record.entry.body)
+            if entry.action == Action.DESTROY_EVIDENCE:
                 for sequence in (each for named in entry.records for each in named.sequences):
                     owed.copies.pop(sequence, None)
         drained = not offer.records and offer.audit_head == terminal.audit_head
@@ -112,7 +140,7 @@ class Retention:
     def replay_journal(self) -> None:
         """Carry out again what the journal holds and a restored vault lacks."""
         with self._vault.transaction():
-            for entry in self._office.journal.read().entries:
+            for entry in self._hub.journal.read().entries:
                 if entry.HasField("retention"):
                     self._recall(entry.retention)
 
@@ -128,7 +156,7 @@ class Retention:
             )
 
     def _expire_some(self) -> bool:
-        vault, members, expired = self._vault, self._office.members, []
+        vault, members, expired = self._vault, self._hub.members, []
         with vault.transaction():
             due, needs = self._expiry.due(self._period_ms, _EXPIRED_AT_ONCE), cache(self._needs)
             now_ms = vault.clock.running_ms()
@@ -159,8 +187,8 @@ class Retention:
         )
 
     def _needs(self, subject: str) -> set[tuple[str, int]]:
-        shelved = self._office.shelf.get_unless_damaged(subject)
-        return needed(shelved.record if shelved else None, self._vault.audit.history(subject))
+        state = self._hub.subjects.get_unless_damaged(subject)
+        return needed(state.record if state else None, self._vault.audit.history(subject))
 
     def _apply_hold(self, hold: Hold, actor: str) -> int:
         if not self._holds.put(hold):
@@ -179,20 +207,15 @@ class Retention:
         return len(records)
 
     def _is_erased(self, subject: str) -> bool:
-        shelved = self._office.shelf.get_unless_damaged(subject)
-        kinds = {known.kind for known in shelved.record.facts} if shelved else set()
+        state = self._hub.subjects.get_unless_damaged(subject)
+        kinds = {known.kind for known in state.record.facts} if state else set()
         return "erasure" in kinds and not kinds & {"enrolment", "retirement", "suspension"}
 
     def _was_ordered(self, subject: str) -> bool:
         """Since the latest erasure. If so, asking again only reports."""
         actions = [entry.action for entry in self._vault.audit.history(subject)]
-        return (
-            next(
-                (each for each in actions[::-1] if each in (Action.ERASE, Action.DESTROY_EVIDENCE)),
-                "",
-            )
-            == Action.DESTROY_EVIDENCE
-        )
+        orders = [each for each in actions if each in (Action.ERASE, Action.DESTROY_EVIDENCE)]
+        return orders[-1:] == [Action.DESTROY_EVIDENCE]
 
     def _unheld(self, subject: str) -> list[Kept]:
         records = self._vault.audit.evidence_of(subject=subject)
@@ -213,7 +236,7 @@ class Retention:
 
     def _await_backlogs(self, subject: str, actor: str) -> None:
         erased_at = self._vault.subjects.erased_at_change(subject) or 0
-        for stored in self._office.members.terminals():
+        for stored in self._hub.members.terminals():
             if not stored.member.revoked or stored.complete_through < erased_at:
                 owed = self._destructions.owed_by(stored.member.id)
                 owed.backlogs[subject].actor = actor
@@ -223,7 +246,7 @@ class Retention:
         named = record_lists(kept.entry for kept in records)
         order = Destruction(id=os.urandom(8).hex(), subject=subject, actor=actor, records=named)
         self._apply(order, records)
-        self._office.journal.append(JournalEntry(retention=RetentionOrder(destruction=order)))
+        self._hub.journal.append(JournalEntry(retention=RetentionOrder(destruction=order)))
 
     def _apply(self, order: Destruction, records: Sequence[Kept]) -> None:
         self._destructions.put(order)

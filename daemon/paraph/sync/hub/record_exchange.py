@@ -38,7 +38,7 @@ class RecordExchange:
 
     def __init__(self, vault: Vault, state: HubState, *, require_specimen: bool = False) -> None:
         self._require_specimen = require_specimen
-        self._vault, self._state, self._shelf = vault, state, SubjectStore(vault)
+        self._vault, self._state, self._subjects = vault, state, SubjectStore(vault)
 
     def exchange(self, terminal: Member, offer: Offer, answer: Answer) -> list[str]:
         """Take the offered records, and fill in the answer's. Returns alerts."""
@@ -55,12 +55,12 @@ class RecordExchange:
             view = view_for(terminal, admitted.record)
             answer.records_taken += 1
             if view != offered:
-                views[view.subject] = self._shelf.for_wire(admitted, view)
+                views[view.subject] = self._subjects.for_wire(admitted, view)
                 size += views[view.subject].ByteSize()
             if size >= BATCH_BYTES:
                 break
         if offer.wanted:
-            views[offer.wanted] = self._shown(terminal, self._shelf.get(offer.wanted))
+            views[offer.wanted] = self._shown(terminal, self._subjects.get(offer.wanted))
 
         answer.cursor = offer.cursor
         for change, stored in one_batch(self._vault.subjects.changes(offer.cursor, BATCH_ITEMS)):
@@ -94,13 +94,13 @@ class RecordExchange:
     def store(
         self, before: SubjectState, record: Record, *, failed_ago_ms: int = 0
     ) -> SubjectState:
-        shelved = self._shelf.put(before, record, failed_ago_ms=failed_ago_ms)
+        state = self._subjects.put(before, record, failed_ago_ms=failed_ago_ms)
         if record.era != before.record.era:
             self._vault.subjects.mark_erased(record.subject)
-        return shelved
+        return state
 
-    def _shown(self, terminal: Member, shelved: SubjectState) -> SubjectRecord:
-        return self._shelf.for_wire(shelved, view_for(terminal, shelved.record))
+    def _shown(self, terminal: Member, state: SubjectState) -> SubjectRecord:
+        return self._subjects.for_wire(state, view_for(terminal, state.record))
 
     def _checked(self, terminal: Member, message: SubjectRecord) -> Record:
         check_id(message.subject)
@@ -109,16 +109,16 @@ class RecordExchange:
                 f"a record is at most {MAX_RECORD_BYTES >> 20} MiB and {MAX_FACTS:,} facts"
             )
         offered = Record.parse(message)
-        if sum(not known.stamp and known.kind in _TOKENS for known in offered.facts) > MAX_NEW_INK:
+        if sum(not entry.stamp and entry.kind in _TOKENS for entry in offered.facts) > MAX_NEW_INK:
             raise InputError(f"a record holds at most {MAX_NEW_INK} new enrolments and adaptations")
-        for known in offered.facts:
-            if known.stamp:
-                if not hmac.compare_digest(known.stamp, self._stamped(known).stamp):
+        for entry in offered.facts:
+            if entry.stamp:
+                if not hmac.compare_digest(entry.stamp, self._stamped(entry).stamp):
                     raise NotAllowed("a fact bears a stamp that this hub did not make")
-            elif known.fact.author != terminal.id or known.kind in _HUB_ONLY:
+            elif entry.fact.author != terminal.id or entry.kind in _HUB_ONLY:
                 raise NotAllowed("a terminal may state facts only as itself")
             else:
-                _check_content(known)
+                _check_content(entry)
         return offered
 
     def _admit(
@@ -128,34 +128,34 @@ class RecordExchange:
             entry = self._note(action, terminal, offered)
             alerts.append(f"{text}: see the hub's audit entry {entry}")
 
-        before = self._shelf.get(offered.subject)
+        before = self._subjects.get(offered.subject)
         # Stamped facts are news only to a hub that has been restored.
-        record = before.record.merged(known for known in offered.facts if known.stamp)
+        record = before.record.merged(entry for entry in offered.facts if entry.stamp)
         if record.era != before.record.era and before.record.of_kind("enrolment"):
             alert(
                 Action.ENROLMENT_VOIDED, "it brought back a lost erasure, which voided an enrolment"
             )
-        seen = {known.id for known in record.facts}
-        news = [known for known in offered.facts if known.id not in seen and not known.stamp]
+        seen = {entry.id for entry in record.facts}
+        news = [entry for entry in offered.facts if entry.id not in seen and not entry.stamp]
         if record.has_customer and not in_scope(terminal, record):
-            allowed = [known for known in news if _harmless(known, record)]
+            allowed = [entry for entry in news if _harmless(entry, record)]
             if len(allowed) < len(news):
                 self._note(Action.OUT_OF_SCOPE_CHANGE, terminal, record)
             news = allowed
         grown = record.merged(map(self._stamped, news))
         if news and _exceeds(grown.message(), FULL_RECORD_BYTES, FULL_RECORD_FACTS):
             # To refuse the offer would let one subject stop this terminal's sync for good.
-            if any(known.kind != "failures" for known in news):
+            if any(entry.kind != "failures" for entry in news):
                 alert(Action.RECORD_FULL, "its change to a full record was dropped")
             grown = record.merged(self._stamped(k) for k in news if k.kind == "failures")
-        record = self._with_rulings(terminal, grown, {known.id for known in news})
+        record = self._with_rulings(terminal, grown, {entry.id for entry in news})
         return self.store(before, record, failed_ago_ms=failed_ago_ms)
 
     def _with_rulings(self, terminal: Member, record: Record, arrived: set[bytes]) -> Record:
         """The first enrolment that nothing puts in doubt is the customer's; any other is held."""
         enrolments = record.of_kind("enrolment")
-        new = [known for known in enrolments if known.id in arrived]
-        ruled = next((known for known in enrolments if known.id == record.ruling.enrolment), None)
+        new = [entry for entry in enrolments if entry.id in arrived]
+        ruled = next((entry for entry in enrolments if entry.id == record.ruling.enrolment), None)
         # Lifting a suspension must not bring back, unseen, the enrolment that it stopped.
         doubted = ruled is not None and (
             record.suspends(ruled)
@@ -164,18 +164,18 @@ class RecordExchange:
         if doubted:
             record = self.ruled(record, b"", record.ruling.branches)
             self._note(Action.ENROLMENT_HELD, terminal, record)
-        for known in new:
-            scope = record.scope_for(known.samples)
+        for entry in new:
+            scope = record.scope_for(entry.samples)
             if (
                 doubted
                 or record.has_customer
-                or record.suspends(known)
-                or (self._require_specimen and not known.samples.card_checked)
+                or record.suspends(entry)
+                or (self._require_specimen and not entry.samples.card_checked)
                 or (record.ruling.branches and terminal.branch not in scope)
             ):
                 self._note(Action.ENROLMENT_HELD, terminal, record)
             else:
-                record = self.ruled(record, known.id, scope)
+                record = self.ruled(record, entry.id, scope)
         if doubted and not record.of_kind("suspension"):  # or a teller could enrol a third
             suspension = Suspension(
                 reason=SUSPENSION_REASON_SPECIMEN, at=self._vault.clock.moment()
@@ -183,8 +183,8 @@ class RecordExchange:
             record = self.stating(record, suspension=suspension)
         return record
 
-    def _stamped(self, known: FactEntry) -> FactEntry:
-        return known.stamped(self._state.stamp_key)
+    def _stamped(self, entry: FactEntry) -> FactEntry:
+        return entry.stamped(self._state.stamp_key)
 
     def _note(self, action: Action, terminal: Member, record: Record) -> int:
         entry = AuditEntry(action=action, actor=f"terminal:{terminal.name}", subject=record.subject)
@@ -197,41 +197,41 @@ def in_scope(terminal: Member, record: Record) -> bool:
 
 def view_for(terminal: Member, record: Record) -> Record:
     """Every terminal learns that a subject exists, so that none enrols it again. Few get ink."""
-    shown = {known.id for known in record.held if known.fact.author == terminal.id}
+    shown = {entry.id for entry in record.held if entry.fact.author == terminal.id}
     if allowed := in_scope(terminal, record):
         shown.add(record.ruling.enrolment)
     return record.keeping_ink(
-        lambda known: allowed if known.kind == "mark" else known.enrolment_id in shown
+        lambda entry: allowed if entry.kind == "mark" else entry.enrolment_id in shown
     )
 
 
-def _harmless(known: FactEntry, record: Record) -> bool:
+def _harmless(entry: FactEntry, record: Record) -> bool:
     """Whether a terminal outside the subject's scope may state this."""
-    if known.kind == "retirement":
-        retirement = known.fact.retirement
+    if entry.kind == "retirement":
+        retirement = entry.fact.retirement
         guarded = {record.ruling.enrolment}
         guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension")}
         return retirement.enrolment not in guarded and not retirement.marks_through
     # A suspension too, or an impostor would escape a card's mismatch by naming one branch.
-    return known.kind in ("enrolment", "failures", "mark", "suspension")
+    return entry.kind in ("enrolment", "failures", "mark", "suspension")
 
 
 def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
     return message.ByteSize() > size or len(message.facts) + len(message.respelt_facts) > facts
 
 
-def _check_content(known: FactEntry) -> None:
-    if not known.kind:
+def _check_content(entry: FactEntry) -> None:
+    if not entry.kind:
         raise InputError("a fact is of a kind that this hub does not know", "upgrade the hub first")
-    if known.kind in ("enrolment", "way"):
-        check_branches(known.samples.branches)
-        _check_tokens(known.samples.tokens, known.samples.count)
-    elif known.kind == "retirement":
-        check_branches(known.fact.retirement.branches)
-    elif known.kind == "mark" and len(known.fact.mark.fingerprint) > MAX_MARK_BYTES:
+    if entry.kind in ("enrolment", "way"):
+        check_branches(entry.samples.branches)
+        _check_tokens(entry.samples.tokens, entry.samples.count)
+    elif entry.kind == "retirement":
+        check_branches(entry.fact.retirement.branches)
+    elif entry.kind == "mark" and len(entry.fact.mark.fingerprint) > MAX_MARK_BYTES:
         raise InputError(f"a replay mark is at most {MAX_MARK_BYTES:,} bytes")
-    elif known.kind == "adaptation":
-        _check_tokens(known.fact.adaptation.tokens, 1)
+    elif entry.kind == "adaptation":
+        _check_tokens(entry.fact.adaptation.tokens, 1)
 
 
 def _check_tokens(packed: bytes, count: int) -> None:

@@ -2,66 +2,69 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from paraph.audit_actions import Action
 from paraph.errors import Damaged, InputError
-from paraph.hub.context import HubContext
-from paraph.roles import Caller
+from paraph.hub.context import HubContext, audit
 from paraph.rpc import paging
 from paraph.signature.classic.identification import Gallery, Sketch, same_signature
 from paraph.signature.codec import decode_token, unpack_tokens
 from paraph.signature.features import ink_samples
 from paraph.signature.template import MAX_ENROLLED
 from paraph.signature.token import Token
-from paraph.store.tables.subjects import SubjectRow
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import FactEntry, Record
 from paraph.subjects.state import unknown
-from paraph.v1 import identification_pb2 as api
 
-SERVICE = api.DESCRIPTOR.services_by_name["IdentificationService"]
 PAGE_S = 5.0
 
 
-class IdentificationService:
-    """The index is built at first use, and lives in memory only.
+@dataclass
+class Duplicates:
+    """What one page of a search found."""
+
+    pairs: list[tuple[str, str]] = field(default_factory=list)
+    searched: int = 0
+    unreadable: int = 0
+
+
+class DuplicateSearch:
+    """Finds lookalikes through an index that is built at first use, and lives in memory only.
 
     The vault is read a row at a time, outside any transaction, so syncing carries on meanwhile.
     """
 
-    def __init__(self, office: HubContext) -> None:
-        self._office = office
+    def __init__(self, hub: HubContext) -> None:
+        self._hub = hub
         self._lock = threading.Lock()
         self._gallery = Gallery()
         self._ways: dict[str, list[bytes]] = {}  # what each subject's sketches are of
         self._through_change = 0
 
-    def find_duplicates(
-        self, request: api.FindDuplicatesRequest, caller: Caller
-    ) -> api.FindDuplicatesResponse:
-        after, office = paging.position(request.page_token), self._office
-        subject = request.subject and check_subject(request.subject)
-        record = office.shelf.get(subject).record if subject else None
+    def find(self, subject: str, page: paging.Page, actor: str) -> Duplicates:
+        """With no subject, among everyone."""
+        hub, subject = self._hub, subject and check_subject(subject)
+        record = hub.subjects.get(subject).record if subject else None
         if record and not record.active:
             raise unknown(record)
-        give_up_at = time.monotonic() + PAGE_S
-        found = api.FindDuplicatesResponse()
+        found, give_up_at = Duplicates(), time.monotonic() + PAGE_S
         with self._lock:
             if not self._catch_up(give_up_at):
-                found.next_page_token = str(after)
+                page.next_token = str(page.after)
             elif record:
                 self._search(record, found, both_ways=True)
             else:
-                self._search_all(after, give_up_at, found)
-
-        with office.vault.transaction():
-            for place, pair in reversed(list(enumerate(found.pairs))):
-                # Either may have been erased while the search ran.
-                if not (self._current(pair.subject) and self._current(pair.other_subject)):
-                    del found.pairs[place]
+                rows = hub.vault.subjects.page(page.after, page.size, only="usable")
+                for stored in page.take(rows, lambda: time.monotonic() > give_up_at):
+                    if stored:
+                        self._search(Record.parse(stored.record), found, both_ways=False)
+                    else:
+                        found.unreadable += 1
+        with hub.vault.transaction():  # either of a pair may have been erased meanwhile
+            found.pairs = [pair for pair in found.pairs if all(map(self._current, pair))]
             detail = f"{found.searched} searched, {len(found.pairs)} found"
-            office.audit(Action.DUPLICATES, caller, subject, detail)
+            audit(hub, Action.DUPLICATES, actor, subject=subject, detail=detail)
         return found
 
     def forget_the_departed(self) -> None:
@@ -72,7 +75,7 @@ class IdentificationService:
 
     def _catch_up(self, give_up_at: float) -> bool:
         """Returns whether the index holds every change."""
-        subjects = self._office.vault.subjects
+        subjects = self._hub.vault.subjects
         while subjects.count_changes(self._through_change):
             for row in subjects.changes(self._through_change, paging.MAX_PAGE):
                 if row.stored:
@@ -94,25 +97,7 @@ class IdentificationService:
             if tokens := _enrolled(way):
                 self._gallery.put(_key(subject, way.id), Sketch.of(tokens))
 
-    def _search_all(self, after: int, give_up_at: float, found: api.FindDuplicatesResponse) -> None:
-        for row in self._usable_rows(after):
-            if row.stored:
-                self._search(Record.parse(row.stored.record), found, both_ways=False)
-            else:
-                found.unreadable += 1
-            if time.monotonic() > give_up_at:
-                found.next_page_token = str(row.position)
-                return
-
-    def _usable_rows(self, after: int) -> Iterator[SubjectRow]:
-        start = None
-        while start != after:
-            start = after
-            for row in self._office.vault.subjects.page(start, paging.MAX_PAGE, only="usable"):
-                after = row.position
-                yield row
-
-    def _search(self, record: Record, found: api.FindDuplicatesResponse, both_ways: bool) -> None:
+    def _search(self, record: Record, found: Duplicates, both_ways: bool) -> None:
         """A search of everyone looks only at later ids, so that it meets each pair once."""
         subject, signatures = canonical_id(record.subject), _signatures(record)
         if not signatures:
@@ -129,13 +114,12 @@ class IdentificationService:
                 theirs = self._current(other)
                 if theirs and any(same_signature(tokens, each) for each in _signatures(theirs)):
                     same.add(other)
-        for other in sorted(same):
-            found.pairs.add(subject=subject, other_subject=other)
+        found.pairs += [(subject, other) for other in sorted(same)]
 
     def _current(self, subject: str) -> Record | None:
         """The subject's record, if its template is still the one in the index."""
         try:
-            record = self._office.shelf.get(subject).record
+            record = self._hub.subjects.get(subject).record
         except Damaged:
             return None
         indexed = record.active and record.active.id in self._ways.get(subject, [])

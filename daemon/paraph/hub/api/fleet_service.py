@@ -1,0 +1,87 @@
+"""The RPCs about terminals and staff."""
+
+import asyncio
+
+from paraph import __version__
+from paraph.crypto.certificates import certificate_pem
+from paraph.errors import InputError
+from paraph.hub.admin.diagnosis import diagnose_running
+from paraph.hub.context import HubContext
+from paraph.hub.links import Links
+from paraph.hub.workflows.membership import Admissions
+from paraph.roles import Caller, Role
+from paraph.v1 import hub_pb2 as api
+from paraph.v1.maintenance_pb2 import DiagnoseRequest, DiagnoseResponse
+from paraph.v1.sync_pb2 import JoinRequest, JoinResponse
+
+
+class FleetService:
+    """HubService's RPCs about members, with Join and Diagnose."""
+
+    def __init__(self, hub: HubContext, links: Links) -> None:
+        self._hub, self._links, self._admissions = hub, links, Admissions(hub)
+
+    def get_fleet(self, request: api.GetFleetRequest, _: Caller) -> api.GetFleetResponse:
+        subjects = self._hub.vault.subjects
+        fleet = api.GetFleetResponse(
+            version=__version__,
+            address=self._hub.config.dialled_address,
+            templates=subjects.count("usable"),
+            held=subjects.count("held"),
+        )
+        for stored in self._hub.members.all():
+            if stored.member.role != Role.TERMINAL:
+                fleet.staff.append(stored.member)
+                continue
+            member = self._links.describe(stored.member)
+            member.changes_behind = subjects.count_changes(stored.complete_through)
+            member.unconfirmed_erasures = subjects.count_erasures(stored.complete_through)
+            fleet.terminals.append(member)
+        return fleet
+
+    def diagnose(self, request: DiagnoseRequest, caller: Caller) -> DiagnoseResponse:
+        fleet = self.get_fleet(api.GetFleetRequest(), caller)
+        return DiagnoseResponse(
+            findings=diagnose_running(self._hub.vault, fleet, deep=request.deep)
+        )
+
+    def invite(self, request: api.InviteRequest, caller: Caller) -> api.InviteResponse:
+        terms = request.name, request.branch, request.address, request.valid_s
+        return api.InviteResponse(code=self._admissions.invite(*terms, caller.actor))
+
+    async def join(self, request: JoinRequest, caller: Caller) -> JoinResponse:
+        proof = request.signing_key, request.certificate_request
+        stored, signing_certificate = await asyncio.to_thread(
+            self._admissions.join, *proof, caller, members_only=request.members_only
+        )
+        self._links.follow_members()
+        return JoinResponse(
+            tls_certificate=stored.tls_certificate,
+            signing_certificate=signing_certificate,
+            policy=self._hub.roster.policy,
+            hub_dials=bool(stored.member.address),
+        )
+
+    def issue(self, request: api.IssueRequest, caller: Caller) -> api.IssueResponse:
+        if request.branches and request.all_branches:
+            raise InputError("name some branches or ask for all, not both")
+        branches = request.branches if request.branches or request.all_branches else None
+        certificate = self._admissions.issue(
+            request.role, request.name, request.certificate_request, branches, caller.actor
+        )
+        return api.IssueResponse(
+            certificate=certificate_pem(certificate).decode(),
+            authority=self._hub.issuer.authority_pem.decode(),
+        )
+
+    async def revoke(self, request: api.RevokeRequest, caller: Caller) -> api.RevokeResponse:
+        revoked = await asyncio.to_thread(self._admissions.revoke, request.name, caller.actor)
+        self._links.follow_members()
+        return api.RevokeResponse(revoked=revoked)
+
+    async def trust(self, request: api.TrustRequest, caller: Caller) -> api.TrustResponse:
+        if request.all == bool(request.name):
+            raise InputError("name one terminal or person, or ask for all that wait")
+        trusted = await asyncio.to_thread(self._admissions.trust, request.name, caller.actor)
+        self._links.follow_members()
+        return api.TrustResponse(trusted=trusted)

@@ -1,0 +1,83 @@
+"""Whom the hub admits over TCP, held in memory."""
+
+from paraph.crypto.certificates import Unrecognised
+from paraph.hub.config import DAY_MS, HubConfig
+from paraph.hub.members import Members
+from paraph.roles import STAFF, Caller, Role
+from paraph.rpc.admission import (
+    FOREIGN,
+    REVOKED,
+    AwaitingTrust,
+    OtherBranch,
+    TerminalRevoked,
+    refuse_other_fleet,
+)
+from paraph.store.vault import Vault
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.store_pb2 import HubState, StoredMember
+from paraph.v1.sync_pb2 import Policy
+
+_LINK = "/paraph.v1.UplinkService/Link"
+# Every other RPC of the hub's own sees or changes the whole fleet.
+_FOR_ONE_BRANCH = ("/paraph.v1.HubService/GetSubject", "/grpc.")
+
+
+class Roster:
+    """The members' standing, and the policy that terminals are given. Every call consults it."""
+
+    def __init__(self, config: HubConfig, vault: Vault, state: HubState, members: Members) -> None:
+        self._config, self._vault, self._state, self._stored = config, vault, state, members
+        self._fleet_id = vault.signer.id
+        self.refresh()
+
+    def refresh(self) -> None:
+        """After any change to who is a member."""
+        with self._vault.transaction():
+            members = self._stored.all()
+            self._members = {stored.member.id: stored.member for stored in members}
+            self.policy = self._policy(members)
+
+    def admit(self, caller: Caller, path: str | None) -> None:
+        """`path` is None for a call to be passed on, whose branch is checked then."""
+        refuse_other_fleet(caller, self._fleet_id)
+        member = self._members.get(caller.id)
+        if caller.role is Role.INVITEE or (member is None and path == _LINK):
+            return  # joining looks up the invitation, and a link tells a manager of a stranger
+        if member is None or member.role != caller.role:
+            raise Unrecognised(FOREIGN)
+        require_standing(member)
+        if caller.role in STAFF and caller.branch and path and not path.startswith(_FOR_ONE_BRANCH):
+            raise OtherBranch(
+                f"{path.rpartition('/')[2]} on the hub reaches every branch, and this certificate "
+                "is limited",
+                "name a terminal of your branch, or ask head office",
+            )
+
+    def _policy(self, members: list[StoredMember]) -> Policy:
+        generation = self._stored.generation()
+        staff = [stored for stored in members if stored.member.role in STAFF]
+        # A terminal that finds itself among the revoked wipes its templates, so none that waits is.
+        refused = {stored.member.id for stored in members if stored.member.revoked}
+        refused |= {stored.member.id for stored in staff if stored.member.waiting}
+        current = {
+            s.member.id
+            for s in staff
+            if s.HasField("certified_in") and s.certified_in == generation
+        }
+        lease_days = self._config.lease_days
+        return Policy(
+            evidence_key=self._state.evidence_key,
+            lease_s=max(1, round(lease_days * DAY_MS / 1000)) if lease_days else 0,
+            revoked=sorted(refused),
+            require_specimen=self._config.require_specimen,
+            fleet=self._fleet_id,
+            generation=generation,
+            earlier_staff=sorted({stored.member.id for stored in staff} - current - refused),
+        )
+
+
+def require_standing(member: Member) -> None:
+    if member.revoked:
+        raise TerminalRevoked() if member.role == Role.TERMINAL else Unrecognised(REVOKED)
+    if member.waiting:
+        raise AwaitingTrust(member.name)

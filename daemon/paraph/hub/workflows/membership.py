@@ -1,0 +1,226 @@
+"""Letting terminals and staff in, and putting them out."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from paraph.audit_actions import Action
+from paraph.crypto import certificates
+from paraph.crypto.certificates import Holder
+from paraph.crypto.signing import JOIN, is_signed_by, key_id
+from paraph.errors import AlreadyExists, InputError, NotAllowed, NotFound
+from paraph.hub.config import DAY_MS
+from paraph.hub.context import HubContext, audit
+from paraph.hub.members import INVITATIONS
+from paraph.roles import LOCAL, STAFF, Caller, Role
+from paraph.rpc.admission import TerminalRevoked
+from paraph.settings import check_address
+from paraph.subjects.ids import check_branches, check_name
+from paraph.sync.membership import ANOTHER_HUB, join_code
+from paraph.v1.evidence_pb2 import ChainHead, Signed
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.store_pb2 import StoredInvitation, StoredMember
+from paraph.v1.sync_pb2 import Invitation
+
+MAX_STAFF_BRANCHES = 100
+MAX_INVITATION_S = 30 * 86_400
+
+# The code's certificate outlives it, so that a late user is told why rather than hung up on.
+_GRACE_MS = 90 * DAY_MS
+_INVITE_AGAIN = "make another with `paraph hub invite`"
+_NO_SUCH_MEMBER = "no terminal or person has that name; see `paraph hub status`"
+
+
+class Admissions:
+    """Invites, certifies, trusts and revokes terminals and staff."""
+
+    def __init__(self, hub: HubContext) -> None:
+        self._hub = hub
+
+    def invite(self, name: str, branch: str, address: str, valid_s: int, actor: str) -> str:
+        """Returns the join code."""
+        hub = self._hub
+        check_name(name, "a terminal's name")
+        if address:
+            check_address(address, "the terminal's address")
+        if valid_s > MAX_INVITATION_S:
+            raise InputError("a join code lasts 30 days at most")
+        namesakes = [stored.member for stored in self._namesakes(name, Role.TERMINAL)]
+        branch = check_name(branch or next((m.branch for m in namesakes), name), "a branch's name")
+        expiry = hub.vault.clock.unix_ms() + (valid_s * 1000 or DAY_MS)
+        holder, key = Holder(Role.INVITEE, name, _new_id()), certificates.new_key()
+        invitation = Invitation(
+            address=hub.config.dialled_address,
+            authority=hub.state.authority,
+            certificate=hub.issuer.certify(holder, key.public_key(), expiry + _GRACE_MS),
+            private_key=certificates.key_bytes(key),
+        )
+        terms = {"name": name, "branch": branch, "address": address, "valid_s": valid_s}
+        with hub.vault.transaction():
+            stored = StoredInvitation(request=terms, expiry_unix_ms=expiry)
+            hub.vault.state.put(INVITATIONS + holder.id, stored)
+            audit(hub, Action.INVITE, actor, detail=name)
+        return join_code(invitation)
+
+    def issue(
+        self, role: str, name: str, request_pem: str, branches: Sequence[str] | None, actor: str
+    ) -> bytes:
+        """Returns the certificate. No `branches` means all, and None leaves them to the hub."""
+        hub = self._hub
+        if role not in STAFF:
+            raise InputError("the role must be teller, manager or auditor")
+        member = Member(id=_new_id(), role=role, name=check_name(name, "the holder's name"))
+        key = certificates.requested_key(request_pem.encode(), Encoding.PEM)
+        if len(branches or ()) > MAX_STAFF_BRANCHES:
+            raise InputError(f"a certificate names at most {MAX_STAFF_BRANCHES} branches")
+        with hub.vault.transaction():
+            where = self._usual_branches(member) if branches is None else check_branches(branches)
+            member.branches.extend(where)
+            certified, generation = self._certified_name(member), hub.members.generation()
+            holder = Holder(role, certified, member.id, ",".join(where))
+            certificate = hub.issuer.certify(holder, key, hub.issuer.new_expiry())
+            member.certificate_expiry_unix_ms = certificates.expiry_unix_ms(certificate)
+            at = f" at {holder.branch}" if where else ""
+            audit(hub, Action.ISSUE, actor, detail=f"{role}:{certified}{at}")
+            stored = StoredMember(member=member, trusted_in=generation, certified_in=generation)
+            stored.certified_name = "" if certified == name else certified
+            hub.members.put_for_good(stored)
+        hub.roster.refresh()
+        return certificate
+
+    def _usual_branches(self, member: Member) -> list[str]:
+        """A renewal keeps the holder's branches."""
+        held = {tuple(s.member.branches) for s in self._hub.members.named(member.name)} - {()}
+        if not held and member.role != Role.TELLER:
+            return []
+        terminals = self._hub.members.terminals()
+        choices = held or {(s.member.branch,) for s in terminals if not s.member.revoked}
+        if len(choices) != 1:
+            raise InputError("say where this person works, with --branch or --all-branches")
+        return list(choices.pop())
+
+    def _certified_name(self, member: Member) -> str:
+        """A name is one person's until it is revoked. The next must not pass for that person."""
+        for stored in self._namesakes(member.name, member.role):
+            first = certificates.distinct_name(LOCAL, stored.member.id)
+            return stored.certified_name or (first if member.name == LOCAL else member.name)
+        members = self._hub.members
+        # After a loss, the hub cannot know which names it has given out.
+        if member.name == LOCAL or members.called(member.name) or members.generation():
+            return certificates.distinct_name(member.name, member.id)
+        return member.name
+
+    def trust(self, name: str, actor: str) -> list[Member]:
+        """With no name, all that wait."""
+        hub = self._hub
+        with hub.vault.transaction():
+            chosen = self._to_trust(name)
+            for stored in chosen:
+                member, waited = stored.member, stored.member.waiting
+                if name:
+                    if member.quarantined:
+                        stored.ClearField("audit_head")
+                    member.quarantined = False
+                    del member.alerts[:]
+                member.waiting, stored.trusted_in = False, hub.members.generation()
+                (hub.members.put_for_good if waited else hub.members.put)(stored)
+                audit(hub, Action.TRUST, actor, detail=member.name)
+        hub.roster.refresh()
+        return [stored.member for stored in chosen]
+
+    def _to_trust(self, name: str) -> list[StoredMember]:
+        living = [stored for stored in self._hub.members.all() if not stored.member.revoked]
+        # Two terminals share a name only if one was revoked, and the hub has lost which.
+        names = Counter(s.member.name for s in living if s.member.role == Role.TERMINAL)
+        if not name:
+            waiting = [s for s in living if s.member.waiting and not s.member.quarantined]
+            return [stored for stored in waiting if names[stored.member.name] < 2]
+        chosen = [s for s in living if name in (s.member.name, s.member.id)]
+        if not chosen:
+            raise NotFound(_NO_SUCH_MEMBER)
+        if any(s.member.waiting for s in chosen) and names[chosen[0].member.name] > 1:
+            raise AlreadyExists(
+                "two terminals have that name",
+                "revoke one by the id that `paraph hub status` shows",
+            )
+        return chosen
+
+    def join(
+        self, public_key: bytes, request: Signed, invitee: Caller, *, members_only: bool
+    ) -> tuple[StoredMember, bytes]:
+        """Returns the terminal, with its new TLS certificate, and its signing key's."""
+        hub, terminal_id = self._hub, key_id(public_key)
+        if not is_signed_by(public_key, JOIN, request):
+            raise InputError("the certificate request is not signed by the terminal's signing key")
+        key = certificates.requested_key(request.body, Encoding.DER)
+        with hub.vault.transaction():
+            if members_only and not hub.members.get(terminal_id):
+                raise AlreadyExists(ANOTHER_HUB)
+            asked = self._use_invitation(invitee.id, terminal_id).request
+            member = Member(
+                id=terminal_id, role=Role.TERMINAL, name=asked.name, branch=asked.branch
+            )
+            stored = hub.members.get(terminal_id) or StoredMember(
+                member=member,
+                signing_key=public_key,
+                audit_head=ChainHead(),
+                trusted_in=hub.members.generation(),
+            )
+            if stored.member.revoked:
+                raise TerminalRevoked
+            if (stored.member.name, stored.member.branch) != (asked.name, asked.branch):
+                raise AlreadyExists("this terminal has already joined under another name or branch")
+            if any(other.member.id != terminal_id for other in hub.members.named(asked.name)):
+                raise AlreadyExists("another terminal has this name", "revoke it, or pick another")
+            stored.member.address = asked.address
+            hub.issuer.certify_terminal(stored, key)
+            audit(hub, Action.JOIN, invitee.actor, detail=terminal_id)
+            hub.members.put_for_good(stored)
+        hub.roster.refresh()
+        signer = Holder(certificates.SIGNER, asked.name, terminal_id, asked.branch)
+        signing_key = Ed25519PublicKey.from_public_bytes(public_key)
+        return stored, hub.issuer.certify(signer, signing_key, None)
+
+    def _use_invitation(self, invitation_id: str, terminal_id: str) -> StoredInvitation:
+        vault = self._hub.vault
+        invitation = vault.state.get(INVITATIONS + invitation_id, StoredInvitation)
+        if invitation.used_by not in ("", terminal_id):
+            raise NotAllowed("this join code has been used", _INVITE_AGAIN)
+        if invitation.expiry_unix_ms < vault.clock.unix_ms():
+            raise NotAllowed("this join code has expired", _INVITE_AGAIN)
+        invitation.used_by = terminal_id
+        vault.state.put(INVITATIONS + invitation_id, invitation)
+        return invitation
+
+    def revoke(self, name: str, actor: str) -> list[Member]:
+        hub = self._hub
+        with hub.vault.transaction():
+            # Revoked ones too, so that the command can be run again for its list.
+            members = hub.members.called(name)
+            invitations = hub.vault.state.under(INVITATIONS, StoredInvitation)
+            codes = [key for key, each in invitations.items() if each.request.name == name]
+            if not members and not codes:
+                raise NotFound(_NO_SUCH_MEMBER)
+            for key in codes:
+                hub.vault.state.delete(key)
+            audit(hub, Action.REVOKE, actor, detail=name)
+            for stored in members:
+                if not stored.member.revoked:
+                    stored.member.revoked, stored.member.waiting = True, False
+                    hub.members.put_for_good(stored)
+        hub.roster.refresh()
+        return [stored.member for stored in members]
+
+    def _namesakes(self, name: str, role: str) -> list[StoredMember]:
+        namesakes = self._hub.members.named(name)
+        for stored in namesakes:
+            if stored.member.role != role:
+                raise AlreadyExists(f"a {stored.member.role} has that name", "revoke it first")
+        return namesakes
+
+
+def _new_id() -> str:
+    return os.urandom(16).hex()

@@ -1,0 +1,94 @@
+"""A manager's decisions about customers: held enrolments, scope and erasure."""
+
+import os
+from collections.abc import Sequence
+
+from paraph.audit_actions import Action
+from paraph.errors import Damaged, NotFound, NotReady
+from paraph.hub.context import HubContext, audit
+from paraph.hub.recovery import mend
+from paraph.subjects import edits
+from paraph.subjects.ids import canonical_id, check_subject
+from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState, unknown
+from paraph.sync.hub.record_exchange import EVERYWHERE
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.record_pb2 import Erasure
+from paraph.v1.store_pb2 import JournalEntry, StoredMember
+
+
+def load(hub: HubContext, subject: str) -> SubjectState:
+    try:
+        return hub.subjects.get(check_subject(subject))
+    except Damaged:
+        mend(hub)
+        return hub.subjects.get(subject)
+
+
+def resolve(
+    hub: HubContext, subject: str, enrolment: str, actor: str, *, approve: bool
+) -> SubjectState:
+    author = hub.vault.signer.id
+    with hub.vault.transaction():
+        before = load(hub, subject)
+        record = before.record
+        choices = record.held + ([] if approve else record.of_kind("suspension"))
+        held = next((known for known in choices if known.id.hex() == enrolment), None)
+        if held is None:
+            raise NotFound("no such enrolment is held for this subject", "see `paraph hub held`")
+        if approve:
+            if record.has_customer and record.ruling.enrolment != held.id:
+                record = edits.with_retired(record, author, record.ruling.enrolment)
+            record = edits.with_suspensions_lifted(record, author)
+            record = edits.with_failures_forgiven(record, author)
+            record = hub.records.ruled(record, held.id, record.scope_for(held.samples))
+        else:
+            record = hub.records.stamped(edits.with_retired(record, author, held.id))
+        action = Action.APPROVE if approve else Action.DISCARD
+        audit(hub, action, actor, subject=canonical_id(subject), detail=enrolment)
+        return hub.records.store(before, record)
+
+
+def set_scope(hub: HubContext, subject: str, branches: Sequence[str], actor: str) -> SubjectState:
+    with hub.vault.transaction():
+        before = load(hub, subject)
+        if not before.record.ruling.revision:  # a deleted template keeps its scope
+            raise unknown(before.record)
+        known = {stored.member.branch for stored in hub.members.terminals()}
+        if strangers := sorted(set(branches) - known):
+            raise NotFound(f"no terminal is in the branch {strangers[0][:64]!r}")
+        record = hub.records.ruled(before.record, before.record.ruling.enrolment, branches)
+        scope = " ".join(record.branches) or EVERYWHERE
+        audit(hub, Action.SCOPE, actor, subject=canonical_id(subject), detail=scope)
+        return hub.records.store(before, record)
+
+
+def erase(hub: HubContext, subject: str, actor: str) -> None:
+    with hub.vault.transaction():
+        before = load(hub, subject)
+        known = before.record.was_known
+        erasure = Erasure(nonce=os.urandom(8), at=hub.vault.clock.moment(), of_unknown=not known)
+        tombstone = hub.records.stating(before.record, erasure=erasure)
+        hub.records.store(before, tombstone)
+        detail = "" if known else "no customer had this id"
+        audit(hub, Action.ERASE, actor, subject=subject, detail=detail)
+        hub.journal.append(JournalEntry(tombstone=tombstone.message()))
+
+
+def yet_to_erase(hub: HubContext, subject: str) -> list[Member]:
+    """The terminals that have not confirmed the subject's erasure."""
+    erased_at = hub.vault.subjects.erased_at_change(subject)
+    if erased_at is None:
+        raise NotReady("this subject has not been erased")
+    return [s.member for s in hub.members.terminals() if s.complete_through < erased_at]
+
+
+def was_exposed(hub: HubContext, record: Record, terminal: StoredMember) -> bool:
+    member = terminal.member
+    if {EVERYWHERE, member.branch} & set(record.ruling.exposed_to):
+        return True
+    if any(known.fact.author == member.id for known in record.of_kind("enrolment")):
+        return True
+    # An erased subject's scope is gone, so assume the worst until the terminal confirms.
+    erased_at = record.era and hub.vault.subjects.erased_at_change(record.subject)
+    return bool(erased_at and erased_at > terminal.complete_through)
