@@ -11,6 +11,7 @@ from paraph.folder import HUB_CONFIG, MASTER_KEY, TERMINAL_CONFIG, VAULT
 from paraph.service.accounts import Account
 from paraph.store.clock import Clock
 from paraph.store.disk import Disk, room_in
+from paraph.store.replaced import replaced_vaults
 from paraph.v1.maintenance_pb2 import Finding
 
 _SWAPS = Path("/proc/swaps")
@@ -93,3 +94,12 @@ def check_listen(address: str | None) -> Iterator[Finding]:
         except OSError as error:
             detail = f"cannot listen on {address}: {error.strerror}"
             yield fault("config", detail, "stop what is using it, or change `listen`")
+
+
+def check_replaced(folder: Path) -> Iterator[Finding]:
+    if names := [path.name for path in replaced_vaults(folder)]:
+        yield warning(
+            "store",
+            f"a restore or repair set aside {', '.join(names)}, with customers' records",
+            "delete them once `paraph audit verify` passes and nothing is missing",
+        )

@@ -36,7 +36,7 @@ def journal_state(vault: Vault) -> JournalState:
 
 
 class Journal:
-    """One encrypted entry a line. Journals can be joined with `cat`.
+    """The file of what a restore must not undo: one encrypted entry a line, so `cat` joins two.
 
     The vault records how far the journal has got, which shows one that is behind the vault. A
     backup cannot vouch for what came after it, so a seal beside the file also records the time

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class Account(NamedTuple):
+    """A Unix user, and what file modes let it do."""
+
     name: str
     uid: int
     groups: frozenset[int]

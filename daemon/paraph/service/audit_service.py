@@ -19,44 +19,48 @@ _PAGE_BYTES = 2 << 20
 
 
 class AuditService:
+    """Serves its own chain and, on a hub, the `other_chains` of its terminals."""
+
     def __init__(
         self,
         vault: Vault,
         name: str,
-        other_chains: Callable[[Deletions], Iterable[api.ChainReport]] = lambda _: (),
+        other_chains: Callable[[Deletions], Iterable[api.ChainReport]] | None = None,
     ) -> None:
         self._vault, self._name, self._other_chains = vault, name, other_chains
 
     def list_audit(self, request: api.ListAuditRequest, caller: Caller) -> api.ListAuditResponse:
         response, size, dating = api.ListAuditResponse(), 0, Dating(self._vault.audit)
+        page, most = (
+            paging.Page(request.page_token, _ROWS_A_PAGE),
+            paging.page_size(request.page_size),
+        )
         rows = self._vault.audit.find(
             subject=request.subject,
             request_id=request.request_id,
-            beyond=paging.position(request.page_token) or None,
-            limit=_ROWS_A_PAGE,
+            beyond=page.after or None,
+            limit=page.size,
             newest_first=request.newest_first,
         )
-        for read, row in enumerate(rows, 1):
-            if row.record:
-                entry = AuditEntry.FromString(row.record.entry.body)
-                evidence = row.record.evidence if request.with_evidence else b""
-                wanted = request.author in ("", entry.author) and (
-                    evidence or not request.with_evidence
-                )
-                if wanted and not _overlaps(request, entry.at.unix_ms, entry.at.unix_ms):
-                    doubtful = bool(entry.evidence_sha256) and not entry.at.trusted
-                    bounds = dating.bounds_unix_ms(entry) if doubtful else None
-                    wanted = bounds is not None and _overlaps(request, *bounds)
-                    response.doubtful_records += doubtful and not bounds
-                if wanted:
-                    response.entries.add(
-                        entry=entry, evidence=evidence, held=bool(row.record.evidence)
-                    )
-                    size += len(evidence)
-            full = len(response.entries) == paging.page_size(request.page_size)
-            if full or size >= _PAGE_BYTES or read == _ROWS_A_PAGE:
-                response.next_page_token = str(row.id)
-                break
+
+        def is_full() -> bool:
+            return len(response.entries) == most or size >= _PAGE_BYTES
+
+        for record in filter(None, page.take(((row.id, row.record) for row in rows), is_full)):
+            entry = AuditEntry.FromString(record.entry.body)
+            evidence = record.evidence if request.with_evidence else b""
+            wanted = request.author in ("", entry.author) and (
+                evidence or not request.with_evidence
+            )
+            if wanted and not _overlaps(request, entry.at.unix_ms, entry.at.unix_ms):
+                doubtful = bool(entry.evidence_sha256) and not entry.at.trusted
+                bounds = dating.bounds_unix_ms(entry) if doubtful else None
+                wanted = bounds is not None and _overlaps(request, *bounds)
+                response.doubtful_records += doubtful and not bounds
+            if wanted:
+                response.entries.add(entry=entry, evidence=evidence, held=bool(record.evidence))
+                size += len(evidence)
+        response.next_page_token = page.next_token
         if request.with_evidence and response.entries:  # if this fails, nothing is given out
             self._vault.audit.note_export(caller.actor, [each.entry for each in response.entries])
         return response
@@ -64,7 +68,8 @@ class AuditService:
     def verify_audit(self, _: api.VerifyAuditRequest, caller: Caller) -> api.VerifyAuditResponse:
         deletions = Deletions(self._vault.signer.id)
         own = self.own_chain(deletions)
-        return api.VerifyAuditResponse(chains=[own, *self._other_chains(deletions)])
+        others = self._other_chains(deletions) if self._other_chains else ()
+        return api.VerifyAuditResponse(chains=[own, *others])
 
     def note_backup(self, request: api.NoteBackupRequest, caller: Caller) -> api.NoteBackupResponse:
         detail = "with the master key" if request.with_key else ""

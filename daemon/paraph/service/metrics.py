@@ -20,6 +20,8 @@ _VERDICTS = ("accepted", "inconclusive", "rejected", "retry", "replay")
 
 
 class Reading(NamedTuple):
+    """One sample of a metric."""
+
     name: str
     help: str
     value: float
@@ -30,7 +32,7 @@ Readings = Callable[[], Iterable[Reading]]
 
 
 class MetricsFile:
-    """By default in the unit's runtime folder, which is in memory."""
+    """Keeps the file current: by default in the unit's runtime folder, which is in memory."""
 
     def __init__(self, vault: Vault, configured: str | None, readings: Readings) -> None:
         self._path = vault.folder / configured if configured else None

@@ -49,7 +49,7 @@ class _Failures:
 
 
 class Supervisor:
-    """Work that returns is finished. Work that raises runs again, so it needs no retry loop."""
+    """Runs a daemon's background work. Work that returns is finished; if it raises, it reruns."""
 
     def __init__(self) -> None:
         self._tasks: dict[str, asyncio.Task[None]] = {}

@@ -28,10 +28,17 @@ class SubjectState(NamedTuple):
     def parse(cls, stored: StoredSubject) -> Self:
         adapted_at_ms = stored.adapted_at_ms if stored.HasField("adapted_at_ms") else None
         pending = stored.pending if stored.HasField("pending") else None
-        return cls(Record.parse(stored.record), stored.failed_at_ms, adapted_at_ms, pending)
+        failed_at_ms = stored.failed_at_ms - stored.failed_before_start_ms
+        return cls(Record.parse(stored.record), failed_at_ms, adapted_at_ms, pending)
 
     def stored(self) -> StoredSubject:
-        return StoredSubject(**self._asdict() | {"record": self.record.message()})
+        return StoredSubject(
+            record=self.record.message(),
+            failed_at_ms=max(0, self.failed_at_ms),
+            failed_before_start_ms=max(0, -self.failed_at_ms),
+            adapted_at_ms=self.adapted_at_ms,
+            pending=self.pending,
+        )
 
     def locked_for_ms(self, now_ms: int) -> int:
         return subject_wait_ms(self.record.failures, self.failed_at_ms, now_ms)

@@ -7,7 +7,6 @@ from pathlib import Path
 from paraph.crypto.certificates import expiry_unix_ms
 from paraph.doctor import host_checks, vault_checks
 from paraph.doctor.findings import fault, fault_from, ok, warning
-from paraph.doctor.replaced_check import check_replaced
 from paraph.errors import ParaphError
 from paraph.folder import HUB_CONFIG
 from paraph.hub.admin.initialise import HUB_STATE
@@ -65,7 +64,7 @@ def _check_folder(folder: Path, clock: Clock, *, running: bool) -> Iterator[Find
         yield from host_checks.check_listen(None if running else config.listen)
     yield from host_checks.check_permissions(folder, manager_group=group)
     yield host_checks.check_clock(clock)
-    yield from check_replaced(folder)
+    yield from host_checks.check_replaced(folder)
 
 
 def _tellers_of_no_branch(vault: Vault) -> list[str]:

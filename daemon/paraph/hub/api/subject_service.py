@@ -11,12 +11,17 @@ from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc import paging
 from paraph.rpc.admission import OtherBranch
+from paraph.service.template_info import template_info
 from paraph.store.sqlite.replaced import still_holding
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState, UnknownSubject
 from paraph.v1 import hub_pb2 as api
-from paraph.v1.identification_pb2 import FindDuplicatesRequest, FindDuplicatesResponse
+from paraph.v1.identification_pb2 import (
+    DuplicatePair,
+    FindDuplicatesRequest,
+    FindDuplicatesResponse,
+)
 from paraph.v1.terminal_pb2 import TemplateInfo
 
 
@@ -30,13 +35,15 @@ class SubjectService:
         state = subjects.load(self._hub, request.subject)
         if not caller.works_at(state.record.branches):
             raise OtherBranch("this customer is limited to other branches than this certificate's")
-        return api.GetSubjectResponse(template=self._hub.subjects.describe(state))
+        return api.GetSubjectResponse(template=template_info(self._hub.subjects, state))
 
     def list_held(self, request: api.ListHeldRequest, _: Caller) -> api.ListHeldResponse:
         page = paging.Page(request.page_token, paging.DEFAULT_PAGE)
         rows = page.take(self._hub.vault.subjects.page(page.after, page.size, only="held"))
         states = map(SubjectState.parse, filter(None, rows))
-        held = [self._hub.subjects.describe(each) for each in states if each.record.needs_manager]
+        held = [
+            template_info(self._hub.subjects, each) for each in states if each.record.needs_manager
+        ]
         return api.ListHeldResponse(templates=held, next_page_token=page.next_token)
 
     def resolve(self, request: api.ResolveRequest, caller: Caller) -> api.ResolveResponse:
@@ -77,7 +84,7 @@ class SubjectService:
         page = paging.Page(request.page_token, paging.MAX_PAGE)
         found = self._duplicates.find(request.subject, page, caller.actor)
         return FindDuplicatesResponse(
-            pairs=[{"subject": one, "other_subject": other} for one, other in found.pairs],
+            pairs=[DuplicatePair(subject=one, other_subject=other) for one, other in found.pairs],
             searched=found.searched,
             unreadable=found.unreadable,
             next_page_token=page.next_token,
@@ -101,6 +108,6 @@ class SubjectService:
 
     def _template(self, state: SubjectState) -> TemplateInfo | None:
         try:
-            return self._hub.subjects.describe(state)
+            return template_info(self._hub.subjects, state)
         except UnknownSubject:
             return None

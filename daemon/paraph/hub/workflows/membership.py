@@ -58,9 +58,9 @@ class Admissions:
             certificate=hub.issuer.certify(holder, key.public_key(), expiry + _GRACE_MS),
             private_key=certificates.key_bytes(key),
         )
-        terms = {"name": name, "branch": branch, "address": address, "valid_s": valid_s}
+        stored = StoredInvitation(expiry_unix_ms=expiry)
+        stored.request.name, stored.request.branch, stored.request.address = name, branch, address
         with hub.vault.transaction():
-            stored = StoredInvitation(request=terms, expiry_unix_ms=expiry)
             hub.vault.state.put(INVITATIONS + holder.id, stored)
             audit(hub, Action.INVITE, actor, detail=name)
         return join_code(invitation)

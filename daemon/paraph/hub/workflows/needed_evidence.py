@@ -25,12 +25,12 @@ def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[st
 
 def _sources(record: Record, history: Sequence[AuditEntry]) -> Iterator[AuditEntry]:
     """A fact and its entry are made in one transaction, so they are nearest in running time."""
-    for known in record.facts:
-        fact = known.fact
-        if known.kind == "adaptation":
+    for each in record.facts:
+        fact = each.fact
+        if each.kind == "adaptation":
             at, candidates = fact.adaptation.at, [*filter(_adapts, history)]
-        elif known.kind in ("enrolment", "way"):
-            at = fact.way.samples.at if known.kind == "way" else fact.enrolment.at
+        elif each.kind in ("enrolment", "way"):
+            at = fact.way.samples.at if each.kind == "way" else fact.enrolment.at
             candidates = [*filter(_enrols, history)]
         else:
             continue

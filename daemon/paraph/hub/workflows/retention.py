@@ -208,7 +208,7 @@ class Retention:
 
     def _is_erased(self, subject: str) -> bool:
         state = self._hub.subjects.get_unless_damaged(subject)
-        kinds = {known.kind for known in state.record.facts} if state else set()
+        kinds = {each.kind for each in state.record.facts} if state else set()
         return "erasure" in kinds and not kinds & {"enrolment", "retirement", "suspension"}
 
     def _was_ordered(self, subject: str) -> bool:

@@ -33,7 +33,7 @@ def resolve(
         before = load(hub, subject)
         record = before.record
         choices = record.held + ([] if approve else record.of_kind("suspension"))
-        held = next((known for known in choices if known.id.hex() == enrolment), None)
+        held = next((each for each in choices if each.id.hex() == enrolment), None)
         if held is None:
             raise NotFound("no such enrolment is held for this subject", "see `paraph hub held`")
         if approve:
@@ -87,7 +87,7 @@ def was_exposed(hub: HubContext, record: Record, terminal: StoredMember) -> bool
     member = terminal.member
     if {EVERYWHERE, member.branch} & set(record.ruling.exposed_to):
         return True
-    if any(known.fact.author == member.id for known in record.of_kind("enrolment")):
+    if any(each.fact.author == member.id for each in record.of_kind("enrolment")):
         return True
     # An erased subject's scope is gone, so assume the worst until the terminal confirms.
     erased_at = record.era and hub.vault.subjects.erased_at_change(record.subject)

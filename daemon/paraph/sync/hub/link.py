@@ -19,6 +19,8 @@ _LOST = "the terminal's link was lost during the call"
 
 
 class HubLink:
+    """One terminal's open link."""
+
     def __init__(self, wire: Wire[TerminalFrame]) -> None:
         self._wire = wire
         self._ids = itertools.count(1)

@@ -34,7 +34,7 @@ _TOKENS = ("enrolment", "way", "adaptation")
 
 
 class RecordExchange:
-    """Call it inside a transaction."""
+    """Takes terminals' facts, rules on their enrolments, and stamps both, in a transaction."""
 
     def __init__(self, vault: Vault, state: HubState, *, require_specimen: bool = False) -> None:
         self._require_specimen = require_specimen

@@ -14,7 +14,6 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from paraph.crypto.certificates import expiry_unix_ms
 from paraph.doctor import host_checks, vault_checks
 from paraph.doctor.findings import fault, fault_from, ok, warning
-from paraph.doctor.replaced_check import check_replaced
 from paraph.errors import ParaphError, StoreFault
 from paraph.folder import TERMINAL_CONFIG
 from paraph.pad.link import UDEV_RULES, Bus
@@ -69,7 +68,7 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
 def _check_folder(folder: Path, clock: Clock) -> tuple[Config | None, list[Finding]]:
     """The configuration is read afresh, as the next start will read it."""
     findings = [host_checks.check_clock(clock)]
-    findings += check_replaced(folder)
+    findings += host_checks.check_replaced(folder)
     try:
         config = load_config(folder)
         load_profile(config.pad, folder / SITE_PROFILES)
