@@ -11,7 +11,7 @@ from paraph.folder import HUB_CONFIG, MASTER_KEY, TERMINAL_CONFIG, VAULT
 from paraph.service.accounts import Account
 from paraph.store.clock import Clock
 from paraph.store.disk import Disk, room_in
-from paraph.store.replaced import replaced_vaults
+from paraph.store.sqlite.replaced import replaced_vaults
 from paraph.v1.maintenance_pb2 import Finding
 
 _SWAPS = Path("/proc/swaps")
