@@ -22,7 +22,7 @@ class Database(ABC):
     def __init__(self) -> None:
         self.commit_watchers: list[Callable[[], object]] = []
         self.memo: dict[str, bytes] = {}  # forgotten when the transaction ends
-        self.at_commit: dict[str, Callable[[str], None]] = {}  # each is given its own key
+        self._batches: dict[str, tuple[Callable[[list[Any]], object], list[Any]]] = {}
         self._lock = threading.RLock()
         self._in_transaction = self._wrote = self._draining = self._scrub = False
         self._afterwards: list[Callable[[], object]] = []
@@ -82,14 +82,18 @@ class Database(ABC):
             self._in_transaction = True
             try:
                 yield
-                for name, write in self.at_commit.items():
-                    write(name)
+                for work, batch in self._batches.values():
+                    work(batch)
                 changed = self._commit()
             except BaseException:
                 self._roll_back()
                 self._end(changed=False)
                 raise
             self._end(changed=changed)
+
+    def batch_at_commit(self, name: str, work: Callable[[list[Any]], object]) -> list[Any]:
+        """The list of that name, which `work` is given at the end of the open transaction."""
+        return self._batches.setdefault(name, (work, []))[1]
 
     def afterwards(self, work: Callable[[], object]) -> None:
         """Do this in a transaction of its own, once any that is open has ended, in either way."""
@@ -103,7 +107,7 @@ class Database(ABC):
     def _end(self, *, changed: bool) -> None:
         self._in_transaction = self._wrote = False
         self.memo.clear()
-        self.at_commit.clear()
+        self._batches.clear()
         committed, self._once_committed = self._once_committed, []
         if changed:
             for work in (*committed, self._tidy, *self.commit_watchers):

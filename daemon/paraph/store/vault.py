@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -16,10 +17,9 @@ from paraph.store.clock import Clock
 from paraph.store.database import FORMAT_VERSION, Database
 from paraph.store.disk import Disk
 from paraph.store.migrations import migrate
-from paraph.store.sqlite.database import SqliteDatabase, check_pages
-from paraph.store.tables.attempts import Attempts
+from paraph.store.sqlite.database import SqliteDatabase, check_pages, draft_of
+from paraph.store.tables.attempts import Attempts, RecentAttempts
 from paraph.store.tables.audit import Audit
-from paraph.store.tables.recent import RecentAttempts
 from paraph.store.tables.state import State, Tables
 from paraph.store.tables.subjects import Subjects
 from paraph.v1.evidence_pb2 import AuditEntry
@@ -115,17 +115,12 @@ def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None
         index_key=os.urandom(KEY_BYTES),
         signing_key=os.urandom(KEY_BYTES),
     )
-    draft = folder / f".{VAULT}.new"
-    draft.unlink(missing_ok=True)
-    db = SqliteDatabase(draft, create=FORMAT_VERSION)
-    try:
-        with db.transaction():
+    with draft_of(folder / VAULT) as draft:
+        with closing(SqliteDatabase(draft, create=FORMAT_VERSION)) as db, db.transaction():
             write_keyring(db, master.secrets[-1], keyring)
             for name, message in state.items():
                 State(Tables(db, Cipher(keyring.data_keys), b"", None)).put(name, message)
-    finally:
-        db.close()
-    put_in_place(draft, folder / VAULT)
+        put_in_place(draft, folder / VAULT)
 
 
 def read_keyring(db: Database, master: MasterKey) -> tuple[Keyring, bytes]:

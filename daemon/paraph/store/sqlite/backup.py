@@ -16,7 +16,7 @@ from paraph.crypto.master_key import (
 )
 from paraph.errors import AlreadyExists, Damaged, FileDamaged, InputError, ParaphError, WrongKey
 from paraph.folder import VAULT, locked, put_in_place, require, write_durably
-from paraph.store.sqlite.database import SqliteDatabase, connect, remove_with_logs, translated
+from paraph.store.sqlite.database import SqliteDatabase, connect, draft_of, translated
 from paraph.store.sqlite.replaced import REPLACED, next_replaced
 from paraph.store.vault import Kind, read_keyring, write_keyring
 from paraph.v1.store_pb2 import Keyring
@@ -41,10 +41,10 @@ def back_up(
     settings = require(folder, config).read_bytes()
     if key_target and key_target.resolve() == target.resolve():
         raise InputError("the backup and its key need a file each")
-    draft = target.with_name(f".{target.name}.new")
     with ExitStack() as stack:
         for path in filter(None, (target, key_target)):
             stack.enter_context(_reserved(path))
+        draft = stack.enter_context(draft_of(target))
         copy = stack.enter_context(_copy(folder / VAULT, draft, FileDamaged()))
         _label(copy, settings)
         copy.execute("CREATE TABLE backup_files (name TEXT, data BLOB)")
@@ -83,8 +83,7 @@ def restoring(
         folder.mkdir(parents=True)
         folder.chmod(0o711)
     damaged = Damaged(f"{source} is damaged", "try another backup")
-    draft = folder / f".{VAULT}.new"
-    with locked(folder), _copy(source, draft, damaged) as copy:
+    with locked(folder), draft_of(folder / VAULT) as draft, _copy(source, draft, damaged) as copy:
         if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'backup'").fetchone():
             (settings,) = copy.execute("SELECT config FROM backup").fetchone()
             copy.execute("DROP TABLE backup")
@@ -193,7 +192,6 @@ def _keyring(path: Path, master: MasterKey) -> Keyring | None:
 
 @contextmanager
 def _copy(source: Path, draft: Path, damaged: Damaged) -> Iterator[sqlite3.Connection]:
-    remove_with_logs(draft)
     draft.touch(0o600)
     try:
         with (
@@ -208,5 +206,3 @@ def _copy(source: Path, draft: Path, damaged: Damaged) -> Iterator[sqlite3.Conne
             yield copy
     except FileDamaged:
         raise damaged from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -160,9 +160,16 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
     return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
 
-def remove_with_logs(path: Path) -> None:
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A free name for the file that will replace `path`. What is left under it is removed."""
+    draft = path.with_name(f".{path.name}.new")
     for suffix in ("", "-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+        Path(f"{draft}{suffix}").unlink(missing_ok=True)
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def check_pages(path: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists, Damaged
 from paraph.folder import VAULT, put_in_place
-from paraph.store.sqlite.database import SqliteDatabase, remove_with_logs, translated
+from paraph.store.sqlite.database import SqliteDatabase, draft_of, translated
 from paraph.store.vault import Kind, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -19,16 +19,12 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     """Returns how many rows each table lost. The caller holds the folder's lock."""
     if (folder / KEPT).exists():
         raise AlreadyExists(f"{folder / KEPT} is from an earlier repair", "move or delete it first")
-    draft = folder / f".{VAULT}.new"
-    remove_with_logs(draft)
-    try:
+    with draft_of(folder / VAULT) as draft:
         lost = salvage(folder / VAULT, draft)
         (folder / KEPT).hardlink_to(folder / VAULT)
         for suffix in ("-wal", "-shm"):  # left if a backup is reading; they are the old file's
             Path(f"{folder / VAULT}{suffix}").unlink(missing_ok=True)
         put_in_place(draft, folder / VAULT)
-    finally:
-        draft.unlink(missing_ok=True)
     with closing(Vault(folder, kind)) as vault, vault.transaction():
         if "changes" in lost:
             vault.subjects.mark_all_changed()

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import cast
@@ -53,25 +54,13 @@ def follow_in_replaced(vault: Vault, before: Record, after: Record) -> None:
     """Call it in the transaction that changes a record. What that gives up, they give up too."""
     dropped = before.enrolment_ids - after.enrolment_ids
     if after.era != before.era or dropped:
+        # Before the commit, so that a crash cannot come between the two.
         with vault.transaction():
-            follower = vault.db.at_commit.setdefault(REPLACED, _Follower(vault))
-            assert isinstance(follower, _Follower)
-            follower.changes.append((after, dropped))
+            vault.db.batch_at_commit(REPLACED, partial(_follow, vault)).append((after, dropped))
 
 
-class _Follower:
-    """It runs before the commit, so that a crash cannot come between the two."""
-
-    def __init__(self, vault: Vault) -> None:
-        self._vault = vault
-        self.changes: list[tuple[Record, set[bytes]]] = []
-
-    def __call__(self, _: str) -> None:
-        def follow(old: Vault) -> None:
-            for record, dropped in self.changes:
-                _give_up(old, record, dropped)
-
-        change_each(self._vault, follow)
+def _follow(vault: Vault, changes: list[tuple[Record, set[bytes]]]) -> None:
+    change_each(vault, lambda old: [_give_up(old, *change) for change in changes])
 
 
 def clear_replaced(vault: Vault) -> None:
@@ -86,7 +75,7 @@ def clear_replaced(vault: Vault) -> None:
     change_each(vault, clear)
 
 
-def change_each(vault: Vault, change: Callable[[Vault], None]) -> None:
+def change_each(vault: Vault, change: Callable[[Vault], object]) -> None:
     for path in replaced_vaults(vault.folder):
         try:
             with _opened(vault, path) as old, old.transaction():

@@ -1,4 +1,4 @@
--- Format 1. Later formats add to it, in migrations/.
+-- Format 1. Later formats add to it, in format_N.sql.
 -- Every `data`, `entry` and `evidence` column is encrypted. Every `key` is a keyed hash.
 
 CREATE TABLE state (

@@ -80,7 +80,7 @@ class State:
         """For a message that a batch changes many times. `get` sees it at once; `under` may not."""
         with self._db.transaction():
             self._db.memo[name] = message.SerializeToString()
-            self._db.at_commit[name] = self._write
+            self._db.batch_at_commit(name, lambda _: self._write(name))
 
     def delete(self, name: str) -> None:
         with self._db.transaction():

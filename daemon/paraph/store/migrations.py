@@ -1,9 +1,14 @@
-"""What format 2 changes in the rows of format 1."""
+"""Bringing a vault, or a restored backup, from the format it has to the current one.
+
+A format's new tables are in `format_N.sql`, and each change to stored rows is a step here. A step
+must not append to the audit chain: in a restored backup, that would fork it.
+"""
 
 from typing import TYPE_CHECKING
 
 from paraph.crypto.cipher import keyed_name
 from paraph.errors import Damaged
+from paraph.store.database import FORMAT_VERSION
 from paraph.store.deletions import EXPIRED_IN_FORMAT_1
 from paraph.store.tables.integrity_index import IntegrityIndex
 from paraph.subjects import edits
@@ -19,7 +24,18 @@ if TYPE_CHECKING:
     from paraph.store.vault import Vault
 
 
-def refile_entries(vault: "Vault") -> None:
+def migrate(vault: "Vault") -> None:
+    """One transaction a format, so a vault is never between two."""
+    steps = {2: (_join_twin_ids, _refile_entries, _note_expired_evidence)}
+    for version in range(vault.db.format_version() + 1, FORMAT_VERSION + 1):
+        with vault.transaction():
+            vault.db.extend_to(version)
+            for step in steps[version]:
+                step(vault)
+            vault.scrub_after_commit()
+
+
+def _refile_entries(vault: "Vault") -> None:
     """Audit entries are filed under their subject's canonical id."""
     db, tables = vault.db, vault.tables
     for (key,) in db.rows("SELECT DISTINCT subject_key FROM audit WHERE subject_key IS NOT NULL"):
@@ -32,14 +48,14 @@ def refile_entries(vault: "Vault") -> None:
             db.rows("UPDATE audit SET subject_key = ? WHERE subject_key = ?", new_key, key)
 
 
-def note_expired_evidence(vault: "Vault") -> None:
+def _note_expired_evidence(vault: "Vault") -> None:
     """Note how far evidence had expired unaudited, so that it is not called missing."""
     for stored in vault.state.under("member/", StoredMember).values():
         if through := stored.expired_sequence:
             vault.state.put(EXPIRED_IN_FORMAT_1 + stored.member.id, Mark(through=through))
 
 
-def join_twin_ids(vault: "Vault") -> None:
+def _join_twin_ids(vault: "Vault") -> None:
     """Ids that look the same are one customer, and a card's mismatch holds everywhere."""
     respelt, pending = [], []
     for stored in filter(None, vault.subjects.every()):
