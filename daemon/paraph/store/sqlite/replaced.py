@@ -60,7 +60,11 @@ def follow_in_replaced(vault: Vault, before: Record, after: Record) -> None:
 
 
 def _follow(vault: Vault, changes: list[tuple[Record, set[bytes]]]) -> None:
-    change_each(vault, lambda old: [_give_up(old, *change) for change in changes])
+    def follow(old: Vault) -> None:
+        for record, dropped in changes:
+            _give_up(old, record, dropped)
+
+    change_each(vault, follow)
 
 
 def clear_replaced(vault: Vault) -> None:
