@@ -25,6 +25,7 @@ from paraph.service.supervisor import Supervisor
 from paraph.signature.codec import pack_tokens
 from paraph.subjects.record import Record
 from paraph.terminal import app as in_process
+from paraph.terminal.workflows.joining import join
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.hub_pb2 import InviteRequest
 from paraph.v1.record_pb2 import Enrolment
@@ -145,17 +146,19 @@ async def crowd(folder: Path, count: int) -> Row:
         for number in range(count):
             terminal = in_process.Terminal(Terminal(folder / f"t{number}").init().folder)
             code = hub.manager.Invite(InviteRequest(name=f"t{number}")).code
-            await terminal.uplink.join_hub(api.JoinHubRequest(code=code), MANAGER)
-            record = Record(f"customer-{number}").stating(terminal.place.id, enrolment=enrolment())
+            await join(terminal.context, code)
+            record = Record(f"customer-{number}").stating(
+                terminal.context.id, enrolment=enrolment()
+            )
             with terminal.vault.transaction():
-                terminal.place.shelf.put(None, record)
+                terminal.context.subjects.put(None, record)
             terminals.append(terminal)
 
         hub.stop().start()
         start = time.perf_counter()
         supervisor = Supervisor()
         for terminal in terminals:
-            supervisor.start(terminal.place.id, terminal.uplink.keep_dialling)
+            supervisor.start(terminal.context.id, terminal.uplink.keep_dialling)
         behind = terminals
         while behind := [t for t in behind if t.vault.subjects.count("usable") < count]:
             await asyncio.sleep(0.5)

@@ -8,6 +8,8 @@ LOCAL = "local"  # the name of whoever calls over a Unix socket
 
 
 class Role(StrEnum):
+    """What a certificate or a socket entitles its holder to."""
+
     TELLER = "teller"
     MANAGER = "manager"
     AUDITOR = "auditor"
@@ -17,6 +19,8 @@ class Role(StrEnum):
 
 
 class Caller(NamedTuple):
+    """The authenticated maker of one call."""
+
     role: Role
     name: str
     id: str = ""

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from paraph.hub.config import HubConfig
-from paraph.terminal.config import Config as TerminalConfig
+from paraph.terminal.config import TerminalConfig
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
 

@@ -114,16 +114,16 @@ def test_progress_that_is_never_read_neither_piles_up_nor_stops_the_work():
             return "signed"
 
     async def stalled_reader():
-        station, received = PadScheduler(Fidget(), 1), []
+        scheduler, received = PadScheduler(Fidget(), 1), []
 
         async def report(progress):
             received.append(progress)
-            while station.busy:
+            while scheduler.busy:
                 await asyncio.sleep(0.01)
 
-        return await station.run(lambda session: session.capture(Prompt()), report), received
+        return await scheduler.run(lambda session: session.capture(Prompt()), report), received
 
     result, received = asyncio.run(stalled_reader())
     assert result == "signed"
     assert len(received) <= 65
-    assert received[-1].stage == api.STAGE_WAITING
+    assert not received[-1].signing

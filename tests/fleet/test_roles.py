@@ -40,6 +40,7 @@ READ = {"GetTemplate", "ListTemplates", "ListAttempts", "GetStatus", "GetSubject
 COUNTER = {"Enroll", "Verify", "GetReceipt", "Sync", "Play", "GetScreen", "MovePen"}
 OVERSIGHT = {"ListAudit", "VerifyAudit", "GetFleet", "ListExposed", "ListHeld", "GetErasure"}
 OVERSIGHT |= {"Diagnose", "Identify", "FindDuplicates", "ListHolds"}
+HUB_ONLY = {"HubService", "IdentificationService", "RetentionService", "UplinkService"}
 MACHINES = {
     "/paraph.v1.UplinkService/Join": "invitee",
     "/paraph.v1.UplinkService/Link": "terminal",
@@ -115,9 +116,11 @@ def test_every_rpc_checks_the_role_in_a_certificate(site, role):
 
 @pytest.mark.parametrize("role", ["teller", "manager"])
 def test_every_rpc_checks_the_role_of_a_socket(site, role):
-    for path in METHODS:
+    for path, method in METHODS.items():
         expected = "INVALID_ARGUMENT" if may(role, path) else "PERMISSION_DENIED"
-        assert status_of(site.north.channel(role), path) in (expected, "UNIMPLEMENTED"), path
+        if method.containing_service.name in HUB_ONLY:
+            expected = "UNIMPLEMENTED"
+        assert status_of(site.north.channel(role), path) == expected, path
 
 
 def test_tcp_admits_no_one_without_a_role_from_this_authority(site):

@@ -103,11 +103,11 @@ def test_failures_add_up_across_the_fleet(north, south):
     for branch in (north, north, north, south, south):
         branch.fail("a")
     sync(north, south, north)
-    assert north.place.shelf.locked_for_ms(north.place.shelf.get("a")) == 60_000
+    assert north.context.subjects.locked_for_ms(north.context.subjects.get("a")) == 60_000
     north.time.now_s += 61
-    assert north.place.shelf.locked_for_ms(north.place.shelf.get("a")) == 0
+    assert north.context.subjects.locked_for_ms(north.context.subjects.get("a")) == 0
     north.fail("a")
-    assert north.place.shelf.locked_for_ms(north.place.shelf.get("a")) == 120_000
+    assert north.context.subjects.locked_for_ms(north.context.subjects.get("a")) == 120_000
 
 
 def test_a_terminal_out_of_scope_gives_up_the_ink_and_cannot_change_it(centre, north, south):
@@ -469,7 +469,10 @@ def test_a_failure_is_as_old_on_a_new_terminal_as_on_the_hub(tmp_path, centre, n
         centre.time.now_s += passed_s
         newcomer = TerminalEnd(tmp_path / name, centre)
         newcomer.sync()
-        assert newcomer.place.shelf.locked_for_ms(newcomer.place.shelf.get("a")) == left_s * 1000
+        assert (
+            newcomer.context.subjects.locked_for_ms(newcomer.context.subjects.get("a"))
+            == left_s * 1000
+        )
 
 
 def test_the_last_200_marks_are_kept_wherever_they_were_made(north, south):

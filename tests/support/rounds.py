@@ -18,6 +18,7 @@ from paraph.subjects import edits
 from paraph.sync.membership import parse_join_code
 from paraph.terminal.admin.initialise import initialise
 from paraph.terminal.app import Terminal
+from paraph.terminal.workflows.witness import witness
 from paraph.v1.common_pb2 import ORIGIN_PAD
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
 from paraph.v1.hub_pb2 import InviteRequest
@@ -83,8 +84,8 @@ class TerminalEnd:
 
     def open(self):
         self.terminal = Terminal(self.folder, self.time.clock())
-        self.place, self.vault = self.terminal.place, self.terminal.vault
-        self.replica, self.id = self.place.replica, self.place.id
+        self.context, self.vault = self.terminal.context, self.terminal.vault
+        self.replica, self.id = self.context.replica, self.context.id
         self.vault.db.rows("PRAGMA synchronous = OFF")
 
     def _join(self):
@@ -98,14 +99,14 @@ class TerminalEnd:
         self.replica.join(Membership(policy=joined.policy, tls_certificate=joined.tls_certificate))
 
     def record(self, subject):
-        return self.place.shelf.get(subject).record
+        return self.context.subjects.get(subject).record
 
     def edit(self, subject, change):
         with self.vault.transaction():
-            before = self.place.shelf.get(subject)
-            record = self.place.shelf.put(before, change(before.record)).record
+            before = self.context.subjects.get(subject)
+            record = self.context.subjects.put(before, change(before.record)).record
             entry = AuditEntry(action="edit", subject=subject)
-            self.place.witness(entry, EvidenceStatement(), EvidenceContent())
+            witness(self.context, entry, EvidenceStatement(), EvidenceContent())
         return record
 
     def enrol(self, subject, branches=()):

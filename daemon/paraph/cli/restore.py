@@ -14,7 +14,7 @@ from paraph.errors import InputError
 from paraph.folder import HUB_CONFIG
 
 if TYPE_CHECKING:
-    from paraph.terminal.admin.restore import Restored
+    from paraph.terminal.admin.restore import RestoredTerminal
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     report(args, done, [*_lines(done), *kept])
 
 
-def _lines(done: "Restored") -> Iterator[str]:
+def _lines(done: "RestoredTerminal") -> Iterator[str]:
     yield f"Restored. Templates: {done.templates:,}"
     if done.backup_unix_ms:
         yield f"The backup's last record is from {when(done.backup_unix_ms)}."

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paraph.errors import Unreachable
-from paraph.roles import Caller, Role
+from paraph.roles import LOCAL, Caller, Role
 from paraph.rpc.routes import Routes
 
 
@@ -37,5 +37,5 @@ class DirectChannel:
         async def keep(response: bytes) -> None:
             responses.append(response)
 
-        await self._routes.invoke(path, request, Caller(Role.MANAGER, "local"), keep)
+        await self._routes.invoke(path, request, Caller(Role.MANAGER, LOCAL), keep)
         return responses[0]

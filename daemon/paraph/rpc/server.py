@@ -32,6 +32,8 @@ _GRACE_S = 1
 
 
 class Server:
+    """Serves `routes` on Unix sockets and over mutual TLS."""
+
     def __init__(self, routes: Routes, admit: Admit, relay: Relay | None = None) -> None:
         StandardServices(routes)
         self._routes, self._admit, self._relay = routes, admit, relay

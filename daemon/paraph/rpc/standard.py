@@ -25,19 +25,19 @@ class StandardServices:
             reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"],
             ServerReflectionInfo=self.server_reflection_info,
         )
-        self._names = {"", *routes.services}
-        self._reflection: Any = reflection.aio.ReflectionServicer(list(routes.services))
+        self._services = routes.services
 
     async def check(self, request: health_pb2.HealthCheckRequest, caller: Caller) -> Health:
-        if request.service not in self._names:
+        if request.service not in ("", *self._services):
             raise NotFound("there is no such service here")
         return Health(status=Health.SERVING)
 
     async def watch(self, request: health_pb2.HealthCheckRequest, _: Caller, send: Send) -> None:
-        known = request.service in self._names
+        known = request.service in ("", *self._services)
         await send(Health(status=Health.SERVING if known else Health.SERVICE_UNKNOWN))
         await asyncio.Future()
 
     async def server_reflection_info(self, wire: Wire[Any], caller: Caller) -> None:
-        async for response in self._reflection.ServerReflectionInfo(wire, None):
+        servicer: Any = reflection.aio.ReflectionServicer(list(self._services))
+        async for response in servicer.ServerReflectionInfo(wire, None):
             await wire.send(response)

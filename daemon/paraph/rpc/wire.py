@@ -21,6 +21,8 @@ class Stream(Protocol):
 
 
 class Wire(Generic[M]):
+    """Iterate over it to read messages. Several tasks may send at once."""
+
     def __init__(self, stream: Stream, incoming: type[M]) -> None:
         self._stream, self._incoming = stream, incoming
         self._writing = asyncio.Lock()

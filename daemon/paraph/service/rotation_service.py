@@ -15,11 +15,10 @@ _log = logging.getLogger(__name__)
 
 
 class RotationService:
-    def __init__(self, vault: Vault) -> None:
-        self._vault = vault
+    def __init__(self, vault: Vault, give_way: Callable[[], Awaitable[None]] | None = None) -> None:
+        self._vault, self._give_way = vault, give_way
         self._task: asyncio.Task[Rotation | Exception] | None = None
         self._interrupted = asyncio.Event()
-        self.give_way: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)
 
     async def finish_interrupted(self) -> None:
         """Whether a restart or a fault cut the rotation short."""
@@ -68,7 +67,8 @@ class RotationService:
         steps = rotation.steps()
         try:
             while await asyncio.to_thread(next, steps, "done") != "done":
-                await self.give_way()
+                if self._give_way:
+                    await self._give_way()
         except Exception as error:
             self._interrupted.set()
             return error

@@ -1,97 +1,76 @@
-"""A terminal's services over its vault. The daemon adds a pad and listeners."""
+"""A terminal, put together: the one context that says what depends on what, and serves each RPC."""
 
-from collections.abc import Callable
+import asyncio
 from pathlib import Path
 
 from paraph import __version__
+from paraph.pad.pad import Pad
 from paraph.roles import Caller
-from paraph.rpc.routes import Handler, Routes
+from paraph.rpc.routes import Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
+from paraph.service.supervisor import Supervisor
 from paraph.store.clock import Clock
-from paraph.store.vault import Vault
 from paraph.subjects.state import whole_seconds
 from paraph.terminal.admin.diagnosis import diagnose_running
 from paraph.terminal.admin.retirement import Retirement
 from paraph.terminal.api import archive_service
+from paraph.terminal.api.link_service import LinkService
+from paraph.terminal.api.listener import Listener
+from paraph.terminal.api.signing_service import SigningService
 from paraph.terminal.api.template_service import TemplateService
-from paraph.terminal.config import load_config
-from paraph.terminal.context import TerminalContext
+from paraph.terminal.context import open_context
 from paraph.terminal.uplink import Uplink
+from paraph.terminal.workflows.pad_scheduler import PadScheduler
 from paraph.v1 import sync_pb2
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.maintenance_pb2 import DiagnoseRequest, DiagnoseResponse
 
-SERVICES = api.DESCRIPTOR.services_by_name
+_SERVICES = api.DESCRIPTOR.services_by_name
 
 
 class Terminal:
-    """The caller holds the folder's lock."""
+    """Every service of a terminal, over its vault. The caller holds the folder's lock.
 
-    def __init__(self, folder: Path, clock: Clock | None = None) -> None:
-        config = load_config(folder)
-        self.vault = Vault(folder, "terminal", clock)
-        self.vault.disk.tend()
-        self.place = TerminalContext(folder, config, self.vault)
-        self.routes = Routes()
-        self.uplink = Uplink(self.place, self.routes, self.status)
-        self.pad_status: Callable[[], api.PadStatus] = lambda: api.PadStatus(
-            model=self.place.profile.model, detail="the daemon is not running"
+    Only one that is `serving` opens the pad and listens. A command can use the rest by itself.
+    """
+
+    def __init__(self, folder: Path, clock: Clock | None = None, *, serving: bool = False) -> None:
+        self.context = context = open_context(folder, clock)
+        self.vault, self.routes, self.supervisor = context.vault, Routes(), Supervisor()
+        wake = context.replica.wake.set
+        try:
+            self.scheduler = self._open_pad() if serving else PadScheduler(None, 0)
+        except BaseException:
+            self.vault.close()
+            raise
+        # What a signing writes can wait until the teller has the answer.
+        self.vault.watch_commits(lambda: None if self.scheduler.busy else wake())
+        address = context.config.listen if serving else None
+        self.listener = Listener(address, self.routes, context.replica)
+        self.uplink = Uplink(
+            context, self.routes, self.status, self.scheduler.free, self.listener.follow_membership
         )
-        templates = TemplateService(self.place)
-        self.handlers: dict[str, Handler | None] = {
-            "Enroll": None,
-            "Verify": None,
-            "ListAttempts": None,
-            "GetReceipt": None,
-            "GetStatus": self.get_status,
-            "JoinHub": self.uplink.join_hub,
-            "Sync": self.uplink.sync,
-            "ConfirmEnrolment": templates.confirm_enrolment,
-            "GetTemplate": templates.get_template,
-            "ListTemplates": templates.list_templates,
-            "DeleteTemplate": templates.delete_template,
-            "ImportTemplate": templates.import_template,
-            "ExportTemplate": templates.export_template,
-            "AddReference": templates.add_reference,
-            "RevertTemplate": templates.revert_template,
-            "Unlock": templates.unlock,
-        }
-        self.routes.mount(SERVICES["TerminalService"], **self.handlers)
-        self.routes.mount(
-            sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], Link=self.uplink.link
-        )
-        audit = audit_service.AuditService(self.vault, "terminal")
-        self.routes.mount(
-            audit_service.SERVICE,
-            ListAudit=audit.list_audit,
-            VerifyAudit=audit.verify_audit,
-            NoteBackup=audit.note_backup,
-        )
-        archive = archive_service.ArchiveService(self.place)
-        self.routes.mount(
-            archive_service.SERVICE,
-            ReadArchive=archive.read_archive,
-            DropArchived=archive.drop_archived,
-        )
-        self.rotation = RotationService(self.vault)
-        self.retirement = Retirement(self.place, self.uplink)
-        self.routes.mount(
-            MAINTENANCE,
-            Diagnose=self.diagnose,
-            RotateKeys=self.rotation.rotate_keys,
-            RetireTerminal=self.retirement.retire_terminal,
-        )
+        self.rotation = RotationService(self.vault, self.scheduler.free)
+        self.retirement = Retirement(context, self.uplink, self.scheduler)
+        self._mount_services()
 
     def status(self) -> api.TerminalStatus:
-        place, pad = self.place, self.pad_status()
-        pad.profile, pad.virtual = place.profile.name, place.config.virtual
+        context, pad = self.context, self.scheduler.pad
+        seen = pad.status() if pad else (False, context.profile.model, "the daemon is not running")
         return api.TerminalStatus(
-            terminal_id=place.id,
+            terminal_id=context.id,
             version=__version__,
-            model_version=place.model.version,
-            pad=pad,
-            locked_for_s=whole_seconds(place.guard.locked_for_ms()),
+            model_version=context.model.version,
+            pad=api.PadStatus(
+                profile=context.profile.name,
+                virtual=context.config.virtual,
+                busy=self.scheduler.busy,
+                connected=seen[0],
+                model=seen[1],
+                detail=seen[2],
+            ),
+            locked_for_s=whole_seconds(context.limiter.locked_for_ms()),
             clock_trusted=self.vault.clock.trusted(),
             disk_warning=self.vault.disk.warning(),
             key_custody=self.vault.custody,
@@ -99,17 +78,79 @@ class Terminal:
             hub=self.uplink.link_status(),
         )
 
-    def get_status(self, request: api.GetStatusRequest, _: Caller) -> api.GetStatusResponse:
+    async def close(self) -> None:
+        await self.supervisor.stop()
+        await self.rotation.stop()
+        await self.uplink.stop()
+        await asyncio.to_thread(self.scheduler.close)
+        self.vault.close()
+
+    def _get_status(self, request: api.GetStatusRequest, _: Caller) -> api.GetStatusResponse:
         status = self.status()
         # Counting grows with the store, so the status sent in every round leaves it out.
         status.templates = self.vault.subjects.count("usable")
         return api.GetStatusResponse(status=status)
 
-    def diagnose(self, request: DiagnoseRequest, _: Caller) -> DiagnoseResponse:
+    def _diagnose(self, request: DiagnoseRequest, _: Caller) -> DiagnoseResponse:
         findings = diagnose_running(self.vault, self.status(), deep=request.deep)
         return DiagnoseResponse(findings=findings)
 
-    async def close(self) -> None:
-        await self.rotation.stop()
-        await self.uplink.stop()
-        self.vault.close()
+    def _open_pad(self) -> PadScheduler:
+        config, profile, virtual = self.context.config, self.context.profile, None
+        if config.virtual:  # a real terminal never even loads this code
+            from paraph.pad.virtual import virtual_pad
+            from paraph.terminal.api.virtual_service import VirtualPadService
+
+            virtual = virtual_pad(profile)
+            pen, service = VirtualPadService(virtual), _SERVICES["VirtualPadService"]
+            self.routes.mount(service, Play=pen.play, GetScreen=pen.screen, MovePen=pen.move_pen)
+        pad = Pad(
+            profile,
+            backend=virtual.backend if virtual else None,
+            labels=config.labels,
+            serial=config.pad_serial,
+            supervisor=self.supervisor,
+        )
+        discard = virtual.discard if virtual else None  # or one request's file could sign the next
+        return PadScheduler(pad, config.signing_timeout_s, discard, self.context.replica.wake.set)
+
+    def _mount_services(self) -> None:
+        context, mount = self.context, self.routes.mount
+        signing = SigningService(context, self.scheduler)
+        templates = TemplateService(context, self.scheduler)
+        link = LinkService(context, self.uplink, self.listener, self.supervisor)
+        mount(
+            _SERVICES["TerminalService"],
+            Verify=signing.verify,
+            ListAttempts=signing.list_attempts,
+            GetReceipt=signing.get_receipt,
+            Enroll=templates.enroll,
+            ConfirmEnrolment=templates.confirm_enrolment,
+            GetTemplate=templates.get_template,
+            ListTemplates=templates.list_templates,
+            DeleteTemplate=templates.delete_template,
+            ImportTemplate=templates.import_template,
+            ExportTemplate=templates.export_template,
+            AddReference=templates.add_reference,
+            RevertTemplate=templates.revert_template,
+            Unlock=templates.unlock,
+            GetStatus=self._get_status,
+            JoinHub=link.join_hub,
+            Sync=link.sync,
+        )
+        mount(sync_pb2.DESCRIPTOR.services_by_name["DownlinkService"], Link=self.uplink.answer)
+        audit = audit_service.AuditService(self.vault, "terminal")
+        mount(
+            audit_service.SERVICE,
+            ListAudit=audit.list_audit,
+            VerifyAudit=audit.verify_audit,
+            NoteBackup=audit.note_backup,
+        )
+        archive = archive_service.ArchiveService(context)
+        mount(archive_service.SERVICE, ReadArchive=archive.read, DropArchived=archive.drop)
+        mount(
+            MAINTENANCE,
+            Diagnose=self._diagnose,
+            RotateKeys=self.rotation.rotate_keys,
+            RetireTerminal=self.retirement.retire_terminal,
+        )

@@ -1,18 +1,21 @@
 """paraph.toml."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from paraph.folder import TERMINAL_CONFIG, require
+from paraph.outcomes import Level
 from paraph.pad.prompt import Labels
 from paraph.settings import Table, check_address, load_settings
 
 SITE_PROFILES = "profiles"
 
 
-class Config(Table, frozen=True, kw_only=True):
+class TerminalConfig(Table, frozen=True, kw_only=True):
+    """A terminal's settings. docs/configuration.md explains each."""
+
     pad: str
     virtual: bool = False
     pad_serial: str | None = None
@@ -20,7 +23,7 @@ class Config(Table, frozen=True, kw_only=True):
     labels: Labels = Labels()
 
     model: str | None = None
-    security_floor: Literal["low", "standard", "high"] = "standard"
+    security_floor: Level = Level.STANDARD
     adapt: bool = True
     require_specimen: bool = False
     failures_an_hour: Annotated[int, msgspec.Meta(ge=1, le=3_600_000)] = 60
@@ -36,5 +39,5 @@ class Config(Table, frozen=True, kw_only=True):
             check_address(self.listen, "listen")
 
 
-def load_config(folder: Path) -> Config:
-    return load_settings(require(folder, TERMINAL_CONFIG), Config)
+def load_config(folder: Path) -> TerminalConfig:
+    return load_settings(require(folder, TERMINAL_CONFIG), TerminalConfig)

@@ -30,3 +30,8 @@ class RequestIdReused(AlreadyExists, reason="request-id-reused"):
 class AwaitingSpecimen(NotReady, reason="awaiting-specimen"):
     cause = "this subject has an enrolment that has not matched its specimen card"
     remedy = "a manager can enrol with --specimen again, or with --override, or delete it"
+
+
+class CertificateExpired(NotReady):
+    cause = "by this terminal's clock its certificate has expired"
+    remedy = "check the clock, or invite it again under the same name and run `paraph join`"

@@ -13,12 +13,12 @@ from paraph.rpc.routes import Routes
 from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
 from paraph.store.sqlite.replaced import clear_replaced
-from paraph.sync.dialling import delays_s, dialled, wait_for
+from paraph.sync.dialling import Redialler, dialled, wait_for
 from paraph.sync.membership import member_credentials, own_hub
 from paraph.sync.terminal.link import TerminalLink
 from paraph.sync.terminal.replica import Revoked
-from paraph.terminal.admin.joining import join
 from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import CertificateExpired
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.sync_pb2 import HubFrame
@@ -29,29 +29,28 @@ _LEASE_CHECK_S = 3600
 _log = logging.getLogger(__name__)
 
 
-async def _nothing() -> None:
-    pass
-
-
 def _says_revoked(error: ParaphError) -> bool:
     """Only an answer over a link can be a `Refusal` with this reason, and a link is the hub's."""
     return isinstance(error, Refusal) and error.reason == TerminalRevoked.reason
 
 
 class Uplink:
+    """Dials the hub or answers it, and runs one link at a time."""
+
     def __init__(
-        self, place: TerminalContext, routes: Routes, status: Callable[[], api.TerminalStatus]
+        self,
+        context: TerminalContext,
+        routes: Routes,
+        status: Callable[[], api.TerminalStatus],
+        pad_is_free: Callable[[], Awaitable[None]],
+        on_membership: Callable[[], Awaitable[None]],
     ) -> None:
-        self._place, self.replica, self.routes, self.status = place, place.replica, routes, status
-        self.wake = asyncio.Event()
-        self.pad_is_free: Callable[[], Awaitable[None]] = _nothing
-        self.on_membership: Callable[[], Awaitable[None]] = _nothing
-        self._dialling = asyncio.Lock()
+        self._context, self.replica, self.routes = context, context.replica, routes
+        self.status, self.pad_is_free, self._on_membership = status, pad_is_free, on_membership
+        self.redialler, self._dialling = Redialler("the hub"), asyncio.Lock()
         self._link: asyncio.Task[None] | None = None
-        self._dial_now = asyncio.Event()
         self._waiting: list[asyncio.Future[None]] = []  # callers of `sync`
-        self._connected = self._announced = self._agreed = False
-        self._problem = ""
+        self._connected = self._announced = False
 
     def link_status(self) -> api.LinkStatus | None:
         """It reads the store, so call it in a thread."""
@@ -60,7 +59,7 @@ class Uplink:
             return None
         status, holder = self.replica.backlog(), holder_of(membership.tls_certificate)
         status.name, status.branch, status.address = holder.name, holder.branch, membership.address
-        status.connected, status.problem = self._connected, self._problem
+        status.connected, status.problem = self._connected, self.redialler.problem
         if self.replica.is_revoked():
             status.connected, status.problem = False, str(Revoked())
         status.certificate_expiry_unix_ms = expiry_unix_ms(membership.tls_certificate)
@@ -80,34 +79,28 @@ class Uplink:
 
     async def keep_dialling(self) -> None:
         async with self._dialling:
-            await self._dial_repeatedly()
+            await self.redialler.run(self._dial)
 
-    async def join_hub(self, request: api.JoinHubRequest, _: Caller) -> api.JoinHubResponse:
-        try:
-            await join(self._place, request.code)
-        finally:  # the join may stand although the caller has gone
-            self._dial_now.set()
-        return api.JoinHubResponse(hub=await asyncio.to_thread(self.link_status))
-
-    async def sync(self, request: api.SyncRequest, _: Caller) -> api.SyncResponse:
-        if not await asyncio.to_thread(self._place.joined):
+    async def sync(self) -> api.LinkStatus | None:
+        """Returns once terminal and hub agree."""
+        if not await asyncio.to_thread(self._context.replica.joined):
             raise NotReady("this terminal has no hub", "join one with `paraph join CODE`")
         agreed = asyncio.get_running_loop().create_future()
         self._waiting.append(agreed)
         # It gets its turn only if the daemon's own is absent, as when a command opens the vault.
         dialler = asyncio.create_task(self.keep_dialling())
         try:
-            self._dial_now.set()
-            self.wake.set()
+            self.redialler.dial_now.set()
+            self.replica.wake.event.set()
             await asyncio.wait([agreed, dialler], return_when=asyncio.FIRST_COMPLETED)
             (agreed if agreed.done() else dialler).result()
-            return api.SyncResponse(hub=await asyncio.to_thread(self.link_status))
+            return await asyncio.to_thread(self.link_status)
         finally:
             self._waiting.remove(agreed)
             dialler.cancel()
             await asyncio.gather(dialler, return_exceptions=True)
 
-    async def link(self, wire: Wire[HubFrame], _: Caller) -> None:
+    async def answer(self, wire: Wire[HubFrame], _: Caller) -> None:
         """The hub has dialled."""
         try:
             await self._refuse_if_revoked()
@@ -117,7 +110,7 @@ class Uplink:
                 await self._give_up_templates()
                 raise Revoked from None  # so that the hub stops dialling
             if not self._link:
-                self._note_problem(error)
+                self.redialler.note(error)
             raise
 
     def round_begins(self) -> Callable[[bool], Awaitable[None]]:
@@ -126,61 +119,50 @@ class Uplink:
         async def ends(agreed: bool) -> None:
             if not self._connected:
                 _log.info("linked to the hub")
-            self._connected, self._problem = True, ""
-            self._agreed |= agreed
+            self._connected, self.redialler.problem = True, ""
+            if agreed:
+                self.redialler.worked()
             await self._refuse_if_revoked()
-            await self.on_membership()
+            await self._on_membership()
             for waiter in asked:
                 if agreed and not waiter.done():
                     waiter.set_result(None)
 
         return ends
 
-    async def _dial_repeatedly(self) -> None:
-        delays = delays_s()
+    async def _dial(self) -> bool:
+        dial_now = self.redialler.dial_now
         while True:
-            self._dial_now.clear()
             membership, asked = await asyncio.to_thread(self.replica.membership), [*self._waiting]
-            hub_dials = membership.hub_dials and self._place.config.listen
-            if self._link or not membership.tls_certificate or (hub_dials and not asked):
-                await wait_for(self._dial_now, 5)
-                continue
-            self._agreed = False
-            try:
-                await self._refuse_if_revoked()
-                if expiry_unix_ms(membership.tls_certificate) < self._place.vault.clock.unix_ms():
-                    raise NotReady(
-                        "by this terminal's clock its certificate has expired",
-                        "check the clock, "
-                        "or invite it again under the same name and run `paraph join`",
-                    )
-                credentials = member_credentials(membership)
-                async with dialled(
-                    membership.address, credentials, own_hub(membership), _LINK, HubFrame
-                ) as wire:
-                    await self._run(wire)
-            except Exception as error:
-                refusal = refusal_for(error)
-                if _says_revoked(refusal):
-                    await self._give_up_templates()
-                if self._link:
-                    continue  # the hub's own call has taken over
-                self._note_problem(refusal)
+            hub_dials = membership.hub_dials and self._context.config.listen
+            if membership.tls_certificate and not self._link and (asked or not hub_dials):
+                break
+            await wait_for(dial_now, 5)
+            dial_now.clear()
+        try:
+            await self._refuse_if_revoked()
+            if expiry_unix_ms(membership.tls_certificate) < self._context.vault.clock.unix_ms():
+                raise CertificateExpired
+            credentials, hub = member_credentials(membership), own_hub(membership)
+            async with dialled(membership.address, credentials, hub, _LINK, HubFrame) as wire:
+                await self._run(wire)
+        except Exception as error:
+            refusal = refusal_for(error)
+            if _says_revoked(refusal):
+                await self._give_up_templates()
+            if not self._link:  # else the hub's own call has taken over
+                self.redialler.note(refusal)
                 for waiter in asked:  # later callers deserve an attempt of their own
                     if not waiter.done():
                         waiter.set_exception(refusal)
-            if self._agreed:
-                delays = delays_s()
-            if all(waiter.done() for waiter in self._waiting):
-                self._dial_now.clear()
-                await wait_for(self._dial_now, next(delays))
+        dial_now.clear()
+        if not all(waiter.done() for waiter in self._waiting):
+            dial_now.set()
+        return True
 
     async def _refuse_if_revoked(self) -> None:
-        def standing() -> tuple[bool, bool]:
-            listed = self._place.id in self.replica.membership().policy.revoked
-            return listed, self.replica.is_revoked()
-
-        listed, revoked = await asyncio.to_thread(standing)
+        membership, revoked = await asyncio.to_thread(self.replica.standing)
+        listed = self._context.id in membership.policy.revoked
         if listed and not revoked:
             await self._give_up_templates()
         if listed or revoked:
@@ -188,19 +170,14 @@ class Uplink:
 
     async def _give_up_templates(self) -> None:
         def wipe() -> None:
-            clear_replaced(self._place.vault)  # first, so that a crash leaves it to be done again
+            clear_replaced(self._context.vault)  # first, so that a crash leaves it to be done again
             self.replica.revoked()
 
         async def wipe_and_close() -> None:
             await asyncio.to_thread(wipe)
-            await self.on_membership()
+            await self._on_membership()
 
         await asyncio.shield(wipe_and_close())  # the hub hangs up once it has said so
-
-    def _note_problem(self, error: ParaphError) -> None:
-        if str(error) != self._problem:
-            _log.warning("no link to the hub: %s", error)
-        self._problem = str(error)
 
     async def _run(self, wire: Wire[HubFrame]) -> None:
         if self._link:
@@ -216,10 +193,12 @@ class Uplink:
             if self._link is link:
                 self._link, self._connected = None, False
                 if self._waiting:
-                    self._dial_now.set()
+                    self.redialler.dial_now.set()
 
     async def welcomed(self) -> None:
         # Two copies of one terminal now differ, even if neither does anything else.
         if not self._announced:
-            await asyncio.to_thread(self._place.vault.audit.append, AuditEntry(action=Action.LINK))
+            await asyncio.to_thread(
+                self._context.vault.audit.append, AuditEntry(action=Action.LINK)
+            )
             self._announced = True

@@ -23,7 +23,6 @@ class Host(Protocol):
 
     replica: Replica
     routes: Routes
-    wake: asyncio.Event  # set when there may be something to offer
     status: Callable[[], TerminalStatus]
     pad_is_free: Callable[[], Awaitable[None]]
 
@@ -34,6 +33,8 @@ class Host(Protocol):
 
 
 class TerminalLink:
+    """Lasts as long as one stream to the hub."""
+
     def __init__(self, wire: Wire[HubFrame], host: Host) -> None:
         self._wire, self._host = wire, host
         self._frames: asyncio.Queue[HubFrame] = asyncio.Queue(2)
@@ -58,7 +59,7 @@ class TerminalLink:
                 case "welcome" | "answer":
                     await self._frames.put(frame)
                 case "nudge":
-                    self._host.wake.set()
+                    self._host.replica.wake.event.set()
                 case "call":
                     self._calls[frame.call.id] = asyncio.create_task(self._serve(frame.call))
                 case "cancel" if frame.cancel in self._calls:
@@ -77,7 +78,7 @@ class TerminalLink:
             if ahead:
                 sent, ahead = ahead, None
             else:
-                host.wake.clear()
+                host.replica.wake.clear()
                 round_ends = host.round_begins()
                 sent = await asyncio.to_thread(self._begin, audit_after)
                 await self._wire.send(TerminalFrame(offer=sent.offer))
@@ -89,7 +90,7 @@ class TerminalLink:
             audit_after = audit_after if answer.reconcile else sent.audit_read
             await round_ends(agreed)
             if agreed:
-                await wait_for(host.wake, HEARTBEAT_S)
+                await wait_for(host.replica.wake.event, HEARTBEAT_S)
             elif answer.more or sent.offer.records:
                 await host.pad_is_free()
 

@@ -1,5 +1,7 @@
 """A terminal's half of a round: what it offers, and what it does with the answer."""
 
+import asyncio
+from contextlib import suppress
 from typing import NamedTuple
 
 from paraph.audit_actions import Action
@@ -12,6 +14,7 @@ from paraph.store.vault import Vault
 from paraph.subjects.ids import check_id
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
+from paraph.sync import protocol
 from paraph.sync.membership import MEMBERSHIP, policy_digest
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Membership, SyncState
@@ -27,6 +30,8 @@ class Revoked(NotReady, reason="revoked"):
 
 
 class Round(NamedTuple):
+    """An offer, and how far it read."""
+
     offer: Offer
     record_changes: list[int]  # each offered record's change
     changes_read: int  # further than those, if the last rows were damaged
@@ -37,16 +42,48 @@ class Round(NamedTuple):
         return not (self.changes_read or self.offer.audit or self.offer.wanted)
 
 
+class Wakeup:
+    """Tells the link, from any thread, that there may be something to offer."""
+
+    def __init__(self) -> None:
+        self.event = asyncio.Event()
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def clear(self) -> None:
+        """The link does this before each round, so nothing is missed before the first."""
+        self._loop = asyncio.get_running_loop()
+        self.event.clear()
+
+    def set(self) -> None:
+        if self._loop:
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self.event.set)
+
+
 class Replica:
+    """A terminal's membership of a fleet, and its copy of the fleet's records."""
+
     def __init__(self, vault: Vault, keep_uploaded: int) -> None:
-        self._vault, self._shelf, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
+        self._vault, self._subjects, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
         self.wanted: set[str] = set()
+        self.wake = Wakeup()
         # Kept here between changes, so that an idle terminal never writes.
         state = vault.state.get(_STATE, SyncState)
         self._contact_at_ms, self._last_sync_unix_ms = state.contact_at_ms, state.last_sync_unix_ms
 
     def membership(self) -> Membership:
         return self._vault.state.get(MEMBERSHIP, Membership)
+
+    def joined(self) -> bool:
+        return bool(self.membership().tls_certificate)
+
+    def standing(self) -> tuple[Membership, bool]:
+        """The membership, and whether it has been revoked."""
+        return self.membership(), self.is_revoked()
+
+    def fetch_again(self, subject: str) -> None:
+        self.wanted.add(subject)
+        self.wake.set()
 
     def backlog(self) -> LinkStatus:
         vault = self._vault
@@ -62,6 +99,7 @@ class Replica:
         with vault.transaction():
             state = vault.state.get(_STATE, SyncState)
             offer = Offer(
+                protocol=protocol.OURS,
                 seen=state.seen,
                 cursor=state.cursor,
                 complete_through=state.complete_through,
@@ -72,7 +110,7 @@ class Replica:
             changes, changes_read = [], 0
             for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
                 if stored:
-                    offer.records.append(self._shelf.for_wire(SubjectState.parse(stored)))
+                    offer.records.append(self._subjects.for_wire(SubjectState.parse(stored)))
                     changes.append(changes_read)
             size = 0
             for row in vault.audit.of(vault.signer.id, audit_after, BATCH_ITEMS):
@@ -178,16 +216,16 @@ class Replica:
 
     def _adopt(self, record: Record, failed_ago_ms: int) -> None:
         """The hub's word stands, except for changes made here that it has yet to see."""
-        before = self._shelf.get_unless_damaged(record.subject)
+        before = self._subjects.get_unless_damaged(record.subject)
         if before and before.record.facts:
             if self._vault.subjects.has_changed(record.subject):
                 record = record.merged(before.record.facts)
-            unseen = any(not known.stamp for known in before.record.of_kind("enrolment"))
+            unseen = any(not entry.stamp for entry in before.record.of_kind("enrolment"))
             if unseen and record.era != before.record.era:
                 self._vault.audit.append(
                     AuditEntry(action=Action.ENROLMENT_VOIDED, subject=record.subject)
                 )
-        self._shelf.put(before, record, changed=False, failed_ago_ms=failed_ago_ms)
+        self._subjects.put(before, record, changed=False, failed_ago_ms=failed_ago_ms)
 
     def _update_membership(self, answer: Answer) -> None:
         membership = self.membership()
@@ -210,7 +248,7 @@ class Replica:
                     before = SubjectState.parse(stored)
                     record = without_synced_ink(before.record)
                     purged += record != before.record
-                    self._shelf.put(before, record, changed=False)
+                    self._subjects.put(before, record, changed=False)
             if after == start:
                 return purged
 
@@ -222,7 +260,7 @@ class Replica:
 
 def without_synced_ink(record: Record) -> Record:
     """What the hub has yet to see exists nowhere else, so it stays, but for adaptations."""
-    unseen = {known.id for known in record.facts if not known.stamp}
+    unseen = {entry.id for entry in record.facts if not entry.stamp}
     return record.keeping_ink(
-        lambda known: (known.enrolment_id if known.kind == "adaptation" else known.id) in unseen
+        lambda entry: (entry.enrolment_id if entry.kind == "adaptation" else entry.id) in unseen
     )

@@ -1,1 +1,1 @@
-"""Setting up, joining, checking, restoring and retiring a terminal."""
+"""Setting up, checking, restoring and retiring a terminal."""

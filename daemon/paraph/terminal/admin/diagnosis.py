@@ -25,7 +25,8 @@ from paraph.signature.model import load_model
 from paraph.store.clock import Clock
 from paraph.store.vault import Vault
 from paraph.sync.membership import MEMBERSHIP, member_credentials, own_hub
-from paraph.terminal.config import SITE_PROFILES, Config, load_config
+from paraph.terminal.config import SITE_PROFILES, TerminalConfig, load_config
+from paraph.terminal.errors import CertificateExpired
 from paraph.v1.maintenance_pb2 import Finding
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.terminal_pb2 import TerminalStatus
@@ -65,7 +66,7 @@ def diagnose_stopped(folder: Path, *, deep: bool) -> Iterator[Finding]:
             yield _check_hub(vault, None)
 
 
-def _check_folder(folder: Path, clock: Clock) -> tuple[Config | None, list[Finding]]:
+def _check_folder(folder: Path, clock: Clock) -> tuple[TerminalConfig | None, list[Finding]]:
     """The configuration is read afresh, as the next start will read it."""
     findings = [host_checks.check_clock(clock)]
     findings += host_checks.check_replaced(folder)
@@ -89,7 +90,7 @@ def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
     yield vault_checks.check_store(vault, deep=deep)
 
 
-def _look_for_pad(folder: Path, config: Config) -> Finding:
+def _look_for_pad(folder: Path, config: TerminalConfig) -> Finding:
     profile = load_profile(config.pad, folder / SITE_PROFILES)
     if config.virtual:
         return _pad_found(profile.model, "", virtual=True)
@@ -124,11 +125,7 @@ def _check_hub(vault: Vault, problem: str | None) -> Finding:
         remedy = "run `paraph backup` regularly, or `paraph join CODE`"
         return warning("hub", "none, so templates and evidence exist only here", remedy)
     if expiry_unix_ms(membership.tls_certificate) < vault.clock.unix_ms():
-        return fault(
-            "hub",
-            "by this terminal's clock its certificate has expired",
-            "check the clock, or invite it again under the same name and run `paraph join`",
-        )
+        return fault("hub", CertificateExpired.cause, CertificateExpired.remedy)
     if problem is None:
         problem = asyncio.run(_dial(membership))
     if not problem:

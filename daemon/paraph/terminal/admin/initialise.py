@@ -9,7 +9,7 @@ from paraph.service.setting_up import THROWAWAY_KEY, EvidenceKey, setting_up
 from paraph.settings import parse_settings, settings_text
 from paraph.store.vault import create_vault
 from paraph.sync.membership import MEMBERSHIP
-from paraph.terminal.config import SITE_PROFILES, Config
+from paraph.terminal.config import SITE_PROFILES, TerminalConfig
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Policy
 
@@ -25,7 +25,7 @@ def initialise(
     load_profile(pad, folder / SITE_PROFILES)
     groups = {f"{role}_group": socket_group(folder, role) for role in ("teller", "manager")}
     text = settings_text("A Paraph terminal.", pad=pad, virtual=virtual, listen=listen, **groups)
-    parse_settings(text, Config, folder / TERMINAL_CONFIG)
+    parse_settings(text, TerminalConfig, folder / TERMINAL_CONFIG)
     with setting_up(folder, "terminal", text, evidence_key) as public_key:
         membership = Membership(policy=Policy(evidence_key=public_key))
         create_vault(folder, "terminal", {MEMBERSHIP: membership})

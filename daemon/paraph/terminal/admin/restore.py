@@ -14,14 +14,16 @@ from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
 from paraph.sync.membership import MEMBERSHIP
 from paraph.sync.terminal.replica import Replica
-from paraph.terminal.config import Config, load_config
+from paraph.terminal.config import TerminalConfig, load_config
 from paraph.terminal.workflows.attempt_limiter import AttemptLimiter
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Membership
 
 
 @dataclass
-class Restored:
+class RestoredTerminal:
+    """What a restore did, for the command to report."""
+
     templates: int = 0
     backup_unix_ms: int = 0  # of its last record
     later_audit_kept: bool = False
@@ -34,9 +36,9 @@ class Restored:
 
 def restore(
     folder: Path, backup: Path, master_key: Path | None = None, *, roll_back: bool = False
-) -> Restored:
-    done = Restored()
-    config = load_config(folder) if (folder / TERMINAL_CONFIG).exists() else Config(pad="")
+) -> RestoredTerminal:
+    done = RestoredTerminal()
+    config = load_config(folder) if (folder / TERMINAL_CONFIG).exists() else TerminalConfig(pad="")
 
     def amend(draft: Path) -> None:
         with closing(Vault(folder, "terminal", file=draft)) as vault:
@@ -55,9 +57,9 @@ def restore(
 
     def carry(present: Vault, vault: Vault) -> None:
         vault.clock.resume(max(vault.clock.running_ms(), present.clock.running_ms()))
-        guard = AttemptLimiter(present, config.failures_an_hour)
+        limiter = AttemptLimiter(present, config.failures_an_hour)
         with suppress(StoreFault):
-            guard.settle_interrupted()
+            limiter.settle_interrupted()
         with suppress(StoreFault):
             done.later_audit_kept = _carry_history(present, vault)
         if Replica(present, config.keep_uploaded).is_revoked():
@@ -70,7 +72,7 @@ def restore(
         else:
             with vault.transaction():
                 counts = _carry_subjects(present, vault)
-                AttemptLimiter(vault, config.failures_an_hour).catch_up(guard)
+                AttemptLimiter(vault, config.failures_an_hour).catch_up(limiter)
             done.later_changes_kept, (done.carried, done.unreadable) = True, counts
 
     with restoring(folder, "terminal", TERMINAL_CONFIG, backup, master_key, amend):
@@ -99,26 +101,26 @@ def _carry_attempts(present: Vault, vault: Vault) -> None:
 
 def _carry_marks(present: Vault, vault: Vault) -> None:
     """A signature that has been accepted stays a replay."""
-    shelf = SubjectStore(vault)
+    subjects = SubjectStore(vault)
     for stored in filter(None, present.subjects.every()):
-        before = shelf.get_unless_damaged(stored.record.subject)
+        before = subjects.get_unless_damaged(stored.record.subject)
         if before and before.record.active:
-            shelf.put(before, before.record.merged(Record.parse(stored.record).of_kind("mark")))
+            subjects.put(before, before.record.merged(Record.parse(stored.record).of_kind("mark")))
 
 
 def _carry_subjects(present: Vault, vault: Vault) -> tuple[int, int]:
     """A record is a set of facts, so a later deletion or failure simply joins the backup's."""
-    shelf, carried, unreadable = SubjectStore(vault), 0, 0
+    subjects, carried, unreadable = SubjectStore(vault), 0, 0
     for stored in present.subjects.every():
         if stored is None:
             unreadable += 1
             continue
         later = SubjectState.parse(stored)
         record = later.record
-        if before := shelf.get_unless_damaged(record.subject):
+        if before := subjects.get_unless_damaged(record.subject):
             record = before.record.merged(record.facts)
-        after = shelf.put(before, record, failed_ago_ms=shelf.failed_ago_ms(later))
+        after = subjects.put(before, record, failed_ago_ms=subjects.failed_ago_ms(later))
         if after.pending != later.pending:
-            after = shelf.put_pending(after, later.pending)
+            after = subjects.put_pending(after, later.pending)
         carried += after != before
     return carried, unreadable

@@ -1,7 +1,6 @@
 """The end of a terminal: first the hub gets everything, then the keys are destroyed."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from paraph.audit_actions import Action
@@ -12,35 +11,35 @@ from paraph.roles import Caller
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import PadBusy
 from paraph.terminal.uplink import Uplink
+from paraph.terminal.workflows.pad_scheduler import PadScheduler
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.maintenance_pb2 import RetireTerminalRequest, RetireTerminalResponse
-from paraph.v1.terminal_pb2 import SyncRequest
 
 RETIRED_CONFIG = f"{TERMINAL_CONFIG}.retired"
 
 
 class Retirement:
-    def __init__(self, place: TerminalContext, uplink: Uplink) -> None:
-        self._place, self._uplink = place, uplink
-        self.done = False
-        self.pad_is_busy: Callable[[], bool] = lambda: False
-        self.on_done: Callable[[], object] = lambda: None
+    """Serves RetireTerminal. The daemon stops once it has `finished`."""
+
+    def __init__(self, context: TerminalContext, uplink: Uplink, scheduler: PadScheduler) -> None:
+        self._context, self._uplink, self._scheduler = context, uplink, scheduler
+        self.keys_destroyed, self.finished = False, asyncio.Event()
 
     async def retire_terminal(
         self, request: RetireTerminalRequest, caller: Caller
     ) -> RetireTerminalResponse:
         if not request.force:
-            if not await asyncio.to_thread(self._place.joined):
+            if not await asyncio.to_thread(self._context.replica.joined):
                 raise NotReady(
                     "this terminal has no hub, so its templates and evidence would be lost",
                     "save them with `paraph backup FILE --save-key KEY`, then retire with --force",
                 )
-            if self.pad_is_busy():
+            if self._scheduler.busy:
                 raise PadBusy
-            await self._drain(caller)  # fail before the chain says anything
+            await self._drain()  # fail before the chain says anything
         try:
             await self._note(Action.RETIRE, caller, "forced" if request.force else "")
-            await self._drain(caller)
+            await self._drain()
         except ParaphError:
             if not request.force:
                 await self._note(Action.RETIRE_ABANDONED, caller)
@@ -53,12 +52,12 @@ class Retirement:
 
     async def _finish(self, force: bool) -> RetireTerminalResponse | None:
         if response := await asyncio.to_thread(self._destroy, force):
-            self.on_done()
+            self.finished.set()
         return response
 
-    async def _drain(self, caller: Caller) -> None:
+    async def _drain(self) -> None:
         try:
-            await self._uplink.sync(SyncRequest(), caller)
+            await self._uplink.sync()
         except ParaphError as error:
             raise NotReady(
                 f"the hub must have the backlog first, and syncing failed: {error}. "
@@ -67,21 +66,21 @@ class Retirement:
 
     async def _note(self, action: Action, caller: Caller, detail: str = "") -> None:
         entry = AuditEntry(action=action, actor=caller.actor, detail=detail)
-        await asyncio.to_thread(self._place.vault.audit.append, entry)
+        await asyncio.to_thread(self._context.vault.audit.append, entry)
 
     def _destroy(self, force: bool) -> RetireTerminalResponse | None:
-        place, vault, link = self._place, self._place.vault, self._uplink.link_status()
+        context, vault, link = self._context, self._context.vault, self._uplink.link_status()
         with vault.transaction():
-            backlog = place.replica.backlog()
+            backlog = context.replica.backlog()
             unsent = backlog.unsent_records or backlog.unsent_audit_entries
-            if not force and (unsent or self.pad_is_busy()):
+            if not force and (unsent or self._scheduler.busy):
                 return None
-            mark_retired(place.folder)
-            self.done = True
+            mark_retired(context.vault.folder)
+            self.keys_destroyed = True
             vault.destroy_keyring()
-        destroy_files(place.folder)
+        destroy_files(context.vault.folder)
         return RetireTerminalResponse(
-            terminal_id=place.id,
+            terminal_id=context.id,
             name=link.name if link else "",
             lost_records=backlog.unsent_records,
             lost_audit_entries=backlog.unsent_audit_entries,

@@ -19,17 +19,17 @@ _PART_BYTES = 2 << 20
 
 
 class ArchiveService:
-    def __init__(self, place: TerminalContext) -> None:
-        self._place, self._vault = place, place.vault
+    """A part is dropped only once the caller shows that it holds that part."""
 
-    def read_archive(
-        self, request: api.ReadArchiveRequest, caller: Caller
-    ) -> api.ReadArchiveResponse:
+    def __init__(self, context: TerminalContext) -> None:
+        self._context, self._vault = context, context.vault
+
+    def read(self, request: api.ReadArchiveRequest, caller: Caller) -> api.ReadArchiveResponse:
         vault, unsent = self._vault, 0
         with vault.transaction():
             head = vault.audit.chain().head.sequence
-            if self._place.joined() and not request.unsent:
-                unsent = self._place.replica.backlog().unsent_audit_entries
+            if self._context.replica.joined() and not request.unsent:
+                unsent = self._context.replica.backlog().unsent_audit_entries
             through = min(request.through or head, head - unsent)
             # Deleting a part takes room in the write-ahead log, for the zeros written over it.
             free = vault.disk.free_for_commit()
@@ -46,9 +46,7 @@ class ArchiveService:
         )
         return api.ReadArchiveResponse(part=part, through=through, unsent=unsent)
 
-    def drop_archived(
-        self, request: api.DropArchivedRequest, caller: Caller
-    ) -> api.DropArchivedResponse:
+    def drop(self, request: api.DropArchivedRequest, caller: Caller) -> api.DropArchivedResponse:
         vault, digest, records = self._vault, sha256(), []
         with vault.transaction():
             rows = self._next_part(request.through, _PART_BYTES)

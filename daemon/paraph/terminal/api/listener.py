@@ -1,53 +1,69 @@
-"""A terminal's TCP listener, which can open only once it has a hub's certificate."""
+"""A terminal's listeners, and whom it admits over TCP."""
 
 import asyncio
 
-from paraph.roles import Caller
+from paraph.crypto.certificates import Fleet, Unrecognised, fleet_of, holder_of, is_hubs_own
+from paraph.roles import STAFF, Caller, Role
+from paraph.rpc.admission import FOREIGN, REVOKED, refuse_other_fleet, require_branch
+from paraph.rpc.routes import Routes
 from paraph.rpc.server import Server
-from paraph.service.supervisor import Supervisor
 from paraph.sync.membership import member_credentials
-from paraph.terminal.api.admission import Admission
-from paraph.terminal.uplink import Uplink
-from paraph.v1.terminal_pb2 import JoinHubRequest, JoinHubResponse
+from paraph.sync.terminal.replica import Replica
+from paraph.v1.store_pb2 import Membership
 
 
 class Listener:
-    def __init__(
-        self,
-        address: str | None,
-        server: Server,
-        admission: Admission,
-        uplink: Uplink,
-        supervisor: Supervisor,
-    ) -> None:
-        self._address, self._server = address, server
-        self._uplink, self._supervisor = uplink, supervisor
-        self._admission = admission
-        self._following = asyncio.Lock()
-        self._opening, self._is_open = asyncio.Lock(), False
+    """Holds the membership in memory, since every call is checked against it."""
+
+    def __init__(self, address: str | None, routes: Routes, replica: Replica) -> None:
+        self._address, self._replica = address, replica
+        self.server = Server(routes, self._admit)
+        self._following, self._opening, self._is_open = asyncio.Lock(), asyncio.Lock(), False
+        self._follow(Membership(), False)
 
     async def follow_membership(self) -> None:
-        replica = self._uplink.replica
         async with self._following:  # or an older reading could be applied last
-            membership, revoked = await asyncio.to_thread(
-                lambda: (replica.membership(), replica.is_revoked())
-            )
-            self._admission.follow(membership, revoked=revoked)
-        self._server.check_open_calls()
+            self._follow(*await asyncio.to_thread(self._replica.standing))
+        self.server.check_open_calls()
 
     async def open(self) -> None:
+        """The TCP port can open only once there is a hub's certificate."""
         async with self._opening:
             await self.follow_membership()
-            if self._address and self._admission.membership.tls_certificate and not self._is_open:
-                await self._server.listen(
-                    self._address, lambda: member_credentials(self._admission.membership)
+            if self._address and self._membership.tls_certificate and not self._is_open:
+                await self.server.listen(
+                    self._address, lambda: member_credentials(self._membership)
                 )
                 self._is_open = True
 
-    async def join_hub(self, request: JoinHubRequest, caller: Caller) -> JoinHubResponse:
-        try:
-            response = await self._uplink.join_hub(request, caller)
-            await self.open()
-        finally:  # the join may stand although the port is busy, or the caller has gone
-            self._supervisor.start("listening", self.open)
-        return response
+    def _follow(self, membership: Membership, revoked: bool) -> None:
+        self._membership, self._revoked = membership, revoked
+        policy, certificate = membership.policy, membership.tls_certificate
+        self._fleet = Fleet(policy.fleet, policy.generation)
+        self._refused, self._earlier_staff = set(policy.revoked), set(policy.earlier_staff)
+        self._branch = holder_of(certificate).branch if certificate else ""
+
+    def _admit(self, caller: Caller, path: str | None) -> None:
+        if self._revoked and caller.role is not Role.HUB:  # which is told so over its link
+            raise Unrecognised("this terminal has been revoked, and admits nobody")
+        if caller.id in self._refused:
+            raise Unrecognised(REVOKED)
+        if self._fleet.id:
+            refuse_other_fleet(caller, self._fleet.id)
+            if not self._knows(caller):
+                raise Unrecognised(FOREIGN)
+        elif caller.role is not Role.HUB and not is_hubs_own(self._membership.authority):
+            raise Unrecognised(
+                "this terminal cannot tell its own fleet's certificates from the CA's others "
+                "until it has synced with an upgraded hub"
+            )
+        if caller.role in STAFF:
+            require_branch(caller, self._branch)
+
+    def _knows(self, caller: Caller) -> bool:
+        if caller.role is Role.HUB:
+            return caller.id == self._fleet.id
+        fleet = fleet_of(caller.certificate)
+        if caller.role in STAFF:
+            return fleet == self._fleet or caller.id in self._earlier_staff
+        return fleet is not None

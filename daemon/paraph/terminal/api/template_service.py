@@ -1,107 +1,98 @@
-"""The RPCs that read and manage templates."""
+"""The RPCs that make, read and manage templates."""
 
-from collections.abc import Callable
+import asyncio
 from contextlib import suppress
 
-from paraph.audit_actions import Action
-from paraph.errors import InputError, NotFound, NotReady
+from paraph.errors import InputError
 from paraph.roles import Caller
 from paraph.rpc import paging
+from paraph.rpc.routes import Send
 from paraph.service.template_info import template_info
-from paraph.signature.codec import decode_token, pack_tokens, unpack_tokens
-from paraph.signature.replay import fingerprint
-from paraph.subjects import edits
-from paraph.subjects.ids import canonical_id
-from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState, UnknownSubject
-from paraph.terminal.context import TerminalContext, is_in_doubt, unavailable
-from paraph.terminal.errors import TemplateChanged
-from paraph.terminal.workflows.enrolment import Enrolment
-from paraph.terminal.workflows.recent import find_recent
+from paraph.terminal.api.signing_service import reporter
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.workflows import lookup, specimen
+from paraph.terminal.workflows.enrolment import Enroller, EnrolmentRequest, EnrolmentResult
+from paraph.terminal.workflows.pad_scheduler import PadScheduler
 from paraph.terminal.workflows.references import References
-from paraph.terminal.workflows.specimen import confirm
+from paraph.terminal.workflows.templates import TemplateEditor
 from paraph.v1 import terminal_pb2 as api
-from paraph.v1.common_pb2 import OUTCOME_INCONCLUSIVE
-from paraph.v1.evidence_pb2 import AuditEntry
+
+_DEFAULT_SAMPLES = 5
 
 
 class TemplateService:
-    def __init__(self, place: TerminalContext) -> None:
-        self._place = place
+    """From protobuf to the enrolment and template workflows, and back."""
 
-    def get_template(self, request: api.GetTemplateRequest, _: Caller) -> api.GetTemplateResponse:
-        shelved = self._place.load(request.subject)
-        return api.GetTemplateResponse(template=template_info(self._place.shelf, shelved))
+    def __init__(self, context: TerminalContext, scheduler: PadScheduler) -> None:
+        self._context, self._scheduler = context, scheduler
 
-    def list_templates(
-        self, request: api.ListTemplatesRequest, _: Caller
-    ) -> api.ListTemplatesResponse:
-        response, size = api.ListTemplatesResponse(), paging.page_size(request.page_size)
-        after = paging.position(request.page_token)
-        for read, row in enumerate(self._place.vault.subjects.page(after, size, only="usable"), 1):
-            if row.stored is None:
-                response.damaged += 1
-            else:
-                with suppress(UnknownSubject):  # deleted a moment ago
-                    response.templates.append(
-                        template_info(self._place.shelf, SubjectState.parse(row.stored))
-                    )
-            response.next_page_token = str(row.position) if read == size else ""
-        return response
-
-    def confirm_enrolment(
-        self, request: api.ConfirmEnrolmentRequest, caller: Caller
-    ) -> api.ConfirmEnrolmentResponse:
-        return api.ConfirmEnrolmentResponse(result=confirm(self._place, request, caller))
-
-    def delete_template(
-        self, request: api.DeleteTemplateRequest, caller: Caller
-    ) -> api.DeleteTemplateResponse:
-        place = self._place
-
-        def without_way(record: Record) -> Record:
-            way = next((way for way in record.ways[1:] if way.id.hex() == request.way), None)
-            if way is None:
-                raise NotFound("this template has no such added way", "see `paraph template show`")
-            return edits.with_retired(record, place.id, way.id)
-
-        if request.way:
-            self._change(request.subject, Action.DELETE_WAY, caller, without_way)
-            return api.DeleteTemplateResponse()
-        with place.vault.transaction():
-            before = place.load_to_overwrite(request.subject)
-            record = before.record if before else Record(request.subject)
-            if before and before.pending:
-                before = place.shelf.put_pending(before, None)
-            elif before and not (record.active or is_in_doubt(record)):
-                raise unavailable(record)
-            place.shelf.put(before, edits.with_template_deleted(record, place.id))
-            self._audit(Action.DELETE, caller, request.subject)
-        return api.DeleteTemplateResponse()
+    async def enroll(self, request: api.EnrollRequest, caller: Caller, send: Send) -> None:
+        asked = _asked(request, request.samples or _DEFAULT_SAMPLES)
+        asked = asked._replace(await_specimen=request.await_specimen)
+        enroller = await asyncio.to_thread(Enroller, self._context, asked, caller)
+        result = await self._scheduler.run(
+            lambda session: self._result(enroller.from_pad(session, request.max_prompts)),
+            reporter(send, api.EnrollResponse),
+            live_ink=request.live_ink,
+        )
+        await send(api.EnrollResponse(result=result))
 
     def import_template(
         self, request: api.ImportTemplateRequest, caller: Caller
     ) -> api.ImportTemplateResponse:
-        enrolment = Enrolment(
-            self._place,
-            caller,
-            request.subject,
-            len(request.tokens),
-            replace=request.replace,
-            branches=request.branches,
-            another_way=request.another_way,
+        enroller = Enroller(self._context, _asked(request, len(request.tokens)), caller)
+        result = enroller.from_tokens(request.tokens, dry_run=request.dry_run)
+        return api.ImportTemplateResponse(result=self._result(result))
+
+    def confirm_enrolment(
+        self, request: api.ConfirmEnrolmentRequest, caller: Caller
+    ) -> api.ConfirmEnrolmentResponse:
+        check, reason = (
+            request.check if request.HasField("check") else None,
+            request.override_reason,
         )
-        result = enrolment.from_tokens(request.tokens, dry_run=request.dry_run)
-        return api.ImportTemplateResponse(result=result)
+        result = specimen.settle(
+            self._context, caller, request.subject, request.enrolment, check, reason.strip()
+        )
+        return api.ConfirmEnrolmentResponse(result=self._result(result))
+
+    def get_template(self, request: api.GetTemplateRequest, _: Caller) -> api.GetTemplateResponse:
+        state = lookup.load(self._context, request.subject)
+        return api.GetTemplateResponse(template=self._describe(state))
+
+    def list_templates(
+        self, request: api.ListTemplatesRequest, _: Caller
+    ) -> api.ListTemplatesResponse:
+        response = api.ListTemplatesResponse()
+        page = paging.Page(request.page_token, paging.page_size(request.page_size))
+        rows = self._context.vault.subjects.page(page.after, page.size, only="usable")
+        for stored in page.take(rows):
+            if stored is None:
+                response.damaged += 1
+            else:
+                with suppress(UnknownSubject):  # deleted a moment ago
+                    response.templates.append(self._describe(SubjectState.parse(stored)))
+        response.next_page_token = page.next_token
+        return response
+
+    def delete_template(
+        self, request: api.DeleteTemplateRequest, caller: Caller
+    ) -> api.DeleteTemplateResponse:
+        if request.way:
+            TemplateEditor(self._context, caller).delete_way(request.subject, request.way)
+        else:
+            TemplateEditor(self._context, caller).delete(request.subject)
+        return api.DeleteTemplateResponse()
 
     def export_template(
         self, request: api.ExportTemplateRequest, caller: Caller
     ) -> api.ExportTemplateResponse:
-        shelved = self._change(request.subject, Action.EXPORT, caller, lambda record: record)
-        record = shelved.record
-        (enrolled, adapted), *others = (References.of(record, w).messages() for w in record.ways)
+        state = TemplateEditor(self._context, caller).export(request.subject)
+        ways = (References.of(state.record, way).messages() for way in state.record.ways)
+        (enrolled, adapted), *others = ways
         return api.ExportTemplateResponse(
-            template=template_info(self._place.shelf, shelved),
+            template=self._describe(state),
             enrolled=enrolled,
             adapted=adapted,
             ways=[api.ExportedWay(enrolled=first, adapted=later) for first, later in others],
@@ -110,69 +101,37 @@ class TemplateService:
     def add_reference(
         self, request: api.AddReferenceRequest, caller: Caller
     ) -> api.AddReferenceResponse:
-        place = self._place
-        recent = find_recent(place, request.request_id, caller)
-        token = recent.token
-        if recent.outcome != OUTCOME_INCONCLUSIVE:
-            raise NotReady("only an inconclusive signature can be added to a template")
-
-        def add(record: Record) -> Record:
-            place.usable(record)
-            way = next((way for way in record.ways if way.id == recent.enrolment), None)
-            if way is None:
-                raise TemplateChanged
-            if any(unpack_tokens(each) == [token] for each in References.of(record, way).adapted):
-                return record
-            packed, at = pack_tokens([token]), place.vault.clock.moment()
-            record = edits.with_adaptation(record, place.id, way, packed, place.origin, at)
-            record = edits.with_mark(record, place.id, fingerprint(decode_token(token)))
-            return edits.with_failures_forgiven(record, place.id)  # the manager has checked ID
-
-        shelved = self._change(
-            recent.subject, Action.ADD_REFERENCE, caller, add, request.request_id
-        )
-        return api.AddReferenceResponse(template=template_info(place.shelf, shelved))
+        state = TemplateEditor(self._context, caller).add_reference(request.request_id)
+        return api.AddReferenceResponse(template=self._describe(state))
 
     def revert_template(
         self, request: api.RevertTemplateRequest, caller: Caller
     ) -> api.RevertTemplateResponse:
-        def revert(record: Record) -> Record:
-            return edits.with_adaptations_reversed(record, self._place.id)
-
-        shelved = self._change(request.subject, Action.REVERT, caller, revert)
-        return api.RevertTemplateResponse(template=template_info(self._place.shelf, shelved))
+        state = TemplateEditor(self._context, caller).revert(request.subject)
+        return api.RevertTemplateResponse(template=self._describe(state))
 
     def unlock(self, request: api.UnlockRequest, caller: Caller) -> api.UnlockResponse:
-        def forgive(record: Record) -> Record:
-            return edits.with_failures_forgiven(record, self._place.id)
-
         if request.terminal:
-            with self._place.vault.transaction():
-                self._place.guard.unlock()
-                self._audit(Action.UNLOCK_TERMINAL, caller, "")
+            TemplateEditor(self._context, caller).unlock_terminal()
         elif request.HasField("subject"):
-            self._change(request.subject, Action.UNLOCK, caller, forgive)
+            TemplateEditor(self._context, caller).unlock(request.subject)
         else:
             raise InputError("name a subject to unlock, or the terminal")
         return api.UnlockResponse()
 
-    def _change(
-        self,
-        subject: str,
-        action: Action,
-        caller: Caller,
-        edit: Callable[[Record], Record],
-        request_id: str = "",
-    ) -> SubjectState:
-        with self._place.vault.transaction():
-            before = self._place.load(subject)
-            if not before.record.active:
-                raise unavailable(before.record)
-            self._audit(action, caller, subject, request_id)
-            return self._place.shelf.put(before, edit(before.record))
+    def _describe(self, state: SubjectState) -> api.TemplateInfo:
+        return template_info(self._context.subjects, state)
 
-    def _audit(self, action: Action, caller: Caller, subject: str, request_id: str = "") -> None:
-        entry = AuditEntry(
-            action=action, actor=caller.actor, subject=canonical_id(subject), request_id=request_id
+    def _result(self, result: EnrolmentResult) -> api.EnrollResult:
+        return api.EnrollResult(
+            enrolled=result.enrolled,
+            refusal=result.refusal,
+            template=self._describe(result.state) if result.state else None,
+            pending_tokens=result.pending_tokens,
         )
-        self._place.vault.audit.append(entry)
+
+
+def _asked(asked: api.EnrollRequest | api.ImportTemplateRequest, samples: int) -> EnrolmentRequest:
+    return EnrolmentRequest(
+        asked.subject, samples, asked.replace, asked.branches, asked.another_way
+    )

@@ -20,6 +20,8 @@ _MAX_REPORTS = 10_000
 
 
 class VirtualPadService:
+    """Stands in for the customer's hand and eyes."""
+
     def __init__(self, virtual: VirtualPad) -> None:
         self._virtual = virtual
         self._moving = threading.Lock()
@@ -31,7 +33,7 @@ class VirtualPadService:
         self._virtual.play(decode_token(request.token), paced=request.paced)
         return api.PlayResponse()
 
-    def get_screen(self, request: api.GetScreenRequest, caller: Caller) -> api.GetScreenResponse:
+    def screen(self, request: api.GetScreenRequest, caller: Caller) -> api.GetScreenResponse:
         png = io.BytesIO()
         if screen := self._virtual.screen():
             screen.save(png, "PNG", compress_level=1)

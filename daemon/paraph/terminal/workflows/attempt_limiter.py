@@ -17,13 +17,12 @@ _AUDITED_CALLS = (1, 10, 100, 1000)  # of those that one lock turns away
 
 
 class AttemptLimiter:
+    """Decides when the terminal as a whole is locked. The waits are in portable/lockout.py."""
+
     def __init__(self, vault: Vault, failures_an_hour: int) -> None:
-        self._vault, self._shelf, self._failures_an_hour = (
-            vault,
-            SubjectStore(vault),
-            failures_an_hour,
-        )
-        self._roll = IntegrityIndex(vault.tables)
+        self._vault, self._subjects = vault, SubjectStore(vault)
+        self._failures_an_hour = failures_an_hour
+        self._index = IntegrityIndex(vault.tables)
         self._locked_calls: Counter[tuple[bytes, int]] = Counter()
 
     def locked_for_ms(self) -> int:
@@ -31,10 +30,10 @@ class AttemptLimiter:
         now_ms = self._vault.clock.running_ms()
         return terminal_wait_ms(self._state().clear_at_ms, now_ms, self._failures_an_hour)
 
-    def audit_locked_call(self, shelved: SubjectState, entry: AuditEntry) -> None:
+    def audit_locked_call(self, state: SubjectState, entry: AuditEntry) -> None:
         """Only a few for each lock, or a caller in a loop could fill the disk."""
-        if self._shelf.locked_for_ms(shelved):
-            lock = self._vault.tables.key("subject", entry.subject), shelved.failed_at_ms
+        if self._subjects.locked_for_ms(state):
+            lock = self._vault.tables.key("subject", entry.subject), state.failed_at_ms
         else:
             lock = b"", self._state().clear_at_ms
         self._locked_calls[lock] += 1
@@ -64,9 +63,9 @@ class AttemptLimiter:
             state = self._state()
             if not state.HasField("pending"):
                 return
-            before = self._shelf.get_unless_damaged(state.pending.subject)
+            before = self._subjects.get_unless_damaged(state.pending.subject)
             if before and before.record.active:
-                self._shelf.put(before, edits.with_failure(before.record, self._vault.signer.id))
+                self._subjects.put(before, edits.with_failure(before.record, self._vault.signer.id))
             self.end(failed=True)
             state.pending.outcome = "interrupted"
             self._vault.audit.append(state.pending)
@@ -85,7 +84,7 @@ class AttemptLimiter:
     def _state(self) -> GuardState:
         with self._vault.transaction():
             try:
-                return self._roll.guard()
+                return self._index.guard()
             except Damaged:
                 worst = GuardState(clear_at_ms=self._vault.clock.running_ms() + _HOUR_MS)
                 self._vault.tables.found_damage(
@@ -95,4 +94,4 @@ class AttemptLimiter:
                 return worst
 
     def _save(self, state: GuardState) -> None:
-        self._roll.put_guard(state)
+        self._index.put_guard(state)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from paraph.audit_actions import Action
 from paraph.crypto.certificates import holder_of
@@ -10,7 +11,6 @@ from paraph.errors import InputError, NotAllowed
 from paraph.pad.errors import PadError
 from paraph.pad.pad import Outcome, Prompt
 from paraph.roles import Caller, Role
-from paraph.service.template_info import template_info
 from paraph.signature import quality
 from paraph.signature.codec import decode_token, encode_token, pack_tokens, unpack_tokens
 from paraph.signature.fusion import MAX_WAYS
@@ -20,43 +20,57 @@ from paraph.subjects import edits
 from paraph.subjects.ids import check_branches, check_new_subject, check_subject
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
-from paraph.terminal.context import TerminalContext, is_in_doubt, unavailable
+from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import AlreadyEnrolled, TemplateChanged, TemplateUnavailable
+from paraph.terminal.workflows import lookup
 from paraph.terminal.workflows.pad_scheduler import Session
 from paraph.terminal.workflows.references import Sample
+from paraph.terminal.workflows.witness import witness
 from paraph.v1 import common_pb2
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
-from paraph.v1.record_pb2 import Enrolment as EnrolmentFact
+from paraph.v1.record_pb2 import Enrolment
 from paraph.v1.store_pb2 import PendingEnrolment
-from paraph.v1.terminal_pb2 import EnrollResult
 
-DEFAULT_SAMPLES = 5
 MAX_POOR_CAPTURES = 5
 
 _COPY = "this is a copy of an earlier sample; each must be signed afresh"
 _OUTLIER = "one sample was unlike the others; ask for one more"
 
 
-class Enrolment:
-    def __init__(
-        self,
-        place: TerminalContext,
-        caller: Caller,
-        subject: str,
-        samples: int,
-        *,
-        replace: bool,
-        branches: Sequence[str],
-        await_specimen: bool = False,
-        another_way: bool = False,
-    ) -> None:
+class EnrolmentRequest(NamedTuple):
+    """Whom to enrol, and how."""
+
+    subject: str
+    samples: int
+    replace: bool
+    branches: Sequence[str]
+    another_way: bool
+    await_specimen: bool = False
+
+
+class EnrolmentResult(NamedTuple):
+    """`state` is the subject's once something has been stored."""
+
+    enrolled: bool
+    refusal: str = ""
+    state: SubjectState | None = None
+    pending_tokens: Sequence[common_pb2.Token] = ()
+
+
+class Enroller:
+    """Gathers one customer's samples, and stores them if they are fit."""
+
+    def __init__(self, context: TerminalContext, request: EnrolmentRequest, caller: Caller) -> None:
+        subject, samples, replace, branches, another_way, await_specimen = request
         if (replace or await_specimen or another_way) and caller.role is not Role.MANAGER:
             raise NotAllowed(
                 "only a manager can replace a template, add to it, or check it against a card"
             )
         if another_way and (replace or await_specimen or branches):
             raise InputError("another way of signing takes no replacement, card or branches")
-        if place.requires_specimen() and not (await_specimen or another_way):
+        policy = context.replica.membership().policy
+        needs_card = context.config.require_specimen or policy.require_specimen
+        if needs_card and not (await_specimen or another_way):
             raise NotAllowed(
                 "this bank requires the specimen card", "a manager can enrol with --specimen"
             )
@@ -65,14 +79,14 @@ class Enrolment:
             raise InputError(
                 f"enrolment takes {quality.MIN_SAMPLES} to {MAX_ENROLLED} signatures, not {samples}"
             )
-        self._place, self._caller = place, caller
+        self._context, self._caller = context, caller
         self._subject = (check_subject if replace or another_way else check_new_subject)(subject)
         self._replace, self._branches = replace, check_branches(branches)
-        self._gathered = quality.Enrolment(samples, place.model)
+        self._gathered = quality.Enrolment(samples, context.model)
         self._began_with = _identity(self._current())
-        place.vault.disk.require_room()
+        context.vault.disk.require_room()
 
-    def from_pad(self, session: Session, max_prompts: int) -> EnrollResult:
+    def from_pad(self, session: Session, max_prompts: int) -> EnrolmentResult:
         gathered, note, poor, prompts = self._gathered, "", 0, 0
         while gathered.wants_more and poor < MAX_POOR_CAPTURES and prompts < (max_prompts or 99):
             prompt = Prompt(
@@ -84,23 +98,23 @@ class Enrolment:
                 note = self._add(Sample.of(capture.token, capture.lost_reports))
             except PadError as error:
                 if gathered.tokens:
-                    self._place.vault.audit.append(self._entry(Action.ENROL, error.reason))
+                    self._context.vault.audit.append(self._entry(Action.ENROL, error.reason))
                 raise
             poor += note not in ("", _OUTLIER)
-        result = self._conclude(Action.ENROL, self._place.origin, note)
+        result = self._conclude(Action.ENROL, self._context.origin, note)
         session.outcome = Outcome.ENROLLED if result.enrolled else Outcome.SEE_TELLER
         return result
 
-    def from_tokens(self, tokens: Sequence[common_pb2.Token], *, dry_run: bool) -> EnrollResult:
+    def from_tokens(self, tokens: Sequence[common_pb2.Token], *, dry_run: bool) -> EnrolmentResult:
         for number, token in enumerate(tokens, 1):
             if (note := self._add(Sample.of(decode_token(token)))) not in ("", _OUTLIER):
-                return EnrollResult(refusal=f"signature {number}: {note}")
+                return EnrolmentResult(False, f"signature {number}: {note}")
         if dry_run:
             refusal = self._gathered.finish() or ""
-            return EnrollResult(enrolled=not refusal, refusal=refusal)
-        virtual = self._place.config.virtual
+            return EnrolmentResult(not refusal, refusal)
+        virtual = self._context.config.virtual
         return self._conclude(
-            Action.IMPORT, self._place.origin if virtual else common_pb2.ORIGIN_IMPORT
+            Action.IMPORT, self._context.origin if virtual else common_pb2.ORIGIN_IMPORT
         )
 
     def _add(self, sample: Sample) -> str:
@@ -113,30 +127,30 @@ class Enrolment:
 
     def _current(self) -> SubjectState | None:
         """The record to enrol into, if that is allowed."""
-        load = self._place.load_to_overwrite if self._replace else self._place.load
-        shelved = load(self._subject)
-        record = shelved.record if shelved else Record(self._subject)
+        load = lookup.load_to_overwrite if self._replace else lookup.load
+        state = load(self._context, self._subject)
+        record = state.record if state else Record(self._subject)
         if self._another_way:
-            self._place.usable(record)
+            lookup.require_usable(self._context, record)
             if len(record.ways) >= MAX_WAYS:
                 raise InputError(
                     f"a template has at most {MAX_WAYS} ways of signing",
                     "delete one with `paraph template delete SUBJECT --way ID`",
                 )
-            return shelved
+            return state
         may_settle = self._replace or (self._await_specimen and not record.awaits_choice_of_twin)
-        if is_in_doubt(record) and not may_settle:
-            raise unavailable(record)
+        if lookup.is_in_doubt(record) and not may_settle:
+            raise lookup.unavailable(record)
         if not self._replace and (record.has_customer or record.of_kind("enrolment")):
             raise AlreadyEnrolled
         if record.has_customer and not record.active:
-            raise unavailable(record)
+            raise lookup.unavailable(record)
         self._check_scope(record)
-        return shelved
+        return state
 
-    def _asked_scope(self, record: Record) -> EnrolmentFact:
+    def _asked_scope(self, record: Record) -> Enrolment:
         if self._branches:
-            return EnrolmentFact(branches=self._branches, known_revision=record.ruling.revision)
+            return Enrolment(branches=self._branches, known_revision=record.ruling.revision)
         return edits.unruled_scope(record)
 
     def _check_scope(self, record: Record) -> None:
@@ -144,8 +158,8 @@ class Enrolment:
         was, scope = record.scope_for(edits.unruled_scope(record)), self._branches
         if was and not set(scope) <= set(was) and self._caller.role is not Role.MANAGER:
             raise NotAllowed("only a manager can add to this customer's branches")
-        if (scope or was) and self._place.joined():
-            own = holder_of(self._place.replica.membership().tls_certificate).branch
+        if (scope or was) and self._context.replica.joined():
+            own = holder_of(self._context.replica.membership().tls_certificate).branch
             if scope and own not in scope:
                 raise InputError(f"the branches must include this terminal's own branch, {own}")
             if not scope and own not in was:
@@ -156,8 +170,8 @@ class Enrolment:
 
     def _conclude(
         self, action: Action, origin: common_pb2.Origin.ValueType, last_note: str = ""
-    ) -> EnrollResult:
-        place, tokens = self._place, self._gathered.tokens
+    ) -> EnrolmentResult:
+        context, tokens = self._context, self._gathered.tokens
         refusal = self._gathered.finish() or ""
         if refusal and last_note not in ("", _OUTLIER):
             refusal += f": {last_note}"
@@ -166,8 +180,8 @@ class Enrolment:
         outcome = "refused" if refusal else "pending" if self._await_specimen else "enrolled"
         entry = self._entry(action, outcome)
         entry.detail = refusal
-        result = EnrollResult(enrolled=outcome == "enrolled", refusal=refusal)
-        with place.vault.transaction():
+        result = EnrolmentResult(not (refusal or self._await_specimen), refusal)
+        with context.vault.transaction():
             before = self._current()
             if _identity(before) != self._began_with:
                 raise TemplateChanged
@@ -177,9 +191,9 @@ class Enrolment:
                     change = "adds a way of signing to" if self._another_way else "replaces"
                     entry.detail = f"{change} {record.active.id.hex()}"
                 asked = self._asked_scope(record)
-                fact = EnrolmentFact(
+                fact = Enrolment(
                     nonce=os.urandom(8),
-                    at=place.vault.clock.moment(),
+                    at=context.vault.clock.moment(),
                     origin=origin,
                     count=len(tokens),
                     tokens=packed,
@@ -187,16 +201,20 @@ class Enrolment:
                     known_revision=asked.known_revision,
                 )
                 if self._another_way:
-                    shelved = place.shelf.put(before, edits.with_way(record, place.id, fact))
+                    state = context.subjects.put(before, edits.with_way(record, context.id, fact))
                 elif self._await_specimen:
                     pending = PendingEnrolment(enrolment=fact, replaces=self._began_with[1])
-                    awaited = edits.with_card_awaited(record, place.id, fact)
-                    shelved = place.shelf.put_pending(place.shelf.put(before, awaited), pending)
-                    result.pending_tokens.extend(messages)
+                    awaited = edits.with_card_awaited(record, context.id, fact)
+                    state = context.subjects.put_pending(
+                        context.subjects.put(before, awaited), pending
+                    )
+                    result = result._replace(pending_tokens=messages)
                 else:
-                    shelved = take_effect(place, before, record, fact)
-                result.template.CopyFrom(template_info(place.shelf, shelved))
-            place.witness(entry, EvidenceStatement(origin=origin), EvidenceContent(enrolled=packed))
+                    state = take_effect(context, before, record, fact)
+                result = result._replace(state=state)
+            witness(
+                context, entry, EvidenceStatement(origin=origin), EvidenceContent(enrolled=packed)
+            )
         return result
 
     def _entry(self, action: Action, outcome: str) -> AuditEntry:
@@ -205,16 +223,16 @@ class Enrolment:
 
 
 def take_effect(
-    place: TerminalContext, before: SubjectState | None, record: Record, enrolment: EnrolmentFact
+    context: TerminalContext, before: SubjectState | None, record: Record, enrolment: Enrolment
 ) -> SubjectState:
     for way in record.ways:  # or a copy of a replaced reference would pass for a new signature
         with suppress(InputError):  # a template that cannot be read is a reason to replace it
             for token in unpack_tokens(way.samples.tokens):
-                record = edits.with_mark(record, place.id, fingerprint(decode_token(token)))
-    shelved = place.shelf.put(before, edits.with_enrolment(record, place.id, enrolment))
-    return place.shelf.put_pending(shelved, None) if shelved.pending else shelved
+                record = edits.with_mark(record, context.id, fingerprint(decode_token(token)))
+    state = context.subjects.put(before, edits.with_enrolment(record, context.id, enrolment))
+    return context.subjects.put_pending(state, None) if state.pending else state
 
 
-def _identity(shelved: SubjectState | None) -> tuple[bytes, bytes]:
-    record = shelved.record if shelved else Record("")
+def _identity(state: SubjectState | None) -> tuple[bytes, bytes]:
+    record = state.record if state else Record("")
     return record.era, record.active.id if record.active else b""

@@ -6,9 +6,9 @@ beat of its own, so its arrival does not trace the pen's progress either.
 
 import math
 import time
+from typing import NamedTuple
 
 from paraph.pad.surface import Surface
-from paraph.v1.terminal_pb2 import Ink
 
 REST_S = 0.5  # longer than a lift within a signature
 BEAT_S = 0.5
@@ -17,7 +17,17 @@ _SQUARE_MM = 1
 _MOST_SQUARES = 256  # along a side
 
 
+class Ink(NamedTuple):
+    """One bit a square, row after row from the top left."""
+
+    columns: int
+    rows: int
+    squares: bytes
+
+
 class InkSheet:
+    """The squares that the pen has crossed."""
+
     def __init__(self, surface: Surface) -> None:
         ranges = zip((surface.x_range, surface.y_range), surface.mm_per_unit, strict=True)
         size_mm = [abs(high - low) * mm for (low, high), mm in ranges]
@@ -47,4 +57,4 @@ class InkSheet:
         if squares == self._told or time.monotonic() - self._inked_at_s < rested_s:
             return None
         self._told = squares
-        return Ink(columns=self._columns, rows=self._rows, squares=squares)
+        return Ink(self._columns, self._rows, squares)

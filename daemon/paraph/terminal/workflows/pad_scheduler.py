@@ -6,14 +6,14 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from paraph.errors import Unreachable
 from paraph.pad.errors import CaptureCancelled
 from paraph.pad.pad import Capture, Outcome, Pad, Prompt
 from paraph.signature.token import Token
 from paraph.terminal.errors import PadBusy
-from paraph.terminal.workflows.live_ink import BEAT_S, REST_S, InkSheet
-from paraph.v1.terminal_pb2 import STAGE_SIGNING, STAGE_WAITING, Progress, Stage
+from paraph.terminal.workflows.live_ink import BEAT_S, REST_S, Ink, InkSheet
 
 T = TypeVar("T")
 
@@ -24,8 +24,18 @@ _MAX_UNREAD = 64
 _STUCK_AFTER_S = 60  # beyond the time limit for signing
 
 
+class Progress(NamedTuple):
+    """What the teller is shown while the customer has the pen."""
+
+    signing: bool = False  # else the prompt is up, with no ink
+    sample: int = 0
+    samples: int = 0
+    note: str = ""
+    ink: Ink | None = None
+
+
 class Session:
-    """One request's use of the pad. `capture` runs on the station's thread."""
+    """One request's use of the pad. `capture` runs on the scheduler's thread."""
 
     def __init__(
         self, pad: Pad, timeout_s: float, report: Callable[[Progress], None], live_ink: bool
@@ -49,22 +59,22 @@ class Session:
         on_token: Callable[[Token, int], None] = lambda token, lost_reports: None,
     ) -> Capture:
         surface = self._pad.surface() if self._live_ink else None
-        stage: Stage.ValueType | None = None
+        stage: bool | None = None
 
-        def enter(new: Stage.ValueType) -> None:
+        def enter(*, signing: bool) -> None:
             nonlocal stage
             if stage is None:
                 on_ready()
-            if stage != new:
-                stage = new
+            if stage != signing:
+                stage = signing
                 sample, samples = prompt.sample or 0, prompt.samples or 0
                 with self._telling:
-                    self._sheet = InkSheet(surface) if surface and new == STAGE_SIGNING else None
-                    self._progress = Progress(stage=new, sample=sample, samples=samples, note=note)
+                    self._sheet = InkSheet(surface) if surface and signing else None
+                    self._progress = Progress(signing, sample, samples, note)
                     self._report(self._progress)
 
         def on_ink(x: float, y: float, starts_stroke: bool) -> None:
-            enter(STAGE_SIGNING)
+            enter(signing=True)
             if self._sheet:
                 self._sheet.add(x, y, starts_stroke)
 
@@ -74,10 +84,10 @@ class Session:
                 prompt,
                 cancel=self.cancel,
                 timeout_s=self._timeout_s,
-                on_ready=lambda: enter(STAGE_WAITING),
+                on_ready=lambda: enter(signing=False),
                 on_ink=on_ink,
                 on_token=on_token,
-                on_clear=lambda: enter(STAGE_WAITING),
+                on_clear=lambda: enter(signing=False),
             )
         except CaptureCancelled:
             self.outcome = Outcome.CANCELLED
@@ -88,16 +98,21 @@ class Session:
     def report_ink(self, rested_s: float) -> None:
         with self._telling:
             if self._sheet and (ink := self._sheet.news(rested_s)):
-                progress = Progress(ink=ink)
-                progress.MergeFrom(self._progress)
-                self._report(progress)
+                self._report(self._progress._replace(ink=ink))
 
 
 class PadScheduler:
-    def __init__(self, pad: Pad, timeout_s: float) -> None:
+    """Runs each request's work on the signing thread, and refuses a second meanwhile."""
+
+    def __init__(
+        self,
+        pad: Pad | None,
+        timeout_s: float,
+        on_release: Callable[[], None] | None = None,
+        on_free: Callable[[], None] | None = None,
+    ) -> None:
         self.pad, self._timeout_s = pad, timeout_s
-        self.on_release: Callable[[], None] = lambda: None
-        self.on_free: Callable[[], None] = lambda: None
+        self._on_release, self._on_free = on_release, on_free
         self._thread = ThreadPoolExecutor(1, "signing")
         self._session: Session | None = None
         self._untidy: Session | None = None  # the last to leave something on the screen
@@ -124,6 +139,8 @@ class PadScheduler:
         live_ink: bool = False,
     ) -> T:
         """The work ends by itself even if the caller stops reading; cancelling ends it at once."""
+        if self.pad is None:
+            raise Unreachable("this needs the daemon", "start it with `paraph serve`")
         while self._session:
             if not self._session.cancel.is_set():
                 raise PadBusy
@@ -142,7 +159,8 @@ class PadScheduler:
                 loop.call_later(BEAT_S, beat)
 
         def release(done: asyncio.Future[T]) -> None:
-            self.on_release()
+            if self._on_release:
+                self._on_release()
             self._session = None
             self._untidy = session if session.prompted else self._untidy
             changed.set()
@@ -172,13 +190,16 @@ class PadScheduler:
     def close(self) -> None:
         self.cancel()
         self._thread.shutdown()
-        self.pad.close()
+        if pad := self.pad:
+            self.pad = None
+            pad.close()
 
     def _tidy(self) -> None:
         if not self._session:
-            if self._untidy:
+            if self._untidy and self.pad:
                 self.pad.finish(self._untidy.outcome)
                 self._untidy = None
-            self.on_free()
+            if self._on_free:
+                self._on_free()
         self._freed.set()
         self._freed.clear()

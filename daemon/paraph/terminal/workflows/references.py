@@ -24,7 +24,7 @@ class References(NamedTuple):
     @classmethod
     def of(cls, record: Record, way: FactEntry) -> "References":
         adapted = record.adaptations_of(way)[-MAX_ADAPTED:]
-        return cls(way.samples.tokens, [known.fact.adaptation.tokens for known in adapted])
+        return cls(way.samples.tokens, [entry.fact.adaptation.tokens for entry in adapted])
 
     def messages(self) -> tuple[list[common_pb2.Token], list[common_pb2.Token]]:
         adapted = [token for packed in self.adapted for token in unpack_tokens(packed)]

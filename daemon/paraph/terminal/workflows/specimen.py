@@ -3,13 +3,13 @@
 from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound
 from paraph.roles import Caller
-from paraph.service.template_info import pending_info, template_info
 from paraph.subjects.ids import canonical_id
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import TemplateChanged
-from paraph.terminal.workflows.enrolment import take_effect
+from paraph.terminal.workflows.enrolment import EnrolmentResult, take_effect
+from paraph.terminal.workflows.lookup import load
 from paraph.v1.evidence_pb2 import AuditEntry
-from paraph.v1.terminal_pb2 import ConfirmEnrolmentRequest, EnrollResult, SpecimenCheck
+from paraph.v1.terminal_pb2 import SpecimenCheck
 
 MAX_REASON_LENGTH = 200
 
@@ -19,47 +19,49 @@ _MISMATCH = (
 )
 
 
-def confirm(
-    place: TerminalContext, request: ConfirmEnrolmentRequest, caller: Caller
-) -> EnrollResult:
-    reason = request.override_reason.strip()
-    if max(len(reason), len(request.check.model_version)) > MAX_REASON_LENGTH:
+def settle(
+    context: TerminalContext,
+    caller: Caller,
+    subject: str,
+    enrolment_id: str,
+    check: SpecimenCheck | None,
+    reason: str,
+) -> EnrolmentResult:
+    """`check` is stored with the enrolment. A `reason` overrides a mismatch."""
+    if max(len(reason), len(check.model_version) if check else 0) > MAX_REASON_LENGTH:
         raise InputError(f"the reason must have at most {MAX_REASON_LENGTH} characters")
-    with place.vault.transaction():
-        shelved = place.load(request.subject)
-        record, pending = shelved.record, shelved.pending
-        if pending is None or pending_info(pending).id != request.enrolment:
+    with context.vault.transaction():
+        state = load(context, subject)
+        record, pending = state.record, state.pending
+        if pending is None or pending.enrolment.nonce.hex() != enrolment_id:
             raise NotFound("this subject has no such pending enrolment", "enrol with --specimen")
         if pending.replaces != (record.active.id if record.active else b"") or (
             record.has_customer and not record.active
         ):
             raise TemplateChanged
-        if request.HasField("check"):
-            pending.check.CopyFrom(request.check)
+        if check is not None:
+            pending.check.CopyFrom(check)
         if len(pending.check.card_sha256) != 32:
             raise InputError(
                 "the enrolment has not been compared with a card", "enrol with --specimen"
             )
 
         outcome = "matched" if pending.check.matches else "overridden" if reason else "mismatch"
-        if outcome == "mismatch":
-            shelved = place.shelf.put_pending(shelved, pending)
+        settled = pending.check.matches or bool(reason)
+        if not settled:
+            state = context.subjects.put_pending(state, pending)
         else:
             pending.enrolment.card_checked = True
-            shelved = take_effect(place, shelved, record, pending.enrolment)
+            state = take_effect(context, state, record, pending.enrolment)
         entry = AuditEntry(
             action=Action.SPECIMEN,
             actor=caller.actor,
-            subject=canonical_id(request.subject),
+            subject=canonical_id(subject),
             outcome=outcome,
-            detail=_detail(pending.check, reason if outcome == "overridden" else ""),
+            detail=_detail(pending.check, "" if pending.check.matches else reason),
         )
-        place.vault.audit.append(entry)
-    return EnrollResult(
-        enrolled=outcome != "mismatch",
-        refusal=_MISMATCH if outcome == "mismatch" else "",
-        template=template_info(place.shelf, shelved),
-    )
+        context.vault.audit.append(entry)
+    return EnrolmentResult(settled, "" if settled else _MISMATCH, state)
 
 
 def _detail(check: SpecimenCheck, reason: str) -> str:

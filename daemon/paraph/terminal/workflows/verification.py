@@ -1,11 +1,10 @@
 """One verification, from the request to the committed verdict."""
 
-import uuid
 from contextlib import suppress
-from hashlib import sha256
 
 from paraph.audit_actions import Action
-from paraph.errors import InputError
+from paraph.outcomes import Level
+from paraph.outcomes import SigningOutcome as Outcome
 from paraph.pad import pad
 from paraph.pad.errors import PadError
 from paraph.roles import Caller
@@ -13,112 +12,87 @@ from paraph.signature.adaptation import MIN_INTERVAL_S
 from paraph.signature.codec import pack_tokens
 from paraph.signature.matcher import MatchResult
 from paraph.subjects import edits
-from paraph.subjects.ids import check_id, check_subject
+from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState, whole_seconds
 from paraph.terminal.context import TerminalContext
-from paraph.terminal.errors import AwaitingSpecimen, RequestIdReused, TemplateChanged
+from paraph.terminal.errors import AwaitingSpecimen, TemplateChanged
+from paraph.terminal.workflows.lookup import load, require_usable
 from paraph.terminal.workflows.pad_scheduler import Session
 from paraph.terminal.workflows.pending_match import PendingMatch
-from paraph.v1.common_pb2 import (
-    OUTCOME_LOCKED,
-    OUTCOME_RETRY,
-    SECURITY_LEVEL_STANDARD,
-    Outcome,
-    SecurityLevel,
-)
-from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement, Judgement
-from paraph.v1.store_pb2 import RecentAttempt, StoredAttempt
-from paraph.v1.terminal_pb2 import VerifyRequest, VerifyResult
+from paraph.terminal.workflows.signing import Signing, SigningRequest, SigningResult
+from paraph.v1.evidence_pb2 import EvidenceContent, Judgement
 
-MAX_TEXT_LENGTH = 2000
-MAX_RETENTION_DAYS = 36_600
-
-ADVICE = {
-    "accepted": "the signature matches",
-    "inconclusive": "the signature is not a clear match; check the customer's other ID",
-    "rejected": "the signature does not match; do not proceed on it",
-    "replay": "this is a copy of an earlier signature; do not proceed, and tell a manager",
+_ADVICE = {
+    Outcome.ACCEPTED: "the signature matches",
+    Outcome.INCONCLUSIVE: "the signature is not a clear match; check the customer's other ID",
+    Outcome.REJECTED: "the signature does not match; do not proceed on it",
+    Outcome.REPLAY: "this is a copy of an earlier signature; do not proceed, and tell a manager",
 }
 _ONE_MORE = "one more signature may settle it"
-_FAILURES = ("inconclusive", "rejected", "replay")
-_FOR_CUSTOMER = {"accepted": pad.Outcome.ACCEPTED, "retry": pad.Outcome.TRY_AGAIN}
+_FAILURES = (Outcome.INCONCLUSIVE, Outcome.REJECTED, Outcome.REPLAY)
+_FOR_CUSTOMER = {Outcome.ACCEPTED: pad.Outcome.ACCEPTED, Outcome.RETRY: pad.Outcome.TRY_AGAIN}
 
 
-class Verification:
-    def __init__(self, place: TerminalContext, request: VerifyRequest, caller: Caller) -> None:
+class Verification(Signing):
+    """A signing that is judged against the subject's template, unless either is locked out."""
+
+    action = Action.VERIFY
+
+    def __init__(self, context: TerminalContext, request: SigningRequest, caller: Caller) -> None:
         self._subject = check_subject(request.subject)
-        _check(request)
-        self._place, self._request, self._caller = place, request, caller
-        self._id = request.request_id or str(uuid.uuid4())
-        asked = request.level or SECURITY_LEVEL_STANDARD
-        floor = SecurityLevel.Value(f"SECURITY_LEVEL_{place.config.security_floor.upper()}")
-        self._level = max(asked, floor)
-        meaning = VerifyRequest(
-            subject=request.subject,
-            text=request.text,
-            require_display=request.require_display,
-            document_sha256=request.document_sha256,
-            level=asked,
-            retention_days=request.retention_days,
-        )
-        self._digest = sha256(meaning.SerializeToString()).digest()
+        super().__init__(context, request._replace(subject=self._subject), caller)
+        self._level: Level = max(request.level, context.config.security_floor, key=lambda e: e.wire)
 
-    def earlier_result(self) -> VerifyResult | None:
-        attempt = self._place.vault.attempts.get(self._id)
-        if attempt and attempt.request_digest != self._digest:
-            if not attempt.subject:  # its customer has gone, which says more if this is the same
-                self._place.usable(self._place.load(self._subject).record)
-            raise RequestIdReused
-        return attempt.result if attempt and attempt.HasField("result") else None
-
-    def run(self, session: Session) -> VerifyResult:
-        place = self._place
+    def run(self, session: Session) -> SigningResult:
+        context = self._context
         if earlier := self.earlier_result():
             return earlier
-        place.vault.disk.require_room()
-        place.guard.settle_interrupted()
-        with place.vault.transaction():
-            shelved, writes = place.load(self._subject), place.vault.subjects.writes
-        if shelved.pending and not shelved.record.active:
+        context.vault.disk.require_room()
+        context.limiter.settle_interrupted()
+        with context.vault.transaction():
+            state, writes = load(context, self._subject), context.vault.subjects.writes
+        if state.pending and not state.record.active:
             raise AwaitingSpecimen
-        place.usable(shelved.record)
-        if locked := self._locked(shelved):
-            place.guard.audit_locked_call(shelved, self._entry("locked"))
+        require_usable(context, state.record)
+        if locked := self._locked(state):
+            context.limiter.audit_locked_call(state, self._entry(Outcome.LOCKED))
             return locked
-        level = SecurityLevel.Name(self._level).rpartition("_")[2].lower()
-        local_marks = place.vault.attempts.recent_fingerprints(self._subject)
-        pending = PendingMatch(shelved.record, place.model, level, local_marks)
+        local_marks = context.vault.attempts.recent_fingerprints(self._subject)
+        pending = PendingMatch(state.record, context.model, self._level, local_marks)
 
-        result = self._attempt(session, pending, shelved, writes)
-        if pending.first and (self._request.max_prompts or (1 if place.config.virtual else 2)) > 1:
+        result = self._attempt(session, pending, state, writes)
+        if (
+            pending.first
+            and (self._request.max_prompts or (1 if context.config.virtual else 2)) > 1
+        ):
             # If the second comes to nothing, the verdict on the first stands.
             with suppress(PadError, TemplateChanged):
-                with place.vault.transaction():
-                    now, writes = place.load(self._subject), place.vault.subjects.writes
-                if _same_references(shelved.record, now.record) and not self._locked(now):
+                with context.vault.transaction():
+                    now, writes = load(context, self._subject), context.vault.subjects.writes
+                if _same_references(state.record, now.record) and not self._locked(now):
                     second = self._attempt(session, pending, now, writes)
-                    if second.outcome not in (OUTCOME_RETRY, OUTCOME_LOCKED):
+                    if second.outcome not in (Outcome.RETRY, Outcome.LOCKED):
                         return second
             session.outcome = pad.Outcome.SEE_TELLER
         return result
 
     def _attempt(
-        self, session: Session, pending: PendingMatch, shelved: SubjectState, writes: int
-    ) -> VerifyResult:
-        """`shelved` is current for as long as the vault's count of `writes` stands."""
-        place, capture = self._place, self._capture(session, pending)
-        with place.vault.transaction():
+        self, session: Session, pending: PendingMatch, state: SubjectState, writes: int
+    ) -> SigningResult:
+        """`state` is current for as long as the vault's count of `writes` stands."""
+        context, capture = self._context, self._capture(session, pending)
+        with context.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
-            now = shelved if place.vault.subjects.writes == writes else place.load(self._subject)
-            if not _same_references(shelved.record, now.record):
-                self._abandon("template-changed")
+            now = state if context.vault.subjects.writes == writes else load(context, self._subject)
+            if not _same_references(state.record, now.record):
+                self._abandon(TemplateChanged.reason)
             elif locked := self._locked(now):
-                self._abandon("locked")
+                self._abandon(Outcome.LOCKED)
                 return locked
             elif pending.first and pending.sample.problem:
-                self._abandon("retry")
-                return self._result("retry", pending.sample.problem)
+                self._abandon(Outcome.RETRY)
+                return self._result(Outcome.RETRY, pending.sample.problem)
             else:
                 return self._judge(now, pending, capture, session)
         raise TemplateChanged
@@ -128,7 +102,7 @@ class Verification:
 
         def count() -> None:
             nonlocal counted
-            self._place.guard.begin(self._entry(""))
+            self._context.limiter.begin(self._entry(""))
             counted = True
 
         again = pending.first is not None
@@ -144,48 +118,39 @@ class Verification:
 
     def _abandon(self, outcome: str) -> None:
         """The attempt revealed nothing, so it does not count."""
-        with self._place.vault.transaction():
-            self._place.guard.end(failed=False)
-            self._place.vault.audit.append(self._entry(outcome))
+        with self._context.vault.transaction():
+            self._context.limiter.end(failed=False)
+            self._context.vault.audit.append(self._entry(outcome))
 
-    def _locked(self, shelved: SubjectState) -> VerifyResult | None:
-        subject_ms = self._place.shelf.locked_for_ms(shelved)
-        wait_s = whole_seconds(max(subject_ms, self._place.guard.locked_for_ms()))
+    def _locked(self, state: SubjectState) -> SigningResult | None:
+        subject_ms = self._context.subjects.locked_for_ms(state)
+        wait_s = whole_seconds(max(subject_ms, self._context.limiter.locked_for_ms()))
         if not wait_s:
             return None
         whose = "this customer" if subject_ms else "this terminal"
-        result = self._result(
-            "locked", f"too many failures for {whose}; wait {wait_s} s, or ask a manager to unlock"
-        )
-        result.retry_after_s = wait_s
-        return result
+        advice = f"too many failures for {whose}; wait {wait_s} s, or ask a manager to unlock"
+        return self._result(Outcome.LOCKED, advice)._replace(retry_after_s=wait_s)
 
     def _judge(
         self, before: SubjectState, pending: PendingMatch, capture: pad.Capture, session: Session
-    ) -> VerifyResult:
+    ) -> SigningResult:
         """Store the verdict, with all that follows from it."""
-        place, record, sample = self._place, before.record, pending.sample
+        context, record, sample = self._context, before.record, pending.sample
         judged = pending.judged(record)
-        outcome = judged.verdict if judged else "retry" if sample.problem else "replay"
+        unjudged = Outcome.RETRY if sample.problem else Outcome.REPLAY
+        outcome = Outcome(judged.verdict) if judged else unjudged
         nearest = judged.way if judged else 0
         way, references = pending.ways[nearest], pending.references[nearest]
-        result = self._result(outcome, sample.problem or ADVICE[outcome])
-        result.text_displayed = capture.text_displayed
         entry = self._entry(outcome)
-        entry.retention_days = self._request.retention_days
         content = EvidenceContent(
-            text=self._request.text,
-            lost_reports=capture.lost_reports,
-            token=sample.message,
-            enrolled=references.enrolled,
-            adapted=references.adapted,
+            token=sample.message, enrolled=references.enrolled, adapted=references.adapted
         )
         if outcome in _FAILURES:
-            record = edits.with_failure(record, place.id)
-        elif outcome == "accepted":
-            record = edits.with_failures_forgiven(record, place.id)
+            record = edits.with_failure(record, context.id)
+        elif outcome is Outcome.ACCEPTED:
+            record = edits.with_failures_forgiven(record, context.id)
             for mark in filter(None, (pending.first_fingerprint, pending.fingerprint)):
-                record = edits.with_mark(record, place.id, mark)
+                record = edits.with_mark(record, context.id, mark)
         if judged:
             content.judgement.CopyFrom(self._judgement(judged, pending, before.record))
             entry.detail = f"model {judged.model_version}"
@@ -194,45 +159,25 @@ class Verification:
             if judged.near_miss:
                 pending.expect_second(judged)
             if judged.confident and sample.message and self._may_adapt(before):
-                packed, at = pack_tokens([sample.message]), place.vault.clock.moment()
-                record = edits.with_adaptation(record, place.id, way, packed, place.origin, at)
+                packed, at = pack_tokens([sample.message]), context.vault.clock.moment()
+                record = edits.with_adaptation(record, context.id, way, packed, context.origin, at)
                 entry.detail += "; added to the template"
-        place.shelf.put(before, record)
-        place.guard.end(failed=outcome in _FAILURES)
-        statement = EvidenceStatement(
-            document_sha256=self._request.document_sha256,
-            text_displayed=result.text_displayed,
-            origin=place.origin,
-        )
-        result.audit_sequence = place.witness(entry, statement, content)
-        attempt = StoredAttempt(
-            subject=self._subject,
-            request_digest=self._digest,
-            result=None if sample.problem else result,  # after a poor capture the request goes on
-            fingerprint=pending.fingerprint,
-        )
-        place.vault.attempts.put(self._id, attempt)
-        recent = RecentAttempt(
-            request_id=self._id,
-            subject=self._subject,
-            actor=self._caller.actor,
-            outcome=result.outcome,
-            token=sample.message if outcome in ("accepted", "inconclusive") else None,
-            enrolment=way.id,
-        )
-        place.vault.recent.put(recent)
+                entry.adapted = True
+        context.subjects.put(before, record)
+        context.limiter.end(failed=outcome in _FAILURES)
         session.outcome = _FOR_CUSTOMER.get(outcome, pad.Outcome.SEE_TELLER)
-        return result
+        result = self._result(outcome, sample.problem or _ADVICE[outcome])
+        return self._conclude(result, capture, entry, content, pending.fingerprint, way.id)
 
-    def _may_adapt(self, shelved: SubjectState) -> bool:
-        last_ms, now_ms = shelved.adapted_at_ms, self._place.vault.clock.running_ms()
+    def _may_adapt(self, state: SubjectState) -> bool:
+        last_ms, now_ms = state.adapted_at_ms, self._context.vault.clock.running_ms()
         due = last_ms is None or now_ms - last_ms >= MIN_INTERVAL_S * 1000
-        return due and self._place.config.adapt
+        return due and self._context.config.adapt
 
     def _judgement(self, judged: MatchResult, pending: PendingMatch, record: Record) -> Judgement:
         return Judgement(
             model_version=judged.model_version,
-            level=self._level,
+            level=self._level.wire,
             earlier_failures=pending.earlier_failures(record),
             ways=len(pending.ways),
             first_distance=pending.first.distance if pending.first else 0,
@@ -247,22 +192,8 @@ class Verification:
             },
         )
 
-    def _result(self, outcome: str, advice: str) -> VerifyResult:
-        return VerifyResult(
-            outcome=Outcome.Value(f"OUTCOME_{outcome.upper()}"),
-            advice=advice,
-            request_id=self._id,
-            level=self._level,
-        )
-
-    def _entry(self, outcome: str) -> AuditEntry:
-        return AuditEntry(
-            action=Action.VERIFY,
-            actor=self._caller.actor,
-            subject=self._subject,
-            request_id=self._id,
-            outcome=outcome,
-        )
+    def _result(self, outcome: Outcome, advice: str) -> SigningResult:
+        return SigningResult(outcome, advice, self._id, self._level)
 
 
 def _same_references(before: Record, now: Record) -> bool:
@@ -270,16 +201,3 @@ def _same_references(before: Record, now: Record) -> bool:
     if not (now.active and {way.id for way in before.ways} <= {way.id for way in now.ways}):
         return False
     return before.round_of(now.active.id) == now.round_of(now.active.id)
-
-
-def _check(request: VerifyRequest) -> None:
-    if request.request_id:
-        check_id(request.request_id, "the request id")
-    if len(request.text) > MAX_TEXT_LENGTH:
-        raise InputError(f"the text must have at most {MAX_TEXT_LENGTH:,} characters")
-    if len(request.document_sha256) not in (0, 32):
-        raise InputError("document_sha256 must be the 32 bytes of a SHA-256 digest")
-    if request.retention_days > MAX_RETENTION_DAYS:
-        raise InputError(f"evidence is kept for at most {MAX_RETENTION_DAYS:,} days")
-    if request.level not in SecurityLevel.values():
-        raise InputError("the security level must be low, standard or high")

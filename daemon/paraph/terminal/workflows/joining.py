@@ -19,9 +19,9 @@ from paraph.v1.sync_pb2_grpc import UplinkServiceStub
 _TIMEOUT_S = 30
 
 
-async def join(place: TerminalContext, code: str) -> None:
-    invitation, signer = parse_join_code(code), place.vault.signer
-    membership = await asyncio.to_thread(_with_key, place, invitation)
+async def join(context: TerminalContext, code: str) -> None:
+    invitation, signer = parse_join_code(code), context.vault.signer
+    membership = await asyncio.to_thread(_with_key, context, invitation)
     csr = certificates.certificate_request(certificates.load_key(membership.tls_key), Encoding.DER)
     fleet = membership.policy.fleet
     request = JoinRequest(
@@ -49,7 +49,7 @@ async def join(place: TerminalContext, code: str) -> None:
         signing_certificate=response.signing_certificate,
         hub_dials=response.hub_dials,
     )
-    await asyncio.to_thread(place.replica.join, joined)
+    await asyncio.to_thread(context.replica.join, joined)
 
 
 def _fleet_id(invitation: Invitation) -> str:
@@ -57,13 +57,13 @@ def _fleet_id(invitation: Invitation) -> str:
     return fleet.id if fleet else ""
 
 
-def _with_key(place: TerminalContext, invitation: Invitation) -> Membership:
-    with place.vault.transaction():
-        membership = place.replica.membership()
+def _with_key(context: TerminalContext, invitation: Invitation) -> Membership:
+    with context.vault.transaction():
+        membership = context.replica.membership()
         fleets = {membership.policy.fleet, _fleet_id(invitation)} - {""}
         if membership.authority not in (b"", invitation.authority) or len(fleets) > 1:
             raise AlreadyExists(ANOTHER_HUB)
         if not membership.tls_key:
             membership.tls_key = certificates.key_bytes(certificates.new_key())
-            place.vault.state.put(MEMBERSHIP, membership)
+            context.vault.state.put(MEMBERSHIP, membership)
     return membership

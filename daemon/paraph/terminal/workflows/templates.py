@@ -1,0 +1,97 @@
+"""What a manager can do to a template. Each change is audited in its own transaction."""
+
+from collections.abc import Callable
+
+from paraph.audit_actions import Action
+from paraph.errors import NotFound, NotReady
+from paraph.outcomes import SigningOutcome
+from paraph.roles import Caller
+from paraph.signature.codec import decode_token, pack_tokens, unpack_tokens
+from paraph.signature.replay import fingerprint
+from paraph.subjects import edits
+from paraph.subjects.ids import canonical_id
+from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import TemplateChanged
+from paraph.terminal.workflows import lookup
+from paraph.terminal.workflows.references import References
+from paraph.terminal.workflows.signing import find_recent
+from paraph.v1.evidence_pb2 import AuditEntry
+
+
+class TemplateEditor:
+    """One manager's changes."""
+
+    def __init__(self, context: TerminalContext, caller: Caller) -> None:
+        self._context, self._caller, self._author = context, caller, context.id
+
+    def delete(self, subject: str) -> None:
+        with self._context.vault.transaction():
+            before = lookup.load_to_overwrite(self._context, subject)
+            record = before.record if before else Record(subject)
+            if before and before.pending:
+                before = self._context.subjects.put_pending(before, None)
+            elif before and not (record.active or lookup.is_in_doubt(record)):
+                raise lookup.unavailable(record)
+            self._context.subjects.put(before, edits.with_template_deleted(record, self._author))
+            self._audit(Action.DELETE, subject)
+
+    def delete_way(self, subject: str, way_id: str) -> None:
+        def without_way(record: Record, author: str) -> Record:
+            way = next((way for way in record.ways[1:] if way.id.hex() == way_id), None)
+            if way is None:
+                raise NotFound("this template has no such added way", "see `paraph template show`")
+            return edits.with_retired(record, author, way.id)
+
+        self._change(subject, Action.DELETE_WAY, without_way)
+
+    def export(self, subject: str) -> SubjectState:
+        return self._change(subject, Action.EXPORT, lambda record, _: record)
+
+    def add_reference(self, request_id: str) -> SubjectState:
+        context = self._context
+        recent = find_recent(context, request_id, self._caller)
+        token = recent.token
+        if recent.outcome != SigningOutcome.INCONCLUSIVE.wire:
+            raise NotReady("only an inconclusive signature can be added to a template")
+
+        def add(record: Record, author: str) -> Record:
+            lookup.require_usable(context, record)
+            way = next((way for way in record.ways if way.id == recent.enrolment), None)
+            if way is None:
+                raise TemplateChanged
+            if any(unpack_tokens(each) == [token] for each in References.of(record, way).adapted):
+                return record
+            packed, at = pack_tokens([token]), context.vault.clock.moment()
+            record = edits.with_adaptation(record, author, way, packed, context.origin, at)
+            record = edits.with_mark(record, author, fingerprint(decode_token(token)))
+            return edits.with_failures_forgiven(record, author)  # the manager has checked ID
+
+        return self._change(recent.subject, Action.ADD_REFERENCE, add, request_id)
+
+    def revert(self, subject: str) -> SubjectState:
+        return self._change(subject, Action.REVERT, edits.with_adaptations_reversed)
+
+    def unlock(self, subject: str) -> None:
+        self._change(subject, Action.UNLOCK, edits.with_failures_forgiven)
+
+    def unlock_terminal(self) -> None:
+        with self._context.vault.transaction():
+            self._context.limiter.unlock()
+            self._audit(Action.UNLOCK_TERMINAL, "")
+
+    def _change(
+        self, subject: str, action: Action, edit: Callable[[Record, str], Record], request: str = ""
+    ) -> SubjectState:
+        with self._context.vault.transaction():
+            before = lookup.load(self._context, subject)
+            if not before.record.active:
+                raise lookup.unavailable(before.record)
+            self._audit(action, subject, request)
+            return self._context.subjects.put(before, edit(before.record, self._author))
+
+    def _audit(self, action: Action, subject: str, request_id: str = "") -> None:
+        entry = AuditEntry(action=action, actor=self._caller.actor, request_id=request_id)
+        entry.subject = canonical_id(subject)
+        self._context.vault.audit.append(entry)
