@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 import grpc
@@ -37,14 +37,6 @@ async def dialled(
                 async with asyncio.timeout(2):
                     await call.done_writing()
                     await call.code()
-
-
-def delays_s() -> Iterator[float]:
-    """Growing and jittered, so that a fleet does not come back all at once."""
-    delay_s = FIRST_DELAY_S
-    while True:
-        yield delay_s * random.uniform(0.5, 1.5)
-        delay_s = min(delay_s * 1.6, LONGEST_DELAY_S)
 
 
 async def wait_for(event: asyncio.Event, timeout_s: float) -> None:

@@ -1,4 +1,4 @@
-"""A terminal, put together: the one context that says what depends on what, and serves each RPC."""
+"""A terminal, put together: the one place that says what depends on what, and serves each RPC."""
 
 import asyncio
 from pathlib import Path
