@@ -85,7 +85,7 @@ def put_in_place(draft: Path, path: Path, *, exported: bool = False) -> None:
 
 def make_durable(path: Path) -> None:
     """A new file or folder, and its name."""
-    for each in (path, path.parent):
+    for each in (path.parent, path):
         with _opened(each) as descriptor:
             os.fsync(descriptor)
 

@@ -14,6 +14,7 @@ from paraph.cli._arguments import add_json
 from paraph.cli._client import connect_or_open
 from paraph.cli._output import report
 from paraph.errors import InputError
+from paraph.exports import make_private_folder, write_private
 from paraph.folder import TERMINAL_CONFIG
 from paraph.v1 import retention_pb2 as api
 from paraph.v1.retention_pb2_grpc import ArchiveServiceStub
@@ -37,8 +38,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _move(args: argparse.Namespace) -> int:
-    from paraph.formats import make_private_folder
-
     files, records, unsent = [], 0, None
     request = api.ReadArchiveRequest(unsent=args.unsent)
     with connect_or_open(args, ArchiveServiceStub, TERMINAL_CONFIG) as terminal:
@@ -62,7 +61,6 @@ def _move(args: argparse.Namespace) -> int:
 
 def _store(folder: Path, part: api.ArchivePart) -> tuple[Path, api.DropArchivedRequest]:
     from paraph.evidence.archive import entries_of, pack, read_part
-    from paraph.formats import write_private
 
     name, data = pack(part)
     write_private(path := folder / name, data)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from paraph.cli._arguments import add_flip_y, add_json, refuse_overwriting
 from paraph.cli._output import report
+from paraph.exports import write_private
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from paraph import build_template, match
-    from paraph.formats import read_token, write_private
+    from paraph.formats import read_token
     from paraph.render.alignment import path_as_text, picture
     from paraph.signature.measures import alignment
 

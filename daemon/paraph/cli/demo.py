@@ -18,6 +18,7 @@ from paraph.cli._output import plain
 from paraph.cli._signing import Counter
 from paraph.cli.console import add_port
 from paraph.errors import Unreachable
+from paraph.exports import write_output
 from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG
 from paraph.roles import Role
@@ -68,7 +69,6 @@ def _in_browser(port: int) -> None:
 
 
 def _synthetic(args: argparse.Namespace) -> int:
-    from paraph.formats import write_output
     from paraph.signature.codec import encode_token
     from paraph.signature.synthetic import SyntheticSigner
 

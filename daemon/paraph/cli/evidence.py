@@ -12,6 +12,7 @@ from paraph.cli._arguments import add_actions, add_json, run_action
 from paraph.cli._client import connect_or_open, open_terminal, pages
 from paraph.cli._output import moment, plain, report, when
 from paraph.errors import InputError, NotFound
+from paraph.exports import make_private_folder, write_private
 from paraph.text import printable, table
 from paraph.v1.audit_pb2 import ListAuditRequest, ListedEntry
 from paraph.v1.audit_pb2_grpc import AuditServiceStub
@@ -85,7 +86,6 @@ def _list(args: argparse.Namespace) -> None:
 def _export(args: argparse.Namespace) -> None:
     """Write records as files, still sealed."""
     from paraph.evidence.record import EvidenceRecord
-    from paraph.formats import make_private_folder, write_private
 
     written, gone = [], 0
     for each in _find(args, with_evidence=True):
@@ -145,7 +145,7 @@ def _open(args: argparse.Namespace) -> None:
     from paraph.evidence.record import EvidenceRecord, document_digest
     from paraph.evidence.report import checks_shown, render
     from paraph.evidence.trust import Trust
-    from paraph.formats import make_private_folder, serialise, write_private
+    from paraph.formats import serialise
 
     record, signer = EvidenceRecord.read(args.record), None
     if args.ca or args.terminal_key or args.certified_by:

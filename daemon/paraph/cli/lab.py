@@ -18,6 +18,7 @@ from paraph.cli._arguments import (
 )
 from paraph.cli._output import report
 from paraph.errors import InputError
+from paraph.exports import write_output
 from paraph.extras import require_extra
 
 if TYPE_CHECKING:
@@ -128,7 +129,6 @@ def _stress(args: argparse.Namespace) -> None:
 
 def _calibrate(args: argparse.Namespace) -> None:
     """Fit the model and its thresholds, and write a model file for the daemon."""
-    from paraph.formats import write_output
     from paraph.lab import online
     from paraph.signature.model import comparator_of
 

@@ -25,6 +25,7 @@ from paraph.cli._arguments import (
 )
 from paraph.cli._output import report
 from paraph.errors import InputError
+from paraph.exports import write_output, write_private
 from paraph.extras import require_extra
 from paraph.text import printable, table
 
@@ -99,7 +100,6 @@ def region(text: str) -> "Region":
 
 def _compare(args: argparse.Namespace) -> int:
     """Say whether questioned signatures look like one writer's specimens."""
-    from paraph.formats import write_private
     from paraph.paper import compare, read_signature
     from paraph.paper.picture import side_by_side
 
@@ -145,7 +145,6 @@ def _features(args: argparse.Namespace) -> None:
     """Find the signature in a scan, and measure its silhouette, strokes and texture."""
     from PIL import Image
 
-    from paraph.formats import write_private
     from paraph.paper import read_signature
     from paraph.paper.survey import survey
     from paraph.render.pictures import png
@@ -181,7 +180,6 @@ def _eval(args: argparse.Namespace) -> None:
 
 def _calibrate(args: argparse.Namespace) -> None:
     """Fit the model and its thresholds to a corpus, and write a model file."""
-    from paraph.formats import write_output
     from paraph.lab.corpus import find_writers
     from paraph.paper.cross_media import calibrate_ink
     from paraph.paper.evaluation import ScanCorpus, calibrate

@@ -9,6 +9,7 @@ from paraph.cli import DONE, FAULT
 from paraph.cli._arguments import add_actions, add_json, run_action
 from paraph.cli._client import open_terminal, pages
 from paraph.cli._output import moment, plain, report
+from paraph.exports import make_private_folder
 from paraph.text import table
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, SUSPENSION_REASON_TWIN_IDS
@@ -74,7 +75,7 @@ def _delete(args: argparse.Namespace) -> None:
 
 def _export(args: argparse.Namespace) -> None:
     """Write a template's references as CSV files. They are as secret as a password."""
-    from paraph.formats import make_private_folder, write_token
+    from paraph.formats import write_token
     from paraph.signature.codec import decode_token
 
     response = args.stub.ExportTemplate(api.ExportTemplateRequest(subject=args.subject))

@@ -11,6 +11,7 @@ from paraph.cli._client import connect
 from paraph.cli._output import plain, report
 from paraph.cli._signing import Counter, read_tokens
 from paraph.errors import InputError
+from paraph.exports import write_private
 from paraph.outcomes import Level
 from paraph.v1.common_pb2 import OUTCOME_ACCEPTED
 from paraph.v1.terminal_pb2 import GetReceiptRequest, PictureFormat, VerifyRequest
@@ -75,8 +76,6 @@ def run(args: argparse.Namespace) -> int:
             lines.append("the pad did not show the text")
         report(args, {"verdict": verdict, **fields}, lines)
         if receipt and result.outcome == OUTCOME_ACCEPTED:
-            from paraph.formats import write_private
-
             receipt.request_id = result.request_id
             write_private(args.receipt, counter.terminal.GetReceipt(receipt).picture)
     return DONE if result.outcome == OUTCOME_ACCEPTED else REFUSED

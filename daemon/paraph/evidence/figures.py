@@ -18,7 +18,7 @@ _WIDTH, _HEIGHT = 440, 170
 _LEFT, _TOP, _RIGHT, _BOTTOM = 46, 8, 12, 34
 
 
-class Curve(NamedTuple):
+class GraphLine(NamedTuple):
     """One curve of a graph."""
 
     x: Floats
@@ -73,7 +73,7 @@ class InkFrame:
 
 
 def graph(
-    caption: str, lines: Sequence[Curve], x_label: str, y_label: str, *, height: int = _HEIGHT
+    caption: str, lines: Sequence[GraphLine], x_label: str, y_label: str, *, height: int = _HEIGHT
 ) -> Element:
     right, bottom = _WIDTH - _RIGHT, height - _BOTTOM
     x_range, y_range = (_range(np.concatenate([line[axis] for line in lines])) for axis in (0, 1))

@@ -12,7 +12,7 @@ import numpy as np
 from paraph import __version__
 from paraph.audit_actions import Action
 from paraph.evidence.comparison import USUAL_PERCENTILE, Pairing, Trace, differences, pair
-from paraph.evidence.figures import Curve, InkFrame, graph, within_strokes
+from paraph.evidence.figures import GraphLine, InkFrame, graph, within_strokes
 from paraph.evidence.markup import element, verbatim
 from paraph.evidence.opening import Opened
 from paraph.signature.fusion import LEVELS, MAX_WAYS
@@ -200,7 +200,7 @@ def _graphs(
         for trace in (*references, questioned):
             if trace and (values := channel(trace)) is not None:
                 style = "questioned" if trace is questioned else "reference"
-                written.append(Curve(trace.t_s, values, style, within_strokes(trace)))
+                written.append(GraphLine(trace.t_s, values, style, within_strokes(trace)))
         if questioned and channel(questioned) is not None:
             for reference, _, partner in pairings:
                 if (values := channel(reference)) is not None:
@@ -214,11 +214,11 @@ def _graphs(
 
 def _warping(questioned: Trace, pairings: Sequence[Pairing]) -> Iterator[Element]:
     lines = [
-        Curve(questioned.t_s[path[:, 1]], reference.t_s[path[:, 0]], "reference")
+        GraphLine(questioned.t_s[path[:, 1]], reference.t_s[path[:, 0]], "reference")
         for reference, path, _ in pairings
     ]
     ends = questioned.t_s[[0, -1]]
-    lines.append(Curve(ends, ends, "limit"))
+    lines.append(GraphLine(ends, ends, "limit"))
     yield element("h2", "The warping path")
     yield _figures(
         graph("One path a reference", lines, "questioned (s)", "reference (s)", height=300),
@@ -242,9 +242,9 @@ def _disagreement(frame: InkFrame, trace: Trace, pairings: Sequence[Pairing]) ->
     for aspect, (amount, usual) in differences(pairings, trace).items():
         beyond, ends = amount > usual, trace.t_s[[0, -1]]
         lines = [
-            Curve(ends, np.zeros(2), "grid"),
-            Curve(ends, np.full(2, usual), "limit"),
-            Curve(trace.t_s, amount, "questioned", within_strokes(trace)),
+            GraphLine(ends, np.zeros(2), "grid"),
+            GraphLine(ends, np.full(2, usual), "limit"),
+            GraphLine(trace.t_s, amount, "questioned", within_strokes(trace)),
         ]
         share = f"{aspect.capitalize()}: unusual for {beyond.mean():.0%} of the writing"
         yield _figures(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from paraph.errors import InputError, about_file
-from paraph.folder import make_durable, write_durably
+from paraph.exports import write_private
 from paraph.formats._common import has_timing as has_timing
 from paraph.formats._common import quoted, replaced
 from paraph.signature.token import Token
@@ -87,31 +87,6 @@ def serialise(token: Token, to: str) -> bytes:
     with np.errstate(all="ignore"):  # the writers refuse what is out of their range
         data: bytes = getattr(import_module(f"{__name__}.{module}"), function)(token)
     return data
-
-
-def write_private(path: str | PathLike[str], data: bytes) -> None:
-    """For its owner's eyes only: ink is biometric data."""
-    write_output(path, data, 0o600)
-
-
-def write_output(path: str | PathLike[str], data: bytes, mode: int = 0o666) -> None:
-    """Replace a file whole or not at all. Once this returns, it survives a power cut."""
-    target = Path(path)
-    try:
-        if target.exists() and not target.is_file():
-            target.write_bytes(data)  # a pipe or device must not be replaced
-        else:
-            write_durably(target.resolve(), data, mode, exported=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-
-
-def make_private_folder(path: Path, *, exist_ok: bool = True) -> None:
-    """With any missing above it. A file is no more durable than the folders that lead to it."""
-    missing = [each for each in (path, *path.absolute().parents) if not each.exists()]
-    path.mkdir(0o700, parents=True, exist_ok=exist_ok)
-    for each in missing:
-        make_durable(each)
 
 
 def _parse(data: bytes, suffix: str) -> Token:

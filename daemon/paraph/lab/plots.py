@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from paraph.formats import write_output
+from paraph.exports import write_output
 from paraph.lab.corpus import Kind
 from paraph.lab.metrics import FORGERIES, Curve, Scores
 from paraph.signature.fusion import DEFAULT_LEVEL

@@ -52,14 +52,11 @@ def in_folder(folder: Path) -> list[Path]:
 
 
 def read_bytes(path: str | PathLike[str]) -> bytes:
-    try:
-        if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB")
-        if not Path(path).is_file():
-            raise InputError("this is not a file")
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(str(error.strerror)) from error
+    if Path(path).stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    if not Path(path).is_file():
+        raise InputError("this is not a file")
+    return Path(path).read_bytes()
 
 
 def pages(data: bytes, only: int | None = None) -> Iterator[tuple[int, Image.Image]]:

@@ -9,6 +9,7 @@ from paraph.cli._client import open_hub, pages
 from paraph.cli._output import report, when
 from paraph.cli.status import describe_pad
 from paraph.errors import AlreadyExists, InputError, NotFound
+from paraph.exports import make_private_folder
 from paraph.folder import write_durably
 from paraph.text import table
 from paraph.v1 import hub_pb2 as api
@@ -94,7 +95,6 @@ def _issue(args: argparse.Namespace) -> None:
     from cryptography.hazmat.primitives.serialization import Encoding
 
     from paraph.crypto import certificates
-    from paraph.formats import make_private_folder
     from paraph.subjects.ids import check_name
 
     name = check_name(args.name, "the holder's name")
