@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from paraph.evidence.opening import open_record, read_bank_key
-from paraph.evidence.record import Record
+from paraph.evidence.record import EvidenceRecord
 from paraph.pad.prompt import Prompt
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.terminal.workflows.pad_scheduler import PadScheduler
@@ -50,7 +50,7 @@ def test_a_mouse_enrols_and_is_judged_on_its_own_times(tmp_path, pad):
         request = api.VerifyRequest(subject="me")
         assert sign(counter.terminal.Verify(request), SIGNER.forge(0)).outcome == OUTCOME_REJECTED
         assert sign(counter.terminal.Verify(request), SIGNER.sign(5)).outcome == OUTCOME_ACCEPTED
-        record = Record.parse(terminal.audit(with_evidence=True)[-1].evidence)
+        record = EvidenceRecord.parse(terminal.audit(with_evidence=True)[-1].evidence)
     (tmp_path / "bank.pem").write_text(terminal.evidence_key)
     opened = open_record(record, [read_bank_key(tmp_path / "bank.pem", input)])
     assert np.ptp(opened.token.t) == pytest.approx(np.ptp(SIGNER.sign(5).t), rel=0.04)

@@ -55,7 +55,7 @@ class SigningResult(NamedTuple):
         return VerifyResult(**self._asdict() | enums)
 
 
-class Signing:
+class SigningWorkflow:
     """One request's bookkeeping. A subclass asks for the signature, and decides the outcome."""
 
     action: Action

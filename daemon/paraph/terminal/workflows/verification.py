@@ -20,7 +20,7 @@ from paraph.terminal.errors import AwaitingSpecimen, TemplateChanged
 from paraph.terminal.workflows.lookup import load, require_usable
 from paraph.terminal.workflows.pad_scheduler import Session
 from paraph.terminal.workflows.pending_match import PendingMatch
-from paraph.terminal.workflows.signing import Signing, SigningRequest, SigningResult
+from paraph.terminal.workflows.signing import SigningRequest, SigningResult, SigningWorkflow
 from paraph.v1.evidence_pb2 import EvidenceContent, Judgement
 
 _ADVICE = {
@@ -34,7 +34,7 @@ _FAILURES = (Outcome.INCONCLUSIVE, Outcome.REJECTED, Outcome.REPLAY)
 _FOR_CUSTOMER = {Outcome.ACCEPTED: pad.Outcome.ACCEPTED, Outcome.RETRY: pad.Outcome.TRY_AGAIN}
 
 
-class Verification(Signing):
+class Verification(SigningWorkflow):
     """A signing that is judged against the subject's template, unless either is locked out."""
 
     action = Action.VERIFY
