@@ -8,11 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.signature.hands import other_hand, two_hands, unlikeness
 from paraph.signature.imitability import complexity
 from paraph.signature.model import Model, default_model
 from paraph.signature.replay import fingerprint, is_replay
-from paraph.signature.template import MAX_ENROLLED
+from paraph.signature.template import MAX_ENROLLED, other_hand, two_hands, unlikeness
 from paraph.signature.token import Token
 
 MIN_SAMPLES = 3

@@ -1,7 +1,7 @@
 """How long a hub keeps evidence, and its destruction on a manager's order."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound, NotReady
 from paraph.hub.config import DAY_MS
 from paraph.hub.context import HubContext
-from paraph.hub.workflows.needed_evidence import may_be_needed, needed
 from paraph.store.deletions import record_lists
 from paraph.store.destruction import destroy_evidence
 from paraph.store.tables.audit import Kept
@@ -17,6 +16,7 @@ from paraph.store.tables.expiry import INDEFINITELY, Expiry
 from paraph.store.tables.holds import Destructions, Holds
 from paraph.store.tables.subjects import BATCH_ITEMS
 from paraph.subjects.ids import check_id, check_subject
+from paraph.subjects.record import Record
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.retention_pb2 import AwaitedBacklog, Destruction, Hold, RetentionOrder
@@ -256,3 +256,47 @@ class Retention:
             owed = self._destructions.owed_by(named.author)
             owed.copies.update(dict.fromkeys(named.sequences, order.subject))
             self._destructions.put_owed(named.author, owed)
+
+
+def may_be_needed(entry: AuditEntry) -> bool:
+    """By some template, at some time. A manager can add an inconclusive signature."""
+    return _enrols(entry) or _adapts(entry) or entry.outcome == "inconclusive"
+
+
+def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[str, int]]:
+    """By author and sequence. With no record to go by, all that might be."""
+    if record is None or not record.facts:
+        found = [*filter(may_be_needed, history)]
+    else:
+        found = [*_sources(record, history)]
+    added = {(e.author, e.request_id) for e in found if e.action == Action.ADD_REFERENCE}
+    found += [e for e in history if (e.author, e.request_id) in added and may_be_needed(e)]
+    return {(entry.author, entry.sequence) for entry in found}
+
+
+def _sources(record: Record, history: Sequence[AuditEntry]) -> Iterator[AuditEntry]:
+    """A fact and its entry are made in one transaction, so they are nearest in running time."""
+    for each in record.facts:
+        fact = each.fact
+        if each.kind == "adaptation":
+            at, candidates = fact.adaptation.at, [*filter(_adapts, history)]
+        elif each.kind in ("enrolment", "way"):
+            at = fact.way.samples.at if each.kind == "way" else fact.enrolment.at
+            candidates = [*filter(_enrols, history)]
+        else:
+            continue
+        candidates = [entry for entry in candidates if entry.author == fact.author]
+        gaps = [abs(entry.at.running_ms - at.running_ms) for entry in candidates]
+        nearest = min(gaps, default=0)
+        yield from (e for e, gap in zip(candidates, gaps, strict=True) if gap == nearest)
+
+
+def _enrols(entry: AuditEntry) -> bool:
+    is_enrolment = entry.action in (Action.ENROL, Action.IMPORT) and bool(entry.evidence_sha256)
+    return is_enrolment and entry.outcome != "refused"
+
+
+def _adapts(entry: AuditEntry) -> bool:
+    """A terminal of the first release says so only in words, and its entries are signed."""
+    in_words = entry.action == Action.VERIFY and entry.detail.endswith("; added to the template")
+    return entry.adapted or entry.action == Action.ADD_REFERENCE or in_words
