@@ -18,6 +18,7 @@ class SigningOutcome(StrEnum):
     RETRY = "retry"
     REPLAY = "replay"
     LOCKED = "locked"
+    CAPTURED = "captured"
 
     @property
     def wire(self) -> common_pb2.Outcome.ValueType:

@@ -23,6 +23,7 @@ class HubConfig(Table, frozen=True, kw_only=True):
     lease_days: Days | None = None
     evidence_retention_days: Days = 3653
     require_specimen: bool = False
+    require_notice: bool = False
     journal: str = "journal"
     metrics_file: str | None = None
 

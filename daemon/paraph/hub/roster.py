@@ -70,6 +70,7 @@ class Roster:
             lease_s=max(1, round(lease_days * DAY_MS / 1000)) if lease_days else 0,
             revoked=sorted(refused),
             require_specimen=self._config.require_specimen,
+            require_notice=self._config.require_notice,
             fleet=self._fleet_id,
             generation=generation,
             earlier_staff=sorted({stored.member.id for stored in staff} - current - refused),

@@ -20,8 +20,11 @@ def template_info(store: SubjectStore, subject: SubjectState) -> api.TemplateInf
         state = api.TEMPLATE_STATE_ELSEWHERE
     elif subject.pending or record.of_kind("suspension"):
         state = api.TEMPLATE_STATE_PENDING
+    elif record.planned:
+        state = api.TEMPLATE_STATE_GROWING
     else:
         raise unknown(record)
+    plan = record.planned
     return api.TemplateInfo(
         subject=canonical_id(record.subject),
         state=state,
@@ -34,6 +37,8 @@ def template_info(store: SubjectStore, subject: SubjectState) -> api.TemplateInf
         pending=pending_info(subject.pending) if subject.pending else None,
         ways=map(_enrolment_info, record.ways[1:]),
         suspensions=map(_suspension_info, record.of_kind("suspension")),
+        growth=plan
+        and api.Growth(signatures=len(record.gathered), needed=plan.count, since=plan.at),
     )
 
 

@@ -40,7 +40,12 @@ class SubjectStore:
         vault.subjects.put(after, changed=changed)
         follow_in_replaced(vault, old, record)
         erased = record.era != old.era and (before is None or bool(old.facts or was.pending))
-        departed = erased or (old.is_enrolled and not record.is_enrolled)
+        departed = erased or bool(
+            (old.is_enrolled or old.planned) and not (record.is_enrolled or record.planned)
+        )
+        # Someone who has only ever signed has requests here, but no facts.
+        if record.era != old.era and vault.attempts.has_any(record.subject):
+            departed = True
         if departed:
             vault.attempts.forget(record.subject)
         if departed or (old.active and not record.active):

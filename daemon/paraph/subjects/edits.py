@@ -1,11 +1,15 @@
 """What can be done to a record, each as the facts that say so."""
 
+from collections.abc import Iterable
+
 from paraph.subjects.record import FactEntry, Record
-from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, Moment, Origin
+from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN, Moment, Origin, Provenance
 from paraph.v1.record_pb2 import (
     Adaptation,
+    Consent,
     Enrolment,
     Failures,
+    Gathered,
     Pardon,
     ReplayMark,
     Retirement,
@@ -28,8 +32,15 @@ def with_failures_forgiven(record: Record, author: str) -> Record:
     return record
 
 
+def with_own_failures_forgiven(record: Record, terminal: str, count: int) -> Record:
+    """Only that many, of those at this terminal."""
+    failed, forgiven = record.failure_counts.get(terminal, (0, 0))
+    pardon = Pardon(terminal=terminal, count=min(failed, forgiven + count))
+    return record.stating(terminal, pardon=pardon) if pardon.count > forgiven else record
+
+
 def with_retired(record: Record, author: str, fact_id: bytes) -> Record:
-    """Without that enrolment, way or suspension."""
+    """Without that enrolment, way, suspension or consent."""
     return record.stating(author, retirement=Retirement(enrolment=fact_id))
 
 
@@ -55,10 +66,10 @@ def with_card_awaited(record: Record, author: str, pending: Enrolment) -> Record
 
 def with_template_deleted(record: Record, author: str) -> Record:
     """The replay marks go too. The scope stays, for the next enrolment."""
-    if record.active:
+    if ended := record.active or next(iter(record.of_kind("consent")), None):
         asked = unruled_scope(record)
         retirement = Retirement(
-            enrolment=record.active.id,
+            enrolment=ended.id,
             marks_through=record.last_mark_order,
             branches=asked.branches,
             known_revision=asked.known_revision,
@@ -72,13 +83,43 @@ def with_enrolment(record: Record, author: str, enrolment: Enrolment) -> Record:
     return _with_no_enrolment(record, author).stating(author, enrolment=enrolment)
 
 
+def with_consent(
+    record: Record, author: str, planned: Enrolment, samples: Iterable[Enrolment]
+) -> Record:
+    """In place of any earlier one, with the signatures that came with it."""
+    record = with_consents_ended(record, author).stating(author, consent=Consent(planned=planned))
+    [consent] = record.ids_of("consent")
+    for sample in samples:
+        record = record.stating(author, gathered=Gathered(consent=consent, sample=sample))
+    return record
+
+
+def with_gathered(record: Record, author: str, sample: Enrolment) -> Record:
+    last = max((entry.fact.gathered.order for entry in record.gathered), default=0)
+    consent, order = min(record.ids_of("consent")), min(last + 1, 2**32 - 1)
+    return record.stating(author, gathered=Gathered(consent=consent, order=order, sample=sample))
+
+
+def with_consents_ended(record: Record, author: str) -> Record:
+    """What was gathered goes with them."""
+    for entry in record.of_kind("consent"):
+        record = with_retired(record, author, entry.id)
+    return record
+
+
 def with_way(record: Record, author: str, samples: Enrolment) -> Record:
     assert record.active
     return record.stating(author, way=Way(enrolment=record.active.id, samples=samples))
 
 
 def with_adaptation(
-    record: Record, author: str, way: FactEntry, tokens: bytes, origin: Origin.ValueType, at: Moment
+    record: Record,
+    author: str,
+    way: FactEntry,
+    tokens: bytes,
+    origin: Origin.ValueType,
+    at: Moment,
+    provenance: Provenance | None = None,
 ) -> Record:
     last = max((entry.fact.adaptation.order for entry in record.adaptations_of(way)), default=0)
     adaptation = Adaptation(
@@ -89,6 +130,7 @@ def with_adaptation(
         at=at,
         origin=origin,
         tokens=tokens,
+        provenance=provenance,
     )
     return record.stating(author, adaptation=adaptation)
 
@@ -116,6 +158,8 @@ def unruled_scope(record: Record) -> Enrolment:
     ]
     if record.active and not record.active.stamp:
         asked = [record.active.fact.enrolment]
+    elif record.planned and record.planned.branches:
+        asked = [record.planned]
     narrowest = min(asked, key=lambda each: len(each.branches), default=Enrolment())
     return Enrolment(branches=narrowest.branches, known_revision=narrowest.known_revision)
 
@@ -123,4 +167,5 @@ def unruled_scope(record: Record) -> Enrolment:
 def _with_no_enrolment(record: Record, author: str) -> Record:
     for entry in record.of_kind("enrolment"):
         record = with_retired(record, author, entry.id)
+    record = with_consents_ended(record, author)
     return with_failures_forgiven(with_suspensions_lifted(record, author), author)

@@ -16,10 +16,11 @@ from paraph.v1.record_pb2 import Enrolment, Fact, Ruling, SubjectRecord
 
 # Part of the protocol. A matcher may use fewer.
 KEPT_ADAPTATIONS = 5
+KEPT_GATHERED = 8  # the newest, beside those that came with the consent
 KEPT_MARKS = 220  # the last 200, and room for those made offline at the same time
 
-_KEPT = {"adaptation": KEPT_ADAPTATIONS, "mark": KEPT_MARKS}
-_INK = ("enrolment", "way", "adaptation", "mark")
+_KEPT = {"adaptation": KEPT_ADAPTATIONS, "gathered": KEPT_GATHERED, "mark": KEPT_MARKS}
+_INK = ("enrolment", "way", "adaptation", "gathered", "mark")
 
 
 class FactEntry(NamedTuple):
@@ -44,14 +45,18 @@ class FactEntry(NamedTuple):
 
     @property
     def enrolment_id(self) -> bytes:
-        """Of the enrolment that this ink is or adds to."""
+        """Of the enrolment that this ink is or adds to, or the consent that it was gathered by."""
+        if self.kind == "gathered":
+            return self.fact.gathered.consent
         if self.kind == "adaptation":
             return self.fact.adaptation.parent or self.fact.adaptation.enrolment
         return self.fact.way.enrolment if self.kind == "way" else self.id
 
     @property
     def samples(self) -> Enrolment:
-        """Of an enrolment or a way."""
+        """Of an enrolment or a way, or the one that was gathered."""
+        if self.kind == "gathered":
+            return self.fact.gathered.sample
         return self.fact.way.samples if self.kind == "way" else self.fact.enrolment
 
 
@@ -120,8 +125,8 @@ class Record:
 
     @property
     def enrolment_ids(self) -> set[bytes]:
-        """Added ways of signing included."""
-        return self.ids_of("enrolment", "way")
+        """Added ways of signing included, and what a template is growing from."""
+        return self.ids_of("enrolment", "way", "consent", "gathered")
 
     @property
     def is_enrolled(self) -> bool:
@@ -168,7 +173,7 @@ class Record:
         """Where the customer's template may be used; none means everywhere."""
         if self.active and not self.has_customer:
             return self.scope_for(self.active.fact.enrolment)
-        return self.ruling.branches
+        return self.scope_for(self.planned) if self.planned else self.ruling.branches
 
     def scope_for(self, enrolment: Enrolment) -> Sequence[str]:
         """Only someone who knew the latest ruling can widen it."""
@@ -197,6 +202,21 @@ class Record:
         """Oldest first."""
         found = [k for k in self.of_kind("adaptation") if k.fact.adaptation.enrolment == way.id]
         return sorted(found, key=lambda entry: entry.fact.adaptation.order)
+
+    @property
+    def planned(self) -> Enrolment | None:
+        """The enrolment that the customer has consented to, while it is still growing."""
+        if self.is_enrolled:
+            return None
+        plans = (entry.fact.consent.planned for entry in self.of_kind("consent"))
+        return min(plans, key=lambda each: (not each.branches, len(each.branches)), default=None)
+
+    @property
+    def gathered(self) -> list[FactEntry]:
+        """The signatures for that enrolment, oldest first."""
+        consents = self.ids_of("consent")
+        found = (entry for entry in self.of_kind("gathered") if entry.enrolment_id in consents)
+        return sorted(found, key=lambda entry: entry.fact.gathered.order)
 
     @property
     def marks(self) -> list[bytes]:
@@ -247,6 +267,10 @@ def _not_superseded(facts: Sequence[FactEntry]) -> Iterator[FactEntry]:
             of, root = fact.adaptation.enrolment, entry.enrolment_id
             if not {of, root} & retired and fact.adaptation.round >= rounds.get(root, 0):
                 slots[kind, of].append(((fact.adaptation.round, fact.adaptation.order), entry))
+        elif kind == "gathered":
+            consent, order = fact.gathered.consent, fact.gathered.order
+            if consent not in retired:
+                slots[kind, (consent, not order)].append(((order,), entry))
         elif kind == "reversal":
             slots[kind, fact.reversal.enrolment].append(((fact.reversal.round,), entry))
         elif kind == "failures":
@@ -255,7 +279,7 @@ def _not_superseded(facts: Sequence[FactEntry]) -> Iterator[FactEntry]:
             slots[kind, fact.pardon.terminal].append(((fact.pardon.count,), entry))
         elif kind == "ruling":
             slots[kind, None].append(((fact.ruling.revision, -fact.ruling.restores), entry))
-        elif kind in ("enrolment", "way", "suspension"):
+        elif kind in ("enrolment", "way", "suspension", "consent"):
             if not {entry.id, entry.enrolment_id} & retired:
                 yield entry
         else:

@@ -66,6 +66,10 @@ class SubjectState(NamedTuple):
 def unknown(record: Record) -> UnknownSubject:
     """Why this record has no template."""
     remedy = "check the id, or enrol the customer"
+    if record.planned:
+        return UnknownSubject(
+            "this subject's template is still growing", "use `paraph sign`, and check their ID"
+        )
     if record.era and not record.was_known:
         why = "the hub knew no customer by this id when a manager tried to erase it"
         return UnknownSubject(f"this subject is not enrolled: {why}", remedy)

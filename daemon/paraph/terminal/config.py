@@ -26,6 +26,8 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     security_floor: Level = Level.STANDARD
     adapt: bool = True
     require_specimen: bool = False
+    notice: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    require_notice: bool = False
     failures_an_hour: Annotated[int, msgspec.Meta(ge=1, le=3_600_000)] = 60
 
     teller_group: str | None = None

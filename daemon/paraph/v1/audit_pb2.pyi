@@ -34,6 +34,8 @@ class ListAuditRequest(_message.Message):
     NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     """Also finds the entries that record an export or a deletion of this subject's evidence."""
     request_id: _builtins.str
@@ -50,6 +52,9 @@ class ListAuditRequest(_message.Message):
     page_size: _builtins.int
     """100 by default, 1,000 at most. A page may be short, or empty, and still not be the last."""
     page_token: _builtins.str
+    transaction_id: _builtins.str
+    document_sha256: _builtins.bytes
+    """Of the document that evidence is bound to."""
     def __init__(
         self,
         *,
@@ -62,10 +67,12 @@ class ListAuditRequest(_message.Message):
         newest_first: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
+        document_sha256: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "before_unix_ms", b"before_unix_ms", "from_unix_ms", b"from_unix_ms", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "request_id", b"request_id", "subject", b"subject", "with_evidence", b"with_evidence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "before_unix_ms", b"before_unix_ms", "document_sha256", b"document_sha256", "from_unix_ms", b"from_unix_ms", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "request_id", b"request_id", "subject", b"subject", "transaction_id", b"transaction_id", "with_evidence", b"with_evidence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -40,6 +40,60 @@ ORIGIN_VIRTUAL: Origin.ValueType  # 2
 ORIGIN_IMPORT: Origin.ValueType  # 3
 Global___Origin: _TypeAlias = Origin  # noqa: Y015
 
+class _Source:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SOURCE_UNSPECIFIED: _Source.ValueType  # 0
+    SOURCE_ENROLLED: _Source.ValueType  # 1
+    SOURCE_IMPORTED: _Source.ValueType  # 2
+    SOURCE_ADAPTED: _Source.ValueType  # 3
+    """It matched so well that the template took it unaided."""
+    SOURCE_CONFIRMED: _Source.ValueType  # 4
+    """Someone checked the customer's ID."""
+
+class Source(_Source, metaclass=_SourceEnumTypeWrapper):
+    """How a signature came to be a reference."""
+
+SOURCE_UNSPECIFIED: Source.ValueType  # 0
+SOURCE_ENROLLED: Source.ValueType  # 1
+SOURCE_IMPORTED: Source.ValueType  # 2
+SOURCE_ADAPTED: Source.ValueType  # 3
+"""It matched so well that the template took it unaided."""
+SOURCE_CONFIRMED: Source.ValueType  # 4
+"""Someone checked the customer's ID."""
+Global___Source: _TypeAlias = Source  # noqa: Y015
+
+class _Lesson:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LessonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Lesson.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LESSON_UNSPECIFIED: _Lesson.ValueType  # 0
+    LESSON_NONE: _Lesson.ValueType  # 1
+    LESSON_LEARNT: _Lesson.ValueType  # 2
+    """The template took it as an adapted reference."""
+    LESSON_GATHERED: _Lesson.ValueType  # 3
+    """It is kept for a template that is still growing."""
+    LESSON_ENROLLED: _Lesson.ValueType  # 4
+    """With it, the growing template went live."""
+
+class Lesson(_Lesson, metaclass=_LessonEnumTypeWrapper):
+    """What a confirmed signature did for the customer's template."""
+
+LESSON_UNSPECIFIED: Lesson.ValueType  # 0
+LESSON_NONE: Lesson.ValueType  # 1
+LESSON_LEARNT: Lesson.ValueType  # 2
+"""The template took it as an adapted reference."""
+LESSON_GATHERED: Lesson.ValueType  # 3
+"""It is kept for a template that is still growing."""
+LESSON_ENROLLED: Lesson.ValueType  # 4
+"""With it, the growing template went live."""
+Global___Lesson: _TypeAlias = Lesson  # noqa: Y015
+
 class _Outcome:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -57,6 +111,8 @@ class _OutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Outcome.Value
     """A copy of a reference or of an earlier signature."""
     OUTCOME_LOCKED: _Outcome.ValueType  # 6
     """Too many failures. The customer was not asked to sign."""
+    OUTCOME_CAPTURED: _Outcome.ValueType  # 7
+    """From Sign: the signature was taken, and compared with nothing."""
 
 class Outcome(_Outcome, metaclass=_OutcomeEnumTypeWrapper): ...
 
@@ -71,7 +127,35 @@ OUTCOME_REPLAY: Outcome.ValueType  # 5
 """A copy of a reference or of an earlier signature."""
 OUTCOME_LOCKED: Outcome.ValueType  # 6
 """Too many failures. The customer was not asked to sign."""
+OUTCOME_CAPTURED: Outcome.ValueType  # 7
+"""From Sign: the signature was taken, and compared with nothing."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
+
+class _Caution:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CautionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Caution.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CAUTION_UNSPECIFIED: _Caution.ValueType  # 0
+    CAUTION_ENROLLED: _Caution.ValueType  # 1
+    """The subject is enrolled, and was not verified."""
+    CAUTION_FAILURES: _Caution.ValueType  # 2
+    """The subject's latest verification failed."""
+    CAUTION_REFUSED_BEFORE: _Caution.ValueType  # 3
+    """This terminal has turned down a signature for the same document or transaction."""
+
+class Caution(_Caution, metaclass=_CautionEnumTypeWrapper):
+    """Why a signature that was only captured deserves a second look."""
+
+CAUTION_UNSPECIFIED: Caution.ValueType  # 0
+CAUTION_ENROLLED: Caution.ValueType  # 1
+"""The subject is enrolled, and was not verified."""
+CAUTION_FAILURES: Caution.ValueType  # 2
+"""The subject's latest verification failed."""
+CAUTION_REFUSED_BEFORE: Caution.ValueType  # 3
+"""This terminal has turned down a signature for the same document or transaction."""
+Global___Caution: _TypeAlias = Caution  # noqa: Y015
 
 class _SuspensionReason:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -215,6 +299,51 @@ class TokenList(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TokenList: _TypeAlias = TokenList  # noqa: Y015
+
+@_typing.final
+class Provenance(_message.Message):
+    """Where one reference came from. An earlier release recorded no actor, and called a reference
+    that a manager added adapted.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    terminal: _builtins.str
+    """The id of the terminal that took it."""
+    actor: _builtins.str
+    """As "role:name"."""
+    operator: _builtins.str
+    request_id: _builtins.str
+    """Of the transaction that it was signed for, if any."""
+    origin: Global___Origin.ValueType
+    @_builtins.property
+    def at(self) -> Global___Moment: ...
+    def __init__(
+        self,
+        *,
+        source: Global___Source.ValueType = ...,
+        at: Global___Moment | None = ...,
+        terminal: _builtins.str = ...,
+        actor: _builtins.str = ...,
+        operator: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        origin: Global___Origin.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at", b"at", "operator", b"operator", "origin", b"origin", "request_id", b"request_id", "source", b"source", "terminal", b"terminal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Provenance: _TypeAlias = Provenance  # noqa: Y015
 
 @_typing.final
 class Moment(_message.Message):

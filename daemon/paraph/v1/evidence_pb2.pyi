@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from paraph.v1 import common_pb2 as _common_pb2
 import builtins as _builtins
 import sys
@@ -62,6 +63,8 @@ class EvidenceStatement(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     BANK_KEY_ID_FIELD_NUMBER: _builtins.int
     SEALED_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    CONFIRMS_SHA256_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     terminal_key: _builtins.bytes
     """The terminal's raw Ed25519 public key."""
@@ -70,7 +73,7 @@ class EvidenceStatement(_message.Message):
     sequence: _builtins.int
     """The audit entry that holds this record's digest."""
     action: _builtins.str
-    """"verify", "enrol" or "import"."""
+    """"verify", "sign", "confirm", "enrol" or "import"."""
     request_id: _builtins.str
     outcome: _builtins.str
     document_sha256: _builtins.bytes
@@ -81,6 +84,9 @@ class EvidenceStatement(_message.Message):
     """The SHA-256 of the raw X25519 public key that `sealed` is for."""
     sealed: _builtins.bytes
     """An EvidenceContent, serialized, compressed with zlib and sealed with HPKE."""
+    transaction_id: _builtins.str
+    confirms_sha256: _builtins.bytes
+    """In a confirmation: the SHA-256 of the evidence record that it confirms."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     def __init__(
@@ -99,10 +105,12 @@ class EvidenceStatement(_message.Message):
         origin: _common_pb2.Origin.ValueType = ...,
         bank_key_id: _builtins.bytes = ...,
         sealed: _builtins.bytes = ...,
+        transaction_id: _builtins.str = ...,
+        confirms_sha256: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "at", b"at", "bank_key_id", b"bank_key_id", "document_sha256", b"document_sha256", "format_version", b"format_version", "origin", b"origin", "outcome", b"outcome", "request_id", b"request_id", "sealed", b"sealed", "sequence", b"sequence", "terminal_certificate", b"terminal_certificate", "terminal_key", b"terminal_key", "text_displayed", b"text_displayed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "at", b"at", "bank_key_id", b"bank_key_id", "confirms_sha256", b"confirms_sha256", "document_sha256", b"document_sha256", "format_version", b"format_version", "origin", b"origin", "outcome", b"outcome", "request_id", b"request_id", "sealed", b"sealed", "sequence", b"sequence", "terminal_certificate", b"terminal_certificate", "terminal_key", b"terminal_key", "text_displayed", b"text_displayed", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -121,6 +129,16 @@ class EvidenceContent(_message.Message):
     ENROLLED_FIELD_NUMBER: _builtins.int
     ADAPTED_FIELD_NUMBER: _builtins.int
     JUDGEMENT_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    REFERENCES_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    ORIGINAL_FIELD_NUMBER: _builtins.int
+    LOST_REPORTS_COUNTED_FIELD_NUMBER: _builtins.int
+    CONFIRMATION_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
+    REPLACES_FIELD_NUMBER: _builtins.int
+    ADDS_WAY_TO_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     text: _builtins.str
     actor: _builtins.str
@@ -130,9 +148,19 @@ class EvidenceContent(_message.Message):
     """Pen reports known to have been lost on the way from the pad."""
     enrolled: _builtins.bytes
     """The references as they stood, each packed like Enrolment.tokens in record.proto."""
+    operator: _builtins.str
+    """As the caller named them. Unlike the actor, it is not authenticated."""
+    language: _builtins.str
+    problem: _builtins.str
+    """Why the capture was too poor to judge, or the enrolment refused."""
+    lost_reports_counted: _builtins.bool
+    """The pad numbers or times its reports. If not, lost_reports says nothing."""
+    replaces: _builtins.bytes
+    """In an enrolment: the id of the one that it replaces, or adds a way of signing to."""
+    adds_way_to: _builtins.bytes
     @_builtins.property
     def token(self) -> _common_pb2.Token:
-        """What was signed. Absent from an enrolment."""
+        """What was signed. Absent from an enrolment, whose text is the notice."""
 
     @_builtins.property
     def adapted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
@@ -140,6 +168,20 @@ class EvidenceContent(_message.Message):
     def judgement(self) -> Global___Judgement:
         """Absent when the token was not scored."""
 
+    @_builtins.property
+    def references(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Provenance]:
+        """One for each reference: the enrolled ones, then the adapted."""
+
+    @_builtins.property
+    def original(self) -> Global___Original:
+        """In a replay."""
+
+    @_builtins.property
+    def confirmation(self) -> Global___Confirmation:
+        """In a confirmation, which repeats its signing's token, text and document."""
+
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_common_pb2.Caution.ValueType]: ...
     def __init__(
         self,
         *,
@@ -152,14 +194,107 @@ class EvidenceContent(_message.Message):
         enrolled: _builtins.bytes = ...,
         adapted: _abc.Iterable[_builtins.bytes] | None = ...,
         judgement: Global___Judgement | None = ...,
+        operator: _builtins.str = ...,
+        language: _builtins.str = ...,
+        references: _abc.Iterable[_common_pb2.Provenance] | None = ...,
+        problem: _builtins.str = ...,
+        original: Global___Original | None = ...,
+        lost_reports_counted: _builtins.bool = ...,
+        confirmation: Global___Confirmation | None = ...,
+        cautions: _abc.Iterable[_common_pb2.Caution.ValueType] | None = ...,
+        replaces: _builtins.bytes = ...,
+        adds_way_to: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judgement", b"judgement", "token", b"token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "judgement", b"judgement", "original", b"original", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "adapted", b"adapted", "enrolled", b"enrolled", "judgement", b"judgement", "lost_reports", b"lost_reports", "pad_model", b"pad_model", "subject", b"subject", "text", b"text", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "adapted", b"adapted", "adds_way_to", b"adds_way_to", "cautions", b"cautions", "confirmation", b"confirmation", "enrolled", b"enrolled", "judgement", b"judgement", "language", b"language", "lost_reports", b"lost_reports", "lost_reports_counted", b"lost_reports_counted", "operator", b"operator", "original", b"original", "pad_model", b"pad_model", "problem", b"problem", "references", b"references", "replaces", b"replaces", "subject", b"subject", "text", b"text", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EvidenceContent: _TypeAlias = EvidenceContent  # noqa: Y015
+
+@_typing.final
+class Original(_message.Message):
+    """What a replay is a copy of."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Kind:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Original._Kind.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        KIND_UNSPECIFIED: Original._Kind.ValueType  # 0
+        KIND_REFERENCE: Original._Kind.ValueType  # 1
+        KIND_EARLIER_SIGNATURE: Original._Kind.ValueType  # 2
+        """One that was accepted or confirmed, or was once a reference."""
+        KIND_EARLIER_ATTEMPT: Original._Kind.ValueType  # 3
+        """One of the subject's last attempts at this terminal."""
+
+    class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
+    KIND_UNSPECIFIED: Original.Kind.ValueType  # 0
+    KIND_REFERENCE: Original.Kind.ValueType  # 1
+    KIND_EARLIER_SIGNATURE: Original.Kind.ValueType  # 2
+    """One that was accepted or confirmed, or was once a reference."""
+    KIND_EARLIER_ATTEMPT: Original.Kind.ValueType  # 3
+    """One of the subject's last attempts at this terminal."""
+
+    KIND_FIELD_NUMBER: _builtins.int
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
+    kind: Global___Original.Kind.ValueType
+    reference: _builtins.int
+    """For a reference: its place in EvidenceContent.references, from 1."""
+    terminal: _builtins.str
+    """For any other: the id of the terminal that took it."""
+    def __init__(
+        self,
+        *,
+        kind: Global___Original.Kind.ValueType = ...,
+        reference: _builtins.int = ...,
+        terminal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "reference", b"reference", "terminal", b"terminal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Original: _TypeAlias = Original  # noqa: Y015
+
+@_typing.final
+class Confirmation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_CHECKED_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SEQUENCE_FIELD_NUMBER: _builtins.int
+    LESSON_FIELD_NUMBER: _builtins.int
+    SIGNED_AT_FIELD_NUMBER: _builtins.int
+    id_checked: _builtins.str
+    outcome: _common_pb2.Outcome.ValueType
+    """The signing's outcome, and its audit entry."""
+    sequence: _builtins.int
+    lesson: _common_pb2.Lesson.ValueType
+    @_builtins.property
+    def signed_at(self) -> _common_pb2.Moment: ...
+    def __init__(
+        self,
+        *,
+        id_checked: _builtins.str = ...,
+        outcome: _common_pb2.Outcome.ValueType = ...,
+        sequence: _builtins.int = ...,
+        lesson: _common_pb2.Lesson.ValueType = ...,
+        signed_at: _common_pb2.Moment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["signed_at", b"signed_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id_checked", b"id_checked", "lesson", b"lesson", "outcome", b"outcome", "sequence", b"sequence", "signed_at", b"signed_at"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Confirmation: _TypeAlias = Confirmation  # noqa: Y015
 
 @_typing.final
 class Judgement(_message.Message):
@@ -256,6 +391,8 @@ class AuditEntry(_message.Message):
     RETENTION_DAYS_FIELD_NUMBER: _builtins.int
     RECORDS_FIELD_NUMBER: _builtins.int
     ADAPTED_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """The id of the terminal or hub whose chain this is."""
     sequence: _builtins.int
@@ -273,7 +410,10 @@ class AuditEntry(_message.Message):
     retention_days: _builtins.int
     """How long the request asked for its evidence to be kept; 0 for the hub's own period."""
     adapted: _builtins.bool
-    """This verification's signature was added to the template."""
+    """This verification's or confirmation's signature was added to the template."""
+    operator: _builtins.str
+    """As the caller named them."""
+    transaction_id: _builtins.str
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     @_builtins.property
@@ -297,10 +437,12 @@ class AuditEntry(_message.Message):
         retention_days: _builtins.int = ...,
         records: _abc.Iterable[Global___RecordList] | None = ...,
         adapted: _builtins.bool = ...,
+        operator: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "operator", b"operator", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

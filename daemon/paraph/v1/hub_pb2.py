@@ -22,68 +22,76 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from paraph.v1 import common_pb2 as paraph_dot_v1_dot_common__pb2
+from paraph.v1 import sync_pb2 as paraph_dot_v1_dot_sync__pb2
 from paraph.v1 import terminal_pb2 as paraph_dot_v1_dot_terminal__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13paraph/v1/hub.proto\x12\tparaph.v1\x1a\x18paraph/v1/terminal.proto\"\xdd\x02\n\x06Member\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07revoked\x18\x04 \x01(\x08\x12\"\n\x1a\x63\x65rtificate_expiry_unix_ms\x18\x05 \x01(\x03\x12\x0f\n\x07waiting\x18\x0f \x01(\x08\x12\x10\n\x08\x62ranches\x18\x10 \x03(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x07 \x01(\t\x12\x11\n\tconnected\x18\x08 \x01(\x08\x12\x19\n\x11last_sync_unix_ms\x18\t \x01(\x03\x12)\n\x06status\x18\n \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\x12\x16\n\x0e\x63hanges_behind\x18\x0b \x01(\x04\x12\x1c\n\x14unconfirmed_erasures\x18\x0c \x01(\x04\x12\x0e\n\x06\x61lerts\x18\r \x03(\t\x12\x13\n\x0bquarantined\x18\x0e \x01(\x08\"\x11\n\x0fGetFleetRequest\"\x9d\x01\n\x10GetFleetResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\ttemplates\x18\x03 \x01(\x04\x12\x0c\n\x04held\x18\x04 \x01(\x04\x12$\n\tterminals\x18\x05 \x03(\x0b\x32\x11.paraph.v1.Member\x12 \n\x05staff\x18\x06 \x03(\x0b\x32\x11.paraph.v1.Member\"O\n\rInviteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07valid_s\x18\x04 \x01(\r\"\x1e\n\x0eInviteResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\"o\n\x0cIssueRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1b\n\x13\x63\x65rtificate_request\x18\x03 \x01(\t\x12\x10\n\x08\x62ranches\x18\x04 \x03(\t\x12\x14\n\x0c\x61ll_branches\x18\x05 \x01(\x08\"7\n\rIssueResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\t\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"4\n\x0eRevokeResponse\x12\"\n\x07revoked\x18\x01 \x03(\x0b\x32\x11.paraph.v1.Member\"=\n\x12ListExposedRequest\x12\x13\n\x0bterminal_id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"@\n\x13ListExposedResponse\x12\x10\n\x08subjects\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\x0cTrustRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\"3\n\rTrustResponse\x12\"\n\x07trusted\x18\x01 \x03(\x0b\x32\x11.paraph.v1.Member\"$\n\x11GetSubjectRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\"?\n\x12GetSubjectResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"%\n\x0fListHeldRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"W\n\x10ListHeldResponse\x12*\n\ttemplates\x18\x01 \x03(\x0b\x32\x17.paraph.v1.TemplateInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"E\n\x0eResolveRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x11\n\tenrolment\x18\x02 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x03 \x01(\x08\"<\n\x0fResolveResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"4\n\x0fSetScopeRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x10\n\x08\x62ranches\x18\x02 \x03(\t\"=\n\x10SetScopeResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"\x1f\n\x0c\x45raseRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\"L\n\rEraseResponse\x12\x11\n\twas_known\x18\x01 \x01(\x08\x12(\n\x06report\x18\x02 \x01(\x0b\x32\x18.paraph.v1.ErasureReport\"$\n\x11GetErasureRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\">\n\x12GetErasureResponse\x12(\n\x06report\x18\x01 \x01(\x0b\x32\x18.paraph.v1.ErasureReport\"\xe5\x01\n\rErasureReport\x12\x11\n\tconfirmed\x18\x01 \x03(\t\x12\x13\n\x0bunconfirmed\x18\x02 \x03(\t\x12\x13\n\x0bunreachable\x18\x03 \x03(\t\x12\x18\n\x10\x65vidence_records\x18\x04 \x01(\x04\x12\x1e\n\x16\x65vidence_until_unix_ms\x18\x05 \x01(\x03\x12\x15\n\raudit_entries\x18\x06 \x01(\x04\x12\x13\n\x0bnever_known\x18\x07 \x01(\x08\x12\x18\n\x10\x65vidence_on_hold\x18\x08 \x01(\x04\x12\x17\n\x0freplaced_vaults\x18\t \x03(\t2\xb3\x06\n\nHubService\x12\x43\n\x08GetFleet\x12\x1a.paraph.v1.GetFleetRequest\x1a\x1b.paraph.v1.GetFleetResponse\x12=\n\x06Invite\x12\x18.paraph.v1.InviteRequest\x1a\x19.paraph.v1.InviteResponse\x12:\n\x05Issue\x12\x17.paraph.v1.IssueRequest\x1a\x18.paraph.v1.IssueResponse\x12=\n\x06Revoke\x12\x18.paraph.v1.RevokeRequest\x1a\x19.paraph.v1.RevokeResponse\x12L\n\x0bListExposed\x12\x1d.paraph.v1.ListExposedRequest\x1a\x1e.paraph.v1.ListExposedResponse\x12:\n\x05Trust\x12\x17.paraph.v1.TrustRequest\x1a\x18.paraph.v1.TrustResponse\x12I\n\nGetSubject\x12\x1c.paraph.v1.GetSubjectRequest\x1a\x1d.paraph.v1.GetSubjectResponse\x12\x43\n\x08ListHeld\x12\x1a.paraph.v1.ListHeldRequest\x1a\x1b.paraph.v1.ListHeldResponse\x12@\n\x07Resolve\x12\x19.paraph.v1.ResolveRequest\x1a\x1a.paraph.v1.ResolveResponse\x12\x43\n\x08SetScope\x12\x1a.paraph.v1.SetScopeRequest\x1a\x1b.paraph.v1.SetScopeResponse\x12:\n\x05\x45rase\x12\x17.paraph.v1.EraseRequest\x1a\x18.paraph.v1.EraseResponse\x12I\n\nGetErasure\x12\x1c.paraph.v1.GetErasureRequest\x1a\x1d.paraph.v1.GetErasureResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13paraph/v1/hub.proto\x12\tparaph.v1\x1a\x16paraph/v1/common.proto\x1a\x14paraph/v1/sync.proto\x1a\x18paraph/v1/terminal.proto\"\x84\x03\n\x06Member\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0f\n\x07revoked\x18\x04 \x01(\x08\x12\"\n\x1a\x63\x65rtificate_expiry_unix_ms\x18\x05 \x01(\x03\x12\x0f\n\x07waiting\x18\x0f \x01(\x08\x12\x10\n\x08\x62ranches\x18\x10 \x03(\t\x12\x0e\n\x06\x62ranch\x18\x06 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x07 \x01(\t\x12\x11\n\tconnected\x18\x08 \x01(\x08\x12\x19\n\x11last_sync_unix_ms\x18\t \x01(\x03\x12)\n\x06status\x18\n \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\x12\x16\n\x0e\x63hanges_behind\x18\x0b \x01(\x04\x12\x1c\n\x14unconfirmed_erasures\x18\x0c \x01(\x04\x12\x0e\n\x06\x61lerts\x18\r \x03(\t\x12\x13\n\x0bquarantined\x18\x0e \x01(\x08\x12%\n\x08protocol\x18\x11 \x01(\x0b\x32\x13.paraph.v1.Protocol\"\x11\n\x0fGetFleetRequest\"\x9d\x01\n\x10GetFleetResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x11\n\ttemplates\x18\x03 \x01(\x04\x12\x0c\n\x04held\x18\x04 \x01(\x04\x12$\n\tterminals\x18\x05 \x03(\x0b\x32\x11.paraph.v1.Member\x12 \n\x05staff\x18\x06 \x03(\x0b\x32\x11.paraph.v1.Member\"O\n\rInviteRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06\x62ranch\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\x0f\n\x07valid_s\x18\x04 \x01(\r\"\x1e\n\x0eInviteResponse\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\"o\n\x0cIssueRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x1b\n\x13\x63\x65rtificate_request\x18\x03 \x01(\t\x12\x10\n\x08\x62ranches\x18\x04 \x03(\t\x12\x14\n\x0c\x61ll_branches\x18\x05 \x01(\x08\"7\n\rIssueResponse\x12\x13\n\x0b\x63\x65rtificate\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\t\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"4\n\x0eRevokeResponse\x12\"\n\x07revoked\x18\x01 \x03(\x0b\x32\x11.paraph.v1.Member\"=\n\x12ListExposedRequest\x12\x13\n\x0bterminal_id\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"@\n\x13ListExposedResponse\x12\x10\n\x08subjects\x18\x01 \x03(\t\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\x0cTrustRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\"3\n\rTrustResponse\x12\"\n\x07trusted\x18\x01 \x03(\x0b\x32\x11.paraph.v1.Member\"$\n\x11GetSubjectRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\"?\n\x12GetSubjectResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"\'\n\x14\x45xportSubjectRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\"\xaf\x01\n\x15\x45xportSubjectResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\x12\x30\n\nreferences\x18\x02 \x03(\x0b\x32\x1c.paraph.v1.ExportedReference\x12\x14\n\x0creplay_marks\x18\x03 \x03(\x0c\x12#\n\x08\x65rasures\x18\x04 \x03(\x0b\x32\x11.paraph.v1.Moment\"_\n\x11\x45xportedReference\x12\x1f\n\x05token\x18\x01 \x01(\x0b\x32\x10.paraph.v1.Token\x12)\n\nprovenance\x18\x02 \x01(\x0b\x32\x15.paraph.v1.Provenance\"%\n\x0fListHeldRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"W\n\x10ListHeldResponse\x12*\n\ttemplates\x18\x01 \x03(\x0b\x32\x17.paraph.v1.TemplateInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"E\n\x0eResolveRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x11\n\tenrolment\x18\x02 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x03 \x01(\x08\"<\n\x0fResolveResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"4\n\x0fSetScopeRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x10\n\x08\x62ranches\x18\x02 \x03(\t\"=\n\x10SetScopeResponse\x12)\n\x08template\x18\x01 \x01(\x0b\x32\x17.paraph.v1.TemplateInfo\"\x1f\n\x0c\x45raseRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\"L\n\rEraseResponse\x12\x11\n\twas_known\x18\x01 \x01(\x08\x12(\n\x06report\x18\x02 \x01(\x0b\x32\x18.paraph.v1.ErasureReport\"$\n\x11GetErasureRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\">\n\x12GetErasureResponse\x12(\n\x06report\x18\x01 \x01(\x0b\x32\x18.paraph.v1.ErasureReport\"\xe5\x01\n\rErasureReport\x12\x11\n\tconfirmed\x18\x01 \x03(\t\x12\x13\n\x0bunconfirmed\x18\x02 \x03(\t\x12\x13\n\x0bunreachable\x18\x03 \x03(\t\x12\x18\n\x10\x65vidence_records\x18\x04 \x01(\x04\x12\x1e\n\x16\x65vidence_until_unix_ms\x18\x05 \x01(\x03\x12\x15\n\raudit_entries\x18\x06 \x01(\x04\x12\x13\n\x0bnever_known\x18\x07 \x01(\x08\x12\x18\n\x10\x65vidence_on_hold\x18\x08 \x01(\x04\x12\x17\n\x0freplaced_vaults\x18\t \x03(\t2\xb3\x06\n\nHubService\x12\x43\n\x08GetFleet\x12\x1a.paraph.v1.GetFleetRequest\x1a\x1b.paraph.v1.GetFleetResponse\x12=\n\x06Invite\x12\x18.paraph.v1.InviteRequest\x1a\x19.paraph.v1.InviteResponse\x12:\n\x05Issue\x12\x17.paraph.v1.IssueRequest\x1a\x18.paraph.v1.IssueResponse\x12=\n\x06Revoke\x12\x18.paraph.v1.RevokeRequest\x1a\x19.paraph.v1.RevokeResponse\x12L\n\x0bListExposed\x12\x1d.paraph.v1.ListExposedRequest\x1a\x1e.paraph.v1.ListExposedResponse\x12:\n\x05Trust\x12\x17.paraph.v1.TrustRequest\x1a\x18.paraph.v1.TrustResponse\x12I\n\nGetSubject\x12\x1c.paraph.v1.GetSubjectRequest\x1a\x1d.paraph.v1.GetSubjectResponse\x12\x43\n\x08ListHeld\x12\x1a.paraph.v1.ListHeldRequest\x1a\x1b.paraph.v1.ListHeldResponse\x12@\n\x07Resolve\x12\x19.paraph.v1.ResolveRequest\x1a\x1a.paraph.v1.ResolveResponse\x12\x43\n\x08SetScope\x12\x1a.paraph.v1.SetScopeRequest\x1a\x1b.paraph.v1.SetScopeResponse\x12:\n\x05\x45rase\x12\x17.paraph.v1.EraseRequest\x1a\x18.paraph.v1.EraseResponse\x12I\n\nGetErasure\x12\x1c.paraph.v1.GetErasureRequest\x1a\x1d.paraph.v1.GetErasureResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'paraph.v1.hub_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_MEMBER']._serialized_start=61
-  _globals['_MEMBER']._serialized_end=410
-  _globals['_GETFLEETREQUEST']._serialized_start=412
-  _globals['_GETFLEETREQUEST']._serialized_end=429
-  _globals['_GETFLEETRESPONSE']._serialized_start=432
-  _globals['_GETFLEETRESPONSE']._serialized_end=589
-  _globals['_INVITEREQUEST']._serialized_start=591
-  _globals['_INVITEREQUEST']._serialized_end=670
-  _globals['_INVITERESPONSE']._serialized_start=672
-  _globals['_INVITERESPONSE']._serialized_end=702
-  _globals['_ISSUEREQUEST']._serialized_start=704
-  _globals['_ISSUEREQUEST']._serialized_end=815
-  _globals['_ISSUERESPONSE']._serialized_start=817
-  _globals['_ISSUERESPONSE']._serialized_end=872
-  _globals['_REVOKEREQUEST']._serialized_start=874
-  _globals['_REVOKEREQUEST']._serialized_end=903
-  _globals['_REVOKERESPONSE']._serialized_start=905
-  _globals['_REVOKERESPONSE']._serialized_end=957
-  _globals['_LISTEXPOSEDREQUEST']._serialized_start=959
-  _globals['_LISTEXPOSEDREQUEST']._serialized_end=1020
-  _globals['_LISTEXPOSEDRESPONSE']._serialized_start=1022
-  _globals['_LISTEXPOSEDRESPONSE']._serialized_end=1086
-  _globals['_TRUSTREQUEST']._serialized_start=1088
-  _globals['_TRUSTREQUEST']._serialized_end=1129
-  _globals['_TRUSTRESPONSE']._serialized_start=1131
-  _globals['_TRUSTRESPONSE']._serialized_end=1182
-  _globals['_GETSUBJECTREQUEST']._serialized_start=1184
-  _globals['_GETSUBJECTREQUEST']._serialized_end=1220
-  _globals['_GETSUBJECTRESPONSE']._serialized_start=1222
-  _globals['_GETSUBJECTRESPONSE']._serialized_end=1285
-  _globals['_LISTHELDREQUEST']._serialized_start=1287
-  _globals['_LISTHELDREQUEST']._serialized_end=1324
-  _globals['_LISTHELDRESPONSE']._serialized_start=1326
-  _globals['_LISTHELDRESPONSE']._serialized_end=1413
-  _globals['_RESOLVEREQUEST']._serialized_start=1415
-  _globals['_RESOLVEREQUEST']._serialized_end=1484
-  _globals['_RESOLVERESPONSE']._serialized_start=1486
-  _globals['_RESOLVERESPONSE']._serialized_end=1546
-  _globals['_SETSCOPEREQUEST']._serialized_start=1548
-  _globals['_SETSCOPEREQUEST']._serialized_end=1600
-  _globals['_SETSCOPERESPONSE']._serialized_start=1602
-  _globals['_SETSCOPERESPONSE']._serialized_end=1663
-  _globals['_ERASEREQUEST']._serialized_start=1665
-  _globals['_ERASEREQUEST']._serialized_end=1696
-  _globals['_ERASERESPONSE']._serialized_start=1698
-  _globals['_ERASERESPONSE']._serialized_end=1774
-  _globals['_GETERASUREREQUEST']._serialized_start=1776
-  _globals['_GETERASUREREQUEST']._serialized_end=1812
-  _globals['_GETERASURERESPONSE']._serialized_start=1814
-  _globals['_GETERASURERESPONSE']._serialized_end=1876
-  _globals['_ERASUREREPORT']._serialized_start=1879
-  _globals['_ERASUREREPORT']._serialized_end=2108
-  _globals['_HUBSERVICE']._serialized_start=2111
-  _globals['_HUBSERVICE']._serialized_end=2930
+  _globals['_MEMBER']._serialized_start=107
+  _globals['_MEMBER']._serialized_end=495
+  _globals['_GETFLEETREQUEST']._serialized_start=497
+  _globals['_GETFLEETREQUEST']._serialized_end=514
+  _globals['_GETFLEETRESPONSE']._serialized_start=517
+  _globals['_GETFLEETRESPONSE']._serialized_end=674
+  _globals['_INVITEREQUEST']._serialized_start=676
+  _globals['_INVITEREQUEST']._serialized_end=755
+  _globals['_INVITERESPONSE']._serialized_start=757
+  _globals['_INVITERESPONSE']._serialized_end=787
+  _globals['_ISSUEREQUEST']._serialized_start=789
+  _globals['_ISSUEREQUEST']._serialized_end=900
+  _globals['_ISSUERESPONSE']._serialized_start=902
+  _globals['_ISSUERESPONSE']._serialized_end=957
+  _globals['_REVOKEREQUEST']._serialized_start=959
+  _globals['_REVOKEREQUEST']._serialized_end=988
+  _globals['_REVOKERESPONSE']._serialized_start=990
+  _globals['_REVOKERESPONSE']._serialized_end=1042
+  _globals['_LISTEXPOSEDREQUEST']._serialized_start=1044
+  _globals['_LISTEXPOSEDREQUEST']._serialized_end=1105
+  _globals['_LISTEXPOSEDRESPONSE']._serialized_start=1107
+  _globals['_LISTEXPOSEDRESPONSE']._serialized_end=1171
+  _globals['_TRUSTREQUEST']._serialized_start=1173
+  _globals['_TRUSTREQUEST']._serialized_end=1214
+  _globals['_TRUSTRESPONSE']._serialized_start=1216
+  _globals['_TRUSTRESPONSE']._serialized_end=1267
+  _globals['_GETSUBJECTREQUEST']._serialized_start=1269
+  _globals['_GETSUBJECTREQUEST']._serialized_end=1305
+  _globals['_GETSUBJECTRESPONSE']._serialized_start=1307
+  _globals['_GETSUBJECTRESPONSE']._serialized_end=1370
+  _globals['_EXPORTSUBJECTREQUEST']._serialized_start=1372
+  _globals['_EXPORTSUBJECTREQUEST']._serialized_end=1411
+  _globals['_EXPORTSUBJECTRESPONSE']._serialized_start=1414
+  _globals['_EXPORTSUBJECTRESPONSE']._serialized_end=1589
+  _globals['_EXPORTEDREFERENCE']._serialized_start=1591
+  _globals['_EXPORTEDREFERENCE']._serialized_end=1686
+  _globals['_LISTHELDREQUEST']._serialized_start=1688
+  _globals['_LISTHELDREQUEST']._serialized_end=1725
+  _globals['_LISTHELDRESPONSE']._serialized_start=1727
+  _globals['_LISTHELDRESPONSE']._serialized_end=1814
+  _globals['_RESOLVEREQUEST']._serialized_start=1816
+  _globals['_RESOLVEREQUEST']._serialized_end=1885
+  _globals['_RESOLVERESPONSE']._serialized_start=1887
+  _globals['_RESOLVERESPONSE']._serialized_end=1947
+  _globals['_SETSCOPEREQUEST']._serialized_start=1949
+  _globals['_SETSCOPEREQUEST']._serialized_end=2001
+  _globals['_SETSCOPERESPONSE']._serialized_start=2003
+  _globals['_SETSCOPERESPONSE']._serialized_end=2064
+  _globals['_ERASEREQUEST']._serialized_start=2066
+  _globals['_ERASEREQUEST']._serialized_end=2097
+  _globals['_ERASERESPONSE']._serialized_start=2099
+  _globals['_ERASERESPONSE']._serialized_end=2175
+  _globals['_GETERASUREREQUEST']._serialized_start=2177
+  _globals['_GETERASUREREQUEST']._serialized_end=2213
+  _globals['_GETERASURERESPONSE']._serialized_start=2215
+  _globals['_GETERASURERESPONSE']._serialized_end=2277
+  _globals['_ERASUREREPORT']._serialized_start=2280
+  _globals['_ERASUREREPORT']._serialized_end=2509
+  _globals['_HUBSERVICE']._serialized_start=2512
+  _globals['_HUBSERVICE']._serialized_end=3331
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,8 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from paraph.v1 import common_pb2 as _common_pb2
+from paraph.v1 import sync_pb2 as _sync_pb2
 from paraph.v1 import terminal_pb2 as _terminal_pb2
 import builtins as _builtins
 import sys
@@ -39,6 +41,7 @@ class Member(_message.Message):
     UNCONFIRMED_ERASURES_FIELD_NUMBER: _builtins.int
     ALERTS_FIELD_NUMBER: _builtins.int
     QUARANTINED_FIELD_NUMBER: _builtins.int
+    PROTOCOL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: _builtins.str
     name: _builtins.str
@@ -67,6 +70,10 @@ class Member(_message.Message):
 
     @_builtins.property
     def alerts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def protocol(self) -> _sync_pb2.Protocol:
+        """As last reported."""
+
     def __init__(
         self,
         *,
@@ -86,10 +93,11 @@ class Member(_message.Message):
         unconfirmed_erasures: _builtins.int = ...,
         alerts: _abc.Iterable[_builtins.str] | None = ...,
         quarantined: _builtins.bool = ...,
+        protocol: _sync_pb2.Protocol | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["protocol", b"protocol", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "branches", b"branches", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "branches", b"branches", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "protocol", b"protocol", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -425,6 +433,87 @@ class GetSubjectResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetSubjectResponse: _TypeAlias = GetSubjectResponse  # noqa: Y015
+
+@_typing.final
+class ExportSubjectRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportSubjectRequest: _TypeAlias = ExportSubjectRequest  # noqa: Y015
+
+@_typing.final
+class ExportSubjectResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    REFERENCES_FIELD_NUMBER: _builtins.int
+    REPLAY_MARKS_FIELD_NUMBER: _builtins.int
+    ERASURES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def template(self) -> _terminal_pb2.TemplateInfo:
+        """Absent if there is no template, whole or growing."""
+
+    @_builtins.property
+    def references(self) -> _containers.RepeatedCompositeFieldContainer[Global___ExportedReference]:
+        """Held and gathered ones too."""
+
+    @_builtins.property
+    def replay_marks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Outlines of earlier signatures, kept to recognise a copy."""
+
+    @_builtins.property
+    def erasures(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Moment]: ...
+    def __init__(
+        self,
+        *,
+        template: _terminal_pb2.TemplateInfo | None = ...,
+        references: _abc.Iterable[Global___ExportedReference] | None = ...,
+        replay_marks: _abc.Iterable[_builtins.bytes] | None = ...,
+        erasures: _abc.Iterable[_common_pb2.Moment] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["erasures", b"erasures", "references", b"references", "replay_marks", b"replay_marks", "template", b"template"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportSubjectResponse: _TypeAlias = ExportSubjectResponse  # noqa: Y015
+
+@_typing.final
+class ExportedReference(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def token(self) -> _common_pb2.Token: ...
+    @_builtins.property
+    def provenance(self) -> _common_pb2.Provenance: ...
+    def __init__(
+        self,
+        *,
+        token: _common_pb2.Token | None = ...,
+        provenance: _common_pb2.Provenance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "token", b"token"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["provenance", b"provenance", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportedReference: _TypeAlias = ExportedReference  # noqa: Y015
 
 @_typing.final
 class ListHeldRequest(_message.Message):

@@ -96,6 +96,8 @@ class Fact(_message.Message):
     WAY_FIELD_NUMBER: _builtins.int
     MARK_FIELD_NUMBER: _builtins.int
     SUSPENSION_FIELD_NUMBER: _builtins.int
+    CONSENT_FIELD_NUMBER: _builtins.int
+    GATHERED_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     author: _builtins.str
     """The id of the terminal or hub that made it."""
@@ -125,6 +127,10 @@ class Fact(_message.Message):
     def mark(self) -> Global___ReplayMark: ...
     @_builtins.property
     def suspension(self) -> Global___Suspension: ...
+    @_builtins.property
+    def consent(self) -> Global___Consent: ...
+    @_builtins.property
+    def gathered(self) -> Global___Gathered: ...
     def __init__(
         self,
         *,
@@ -142,12 +148,14 @@ class Fact(_message.Message):
         way: Global___Way | None = ...,
         mark: Global___ReplayMark | None = ...,
         suspension: Global___Suspension | None = ...,
+        consent: Global___Consent | None = ...,
+        gathered: Global___Gathered | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "enrolment", b"enrolment", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "consent", b"consent", "enrolment", b"enrolment", "erasure", b"erasure", "failures", b"failures", "gathered", b"gathered", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "author", b"author", "enrolment", b"enrolment", "era", b"era", "erasure", b"erasure", "failures", b"failures", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "subject", b"subject", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adaptation", b"adaptation", "author", b"author", "consent", b"consent", "enrolment", b"enrolment", "era", b"era", "erasure", b"erasure", "failures", b"failures", "gathered", b"gathered", "kind", b"kind", "mark", b"mark", "pardon", b"pardon", "retirement", b"retirement", "reversal", b"reversal", "ruling", b"ruling", "subject", b"subject", "suspension", b"suspension", "way", b"way"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["erasure", "enrolment", "retirement", "adaptation", "reversal", "failures", "pardon", "ruling", "way", "mark", "suspension"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["erasure", "enrolment", "retirement", "adaptation", "reversal", "failures", "pardon", "ruling", "way", "mark", "suspension", "consent", "gathered"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -194,6 +202,7 @@ class Enrolment(_message.Message):
     BRANCHES_FIELD_NUMBER: _builtins.int
     KNOWN_REVISION_FIELD_NUMBER: _builtins.int
     CARD_CHECKED_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
     nonce: _builtins.bytes
     origin: _common_pb2.Origin.ValueType
     count: _builtins.int
@@ -209,6 +218,10 @@ class Enrolment(_message.Message):
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The branches asked for; none leaves the scope as it is."""
 
+    @_builtins.property
+    def provenance(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Provenance]:
+        """One for each token, or one for them all."""
+
     def __init__(
         self,
         *,
@@ -220,10 +233,11 @@ class Enrolment(_message.Message):
         branches: _abc.Iterable[_builtins.str] | None = ...,
         known_revision: _builtins.int = ...,
         card_checked: _builtins.bool = ...,
+        provenance: _abc.Iterable[_common_pb2.Provenance] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "branches", b"branches", "card_checked", b"card_checked", "count", b"count", "known_revision", b"known_revision", "nonce", b"nonce", "origin", b"origin", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "branches", b"branches", "card_checked", b"card_checked", "count", b"count", "known_revision", b"known_revision", "nonce", b"nonce", "origin", b"origin", "provenance", b"provenance", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -255,8 +269,62 @@ class Way(_message.Message):
 Global___Way: _TypeAlias = Way  # noqa: Y015
 
 @_typing.final
+class Consent(_message.Message):
+    """The customer agrees to a template grown from confirmed signatures. An enrolment retires it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PLANNED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def planned(self) -> Global___Enrolment:
+        """The enrolment to come: its count and its scope, with no tokens."""
+
+    def __init__(
+        self,
+        *,
+        planned: Global___Enrolment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["planned", b"planned"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["planned", b"planned"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Consent: _TypeAlias = Consent  # noqa: Y015
+
+@_typing.final
+class Gathered(_message.Message):
+    """One signature for a template that is growing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONSENT_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    consent: _builtins.bytes
+    """The id of that fact, whose retirement it follows."""
+    order: _builtins.int
+    """0 if it came with the consent. Otherwise one more than the highest that its author knew."""
+    @_builtins.property
+    def sample(self) -> Global___Enrolment: ...
+    def __init__(
+        self,
+        *,
+        consent: _builtins.bytes = ...,
+        order: _builtins.int = ...,
+        sample: Global___Enrolment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["sample", b"sample"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["consent", b"consent", "order", b"order", "sample", b"sample"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gathered: _TypeAlias = Gathered  # noqa: Y015
+
+@_typing.final
 class Retirement(_message.Message):
-    """A manager deleted or replaced an enrolment, or ended a way or a suspension."""
+    """A manager deleted or replaced an enrolment, or ended a way, a suspension or a consent."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -360,6 +428,7 @@ class Adaptation(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     TOKENS_FIELD_NUMBER: _builtins.int
     PARENT_FIELD_NUMBER: _builtins.int
+    PROVENANCE_FIELD_NUMBER: _builtins.int
     enrolment: _builtins.bytes
     """The id of the enrolment or way that it adds to."""
     round: _builtins.int
@@ -373,6 +442,8 @@ class Adaptation(_message.Message):
     """When it adds to a way: that way's enrolment, whose rounds and retirement it follows."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
+    @_builtins.property
+    def provenance(self) -> _common_pb2.Provenance: ...
     def __init__(
         self,
         *,
@@ -383,10 +454,11 @@ class Adaptation(_message.Message):
         origin: _common_pb2.Origin.ValueType = ...,
         tokens: _builtins.bytes = ...,
         parent: _builtins.bytes = ...,
+        provenance: _common_pb2.Provenance | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "provenance", b"provenance"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "enrolment", b"enrolment", "order", b"order", "origin", b"origin", "parent", b"parent", "round", b"round", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "enrolment", b"enrolment", "order", b"order", "origin", b"origin", "parent", b"parent", "provenance", b"provenance", "round", b"round", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

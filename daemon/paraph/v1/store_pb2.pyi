@@ -270,6 +270,13 @@ class RecentAttempt(_message.Message):
     TOKEN_FIELD_NUMBER: _builtins.int
     ENROLMENT_FIELD_NUMBER: _builtins.int
     AT_MS_FIELD_NUMBER: _builtins.int
+    STATEMENT_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    EVIDENCE_SHA256_FIELD_NUMBER: _builtins.int
+    RETENTION_DAYS_FIELD_NUMBER: _builtins.int
+    FAILURES_EVER_FIELD_NUMBER: _builtins.int
+    OWN_FAILURES_FIELD_NUMBER: _builtins.int
+    CONFIRMATION_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     subject: _builtins.str
     actor: _builtins.str
@@ -277,8 +284,24 @@ class RecentAttempt(_message.Message):
     enrolment: _builtins.bytes
     """The enrolment or way that it was judged by."""
     at_ms: _builtins.int
+    evidence_sha256: _builtins.bytes
+    retention_days: _builtins.int
+    failures_ever: _builtins.int
+    """How many failures its subject had ever had, this one included."""
+    own_failures: _builtins.int
+    """How many of them this request added."""
     @_builtins.property
     def token(self) -> _common_pb2.Token: ...
+    @_builtins.property
+    def statement(self) -> _evidence_pb2.EvidenceStatement:
+        """What a confirmation's evidence repeats of this one's. The content holds no token."""
+
+    @_builtins.property
+    def content(self) -> _evidence_pb2.EvidenceContent: ...
+    @_builtins.property
+    def confirmation(self) -> _terminal_pb2.ConfirmResponse:
+        """Once it has been confirmed. It holds no template."""
+
     def __init__(
         self,
         *,
@@ -289,10 +312,17 @@ class RecentAttempt(_message.Message):
         token: _common_pb2.Token | None = ...,
         enrolment: _builtins.bytes = ...,
         at_ms: _builtins.int = ...,
+        statement: _evidence_pb2.EvidenceStatement | None = ...,
+        content: _evidence_pb2.EvidenceContent | None = ...,
+        evidence_sha256: _builtins.bytes = ...,
+        retention_days: _builtins.int = ...,
+        failures_ever: _builtins.int = ...,
+        own_failures: _builtins.int = ...,
+        confirmation: _terminal_pb2.ConfirmResponse | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["token", b"token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "content", b"content", "statement", b"statement", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "enrolment", b"enrolment", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "confirmation", b"confirmation", "content", b"content", "enrolment", b"enrolment", "evidence_sha256", b"evidence_sha256", "failures_ever", b"failures_ever", "outcome", b"outcome", "own_failures", b"own_failures", "request_id", b"request_id", "retention_days", b"retention_days", "statement", b"statement", "subject", b"subject", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

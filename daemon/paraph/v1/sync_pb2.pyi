@@ -29,10 +29,14 @@ class _Capability:
 class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     CAPABILITY_UNSPECIFIED: _Capability.ValueType  # 0
+    CAPABILITY_GRADUAL_ENROLMENT: _Capability.ValueType  # 1
+    """Signatures gathered for a growing template. The hub sends none to a terminal without it."""
 
 class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper): ...
 
 CAPABILITY_UNSPECIFIED: Capability.ValueType  # 0
+CAPABILITY_GRADUAL_ENROLMENT: Capability.ValueType  # 1
+"""Signatures gathered for a growing template. The hub sends none to a terminal without it."""
 Global___Capability: _TypeAlias = Capability  # noqa: Y015
 
 @_typing.final
@@ -139,6 +143,7 @@ class Policy(_message.Message):
     GENERATION_FIELD_NUMBER: _builtins.int
     EARLIER_STAFF_FIELD_NUMBER: _builtins.int
     REQUIRE_SPECIMEN_FIELD_NUMBER: _builtins.int
+    REQUIRE_NOTICE_FIELD_NUMBER: _builtins.int
     evidence_key: _builtins.bytes
     """The raw X25519 public key that evidence is sealed to."""
     lease_s: _builtins.int
@@ -149,6 +154,8 @@ class Policy(_message.Message):
     """It rises whenever the hub loses track of who was revoked."""
     require_specimen: _builtins.bool
     """Every enrolment must be checked against the specimen card."""
+    require_notice: _builtins.bool
+    """Every enrolment must have a notice."""
     @_builtins.property
     def revoked(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids whose certificates no longer count."""
@@ -167,10 +174,11 @@ class Policy(_message.Message):
         generation: _builtins.int = ...,
         earlier_staff: _abc.Iterable[_builtins.str] | None = ...,
         require_specimen: _builtins.bool = ...,
+        require_notice: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_staff", b"earlier_staff", "evidence_key", b"evidence_key", "fleet", b"fleet", "generation", b"generation", "lease_s", b"lease_s", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_staff", b"earlier_staff", "evidence_key", b"evidence_key", "fleet", b"fleet", "generation", b"generation", "lease_s", b"lease_s", "require_notice", b"require_notice", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

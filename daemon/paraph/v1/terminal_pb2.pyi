@@ -70,6 +70,8 @@ class _TemplateStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Templat
     """There is only an enrolment that waits for a manager."""
     TEMPLATE_STATE_PENDING: _TemplateState.ValueType  # 4
     """There is only an enrolment that has not been matched with a specimen card."""
+    TEMPLATE_STATE_GROWING: _TemplateState.ValueType  # 5
+    """The customer has consented, and there are not yet enough signatures that are alike."""
 
 class TemplateState(_TemplateState, metaclass=_TemplateStateEnumTypeWrapper): ...
 
@@ -81,6 +83,8 @@ TEMPLATE_STATE_HELD: TemplateState.ValueType  # 3
 """There is only an enrolment that waits for a manager."""
 TEMPLATE_STATE_PENDING: TemplateState.ValueType  # 4
 """There is only an enrolment that has not been matched with a specimen card."""
+TEMPLATE_STATE_GROWING: TemplateState.ValueType  # 5
+"""The customer has consented, and there are not yet enough signatures that are alike."""
 Global___TemplateState: _TypeAlias = TemplateState  # noqa: Y015
 
 @_typing.final
@@ -92,12 +96,15 @@ class Progress(_message.Message):
     SAMPLES_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     INK_FIELD_NUMBER: _builtins.int
+    TEXT_NOT_DISPLAYED_FIELD_NUMBER: _builtins.int
     stage: Global___Stage.ValueType
     sample: _builtins.int
     """In an enrolment: sample 2 of 5."""
     samples: _builtins.int
     note: _builtins.str
     """Why the customer is being asked again."""
+    text_not_displayed: _builtins.bool
+    """This pad has no screen for the request's text, so show it to the customer another way."""
     @_builtins.property
     def ink(self) -> Global___Ink:
         """With live_ink: all that is on the pad, once the pen rests and at OK. STAGE_WAITING wipes it."""
@@ -110,10 +117,11 @@ class Progress(_message.Message):
         samples: _builtins.int = ...,
         note: _builtins.str = ...,
         ink: Global___Ink | None = ...,
+        text_not_displayed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink", "note", b"note", "sample", b"sample", "samples", b"samples", "stage", b"stage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink", "note", b"note", "sample", b"sample", "samples", b"samples", "stage", b"stage", "text_not_displayed", b"text_not_displayed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -159,9 +167,16 @@ class EnrollRequest(_message.Message):
     AWAIT_SPECIMEN_FIELD_NUMBER: _builtins.int
     LIVE_INK_FIELD_NUMBER: _builtins.int
     ANOTHER_WAY_FIELD_NUMBER: _builtins.int
+    GRADUALLY_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    ALLOW_UNDISPLAYED_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     samples: _builtins.int
-    """3 to 10; 5 by default."""
+    """3 to 10, or with `gradually` 3 to 5; 5 by default."""
     replace: _builtins.bool
     """Managers only. Without it an existing template is an error."""
     max_prompts: _builtins.int
@@ -172,6 +187,19 @@ class EnrollRequest(_message.Message):
     """Send Progress.ink."""
     another_way: _builtins.bool
     """Managers only. Add a second or third way of signing to the customer's template."""
+    gradually: _builtins.bool
+    """Take the consent and one signature now. Confirmed signatures from Sign then make up `samples`."""
+    text: _builtins.str
+    """The bank's notice, which the customer agrees to by signing; the terminal's own by default."""
+    document_sha256: _builtins.bytes
+    operator: _builtins.str
+    """Who is at the counter, by the bank's own name for them. It is audited beside the caller."""
+    transaction_id: _builtins.str
+    """Joins the signers of one document."""
+    language: _builtins.str
+    """A BCP 47 tag, for the pad's labels and the text's script."""
+    allow_undisplayed: _builtins.bool
+    """Go on even if the pad's screen cannot show the text, as when the customer has it on paper."""
     @_builtins.property
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Where the template may be used; none means as before, which at first is everywhere."""
@@ -187,10 +215,17 @@ class EnrollRequest(_message.Message):
         await_specimen: _builtins.bool = ...,
         live_ink: _builtins.bool = ...,
         another_way: _builtins.bool = ...,
+        gradually: _builtins.bool = ...,
+        text: _builtins.str = ...,
+        document_sha256: _builtins.bytes = ...,
+        operator: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
+        language: _builtins.str = ...,
+        allow_undisplayed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["another_way", b"another_way", "await_specimen", b"await_specimen", "branches", b"branches", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "replace", b"replace", "samples", b"samples", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_undisplayed", b"allow_undisplayed", "another_way", b"another_way", "await_specimen", b"await_specimen", "branches", b"branches", "document_sha256", b"document_sha256", "gradually", b"gradually", "language", b"language", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "operator", b"operator", "replace", b"replace", "samples", b"samples", "subject", b"subject", "text", b"text", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -230,9 +265,14 @@ class EnrollResult(_message.Message):
     REFUSAL_FIELD_NUMBER: _builtins.int
     TEMPLATE_FIELD_NUMBER: _builtins.int
     PENDING_TOKENS_FIELD_NUMBER: _builtins.int
+    GROWING_FIELD_NUMBER: _builtins.int
+    TEXT_DISPLAYED_FIELD_NUMBER: _builtins.int
     enrolled: _builtins.bool
     refusal: _builtins.str
     """Why not, and what to do."""
+    growing: _builtins.bool
+    """A gradual enrolment has begun. TemplateInfo.growth says how far it has got."""
+    text_displayed: _builtins.bool
     @_builtins.property
     def template(self) -> Global___TemplateInfo: ...
     @_builtins.property
@@ -246,10 +286,12 @@ class EnrollResult(_message.Message):
         refusal: _builtins.str = ...,
         template: Global___TemplateInfo | None = ...,
         pending_tokens: _abc.Iterable[_common_pb2.Token] | None = ...,
+        growing: _builtins.bool = ...,
+        text_displayed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolled", b"enrolled", "pending_tokens", b"pending_tokens", "refusal", b"refusal", "template", b"template"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["enrolled", b"enrolled", "growing", b"growing", "pending_tokens", b"pending_tokens", "refusal", b"refusal", "template", b"template", "text_displayed", b"text_displayed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -349,15 +391,19 @@ class VerifyRequest(_message.Message):
     LIVE_INK_FIELD_NUMBER: _builtins.int
     RETENTION_DAYS_FIELD_NUMBER: _builtins.int
     MAX_PROMPTS_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    ALLOW_UNDISPLAYED_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     request_id: _builtins.str
     """Repeating a request returns its first result; reusing its id for another one fails.
-    The terminal makes one up if it is empty.
+    It is unique within one terminal, over Verify and Sign. If it is empty, the terminal makes one.
     """
     text: _builtins.str
     """What the customer is agreeing to, for the pad's screen. At most 2,000 characters."""
     require_display: _builtins.bool
-    """Fail rather than go on without showing the text."""
+    """Fail even on a pad that has no screen, rather than go on without showing the text."""
     document_sha256: _builtins.bytes
     level: _common_pb2.SecurityLevel.ValueType
     """Standard by default, and never below the terminal's floor."""
@@ -369,6 +415,14 @@ class VerifyRequest(_message.Message):
     """With 2, a near miss is followed by a second prompt, and the two are judged together. That is
     the default on a real pad; on a virtual one it is 1.
     """
+    operator: _builtins.str
+    """Who is at the counter, by the bank's own name for them. It is audited beside the caller."""
+    transaction_id: _builtins.str
+    """Joins the signers of one document."""
+    language: _builtins.str
+    """A BCP 47 tag, for the pad's labels and the text's script."""
+    allow_undisplayed: _builtins.bool
+    """Go on even if the pad's screen cannot show the text, as when the customer has it on paper."""
     def __init__(
         self,
         *,
@@ -381,10 +435,14 @@ class VerifyRequest(_message.Message):
         live_ink: _builtins.bool = ...,
         retention_days: _builtins.int = ...,
         max_prompts: _builtins.int = ...,
+        operator: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
+        language: _builtins.str = ...,
+        allow_undisplayed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["document_sha256", b"document_sha256", "level", b"level", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_undisplayed", b"allow_undisplayed", "document_sha256", b"document_sha256", "language", b"language", "level", b"level", "live_ink", b"live_ink", "max_prompts", b"max_prompts", "operator", b"operator", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -418,7 +476,7 @@ Global___VerifyResponse: _TypeAlias = VerifyResponse  # noqa: Y015
 
 @_typing.final
 class VerifyResult(_message.Message):
-    """It holds no score, since a score lets a forger climb."""
+    """Of Verify, and of Sign. It holds no score, since a score lets a forger climb."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -429,6 +487,9 @@ class VerifyResult(_message.Message):
     LEVEL_FIELD_NUMBER: _builtins.int
     RETRY_AFTER_S_FIELD_NUMBER: _builtins.int
     AUDIT_SEQUENCE_FIELD_NUMBER: _builtins.int
+    REPEATED_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
     outcome: _common_pb2.Outcome.ValueType
     advice: _builtins.str
     """What the teller should do next."""
@@ -439,6 +500,14 @@ class VerifyResult(_message.Message):
     retry_after_s: _builtins.int
     """When locked."""
     audit_sequence: _builtins.int
+    repeated: _builtins.bool
+    """This is the stored result of an earlier call; nobody has signed just now."""
+    confirmed: _builtins.bool
+    """In a repeat: Confirm has been called since."""
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_common_pb2.Caution.ValueType]:
+        """From Sign: what a verification would have brought up. They are audited too."""
+
     def __init__(
         self,
         *,
@@ -449,14 +518,167 @@ class VerifyResult(_message.Message):
         level: _common_pb2.SecurityLevel.ValueType = ...,
         retry_after_s: _builtins.int = ...,
         audit_sequence: _builtins.int = ...,
+        repeated: _builtins.bool = ...,
+        confirmed: _builtins.bool = ...,
+        cautions: _abc.Iterable[_common_pb2.Caution.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "audit_sequence", b"audit_sequence", "level", b"level", "outcome", b"outcome", "request_id", b"request_id", "retry_after_s", b"retry_after_s", "text_displayed", b"text_displayed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "audit_sequence", b"audit_sequence", "cautions", b"cautions", "confirmed", b"confirmed", "level", b"level", "outcome", b"outcome", "repeated", b"repeated", "request_id", b"request_id", "retry_after_s", b"retry_after_s", "text_displayed", b"text_displayed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___VerifyResult: _TypeAlias = VerifyResult  # noqa: Y015
+
+@_typing.final
+class SignRequest(_message.Message):
+    """Its fields mean what VerifyRequest's do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    REQUIRE_DISPLAY_FIELD_NUMBER: _builtins.int
+    DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
+    LIVE_INK_FIELD_NUMBER: _builtins.int
+    RETENTION_DAYS_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    ALLOW_UNDISPLAYED_FIELD_NUMBER: _builtins.int
+    subject: _builtins.str
+    """Empty for someone who is not a customer."""
+    request_id: _builtins.str
+    text: _builtins.str
+    require_display: _builtins.bool
+    document_sha256: _builtins.bytes
+    live_ink: _builtins.bool
+    retention_days: _builtins.int
+    operator: _builtins.str
+    transaction_id: _builtins.str
+    language: _builtins.str
+    allow_undisplayed: _builtins.bool
+    def __init__(
+        self,
+        *,
+        subject: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        require_display: _builtins.bool = ...,
+        document_sha256: _builtins.bytes = ...,
+        live_ink: _builtins.bool = ...,
+        retention_days: _builtins.int = ...,
+        operator: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
+        language: _builtins.str = ...,
+        allow_undisplayed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow_undisplayed", b"allow_undisplayed", "document_sha256", b"document_sha256", "language", b"language", "live_ink", b"live_ink", "operator", b"operator", "request_id", b"request_id", "require_display", b"require_display", "retention_days", b"retention_days", "subject", b"subject", "text", b"text", "transaction_id", b"transaction_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignRequest: _TypeAlias = SignRequest  # noqa: Y015
+
+@_typing.final
+class SignResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    @_builtins.property
+    def result(self) -> Global___VerifyResult:
+        """Captured, retry or locked. It has no level."""
+
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+        result: Global___VerifyResult | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "progress", b"progress", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "progress", b"progress", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["progress", "result"]  # noqa: Y015
+    _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
+
+Global___SignResponse: _TypeAlias = SignResponse  # noqa: Y015
+
+@_typing.final
+class ConfirmRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    ID_CHECKED_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    id_checked: _builtins.str
+    """What was checked, such as "passport ending 4471". It is sealed. 1 to 200 characters."""
+    operator: _builtins.str
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        id_checked: _builtins.str = ...,
+        operator: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id_checked", b"id_checked", "operator", b"operator", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmRequest: _TypeAlias = ConfirmRequest  # noqa: Y015
+
+@_typing.final
+class ConfirmResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    LESSON_FIELD_NUMBER: _builtins.int
+    ADVICE_FIELD_NUMBER: _builtins.int
+    AUDIT_SEQUENCE_FIELD_NUMBER: _builtins.int
+    REPEATED_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    outcome: _common_pb2.Outcome.ValueType
+    """Of the signing, which stays what it was."""
+    lesson: _common_pb2.Lesson.ValueType
+    advice: _builtins.str
+    """What happened, in words for the teller."""
+    audit_sequence: _builtins.int
+    """Of the confirmation's own evidence."""
+    repeated: _builtins.bool
+    """It had been confirmed already, and nothing has changed."""
+    @_builtins.property
+    def template(self) -> Global___TemplateInfo:
+        """Absent unless the subject has a template, or one is growing."""
+
+    def __init__(
+        self,
+        *,
+        request_id: _builtins.str = ...,
+        outcome: _common_pb2.Outcome.ValueType = ...,
+        lesson: _common_pb2.Lesson.ValueType = ...,
+        advice: _builtins.str = ...,
+        audit_sequence: _builtins.int = ...,
+        repeated: _builtins.bool = ...,
+        template: Global___TemplateInfo | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["template", b"template"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["advice", b"advice", "audit_sequence", b"audit_sequence", "lesson", b"lesson", "outcome", b"outcome", "repeated", b"repeated", "request_id", b"request_id", "template", b"template"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmResponse: _TypeAlias = ConfirmResponse  # noqa: Y015
 
 @_typing.final
 class ListAttemptsRequest(_message.Message):
@@ -503,10 +725,16 @@ class Attempt(_message.Message):
     SUBJECT_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     AGE_S_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    TRANSACTION_ID_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     subject: _builtins.str
     outcome: _common_pb2.Outcome.ValueType
     age_s: _builtins.int
+    confirmed: _builtins.bool
+    operator: _builtins.str
+    transaction_id: _builtins.str
     def __init__(
         self,
         *,
@@ -514,10 +742,13 @@ class Attempt(_message.Message):
         subject: _builtins.str = ...,
         outcome: _common_pb2.Outcome.ValueType = ...,
         age_s: _builtins.int = ...,
+        confirmed: _builtins.bool = ...,
+        operator: _builtins.str = ...,
+        transaction_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_s", b"age_s", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_s", b"age_s", "confirmed", b"confirmed", "operator", b"operator", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -584,6 +815,7 @@ class TemplateInfo(_message.Message):
     PENDING_FIELD_NUMBER: _builtins.int
     WAYS_FIELD_NUMBER: _builtins.int
     SUSPENSIONS_FIELD_NUMBER: _builtins.int
+    GROWTH_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     state: Global___TemplateState.ValueType
     adapted_references: _builtins.int
@@ -604,6 +836,10 @@ class TemplateInfo(_message.Message):
 
     @_builtins.property
     def suspensions(self) -> _containers.RepeatedCompositeFieldContainer[Global___SuspensionInfo]: ...
+    @_builtins.property
+    def growth(self) -> Global___Growth:
+        """While a gradual enrolment is under way."""
+
     def __init__(
         self,
         *,
@@ -618,14 +854,42 @@ class TemplateInfo(_message.Message):
         pending: Global___EnrolmentInfo | None = ...,
         ways: _abc.Iterable[Global___EnrolmentInfo] | None = ...,
         suspensions: _abc.Iterable[Global___SuspensionInfo] | None = ...,
+        growth: Global___Growth | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["enrolment", b"enrolment", "pending", b"pending"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["enrolment", b"enrolment", "growth", b"growth", "pending", b"pending"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_references", b"adapted_references", "branches", b"branches", "enrolment", b"enrolment", "failures", b"failures", "held", b"held", "locked_for_s", b"locked_for_s", "pending", b"pending", "state", b"state", "subject", b"subject", "suspensions", b"suspensions", "ways", b"ways"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted_references", b"adapted_references", "branches", b"branches", "enrolment", b"enrolment", "failures", b"failures", "growth", b"growth", "held", b"held", "locked_for_s", b"locked_for_s", "pending", b"pending", "state", b"state", "subject", b"subject", "suspensions", b"suspensions", "ways", b"ways"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TemplateInfo: _TypeAlias = TemplateInfo  # noqa: Y015
+
+@_typing.final
+class Growth(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIGNATURES_FIELD_NUMBER: _builtins.int
+    NEEDED_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    signatures: _builtins.int
+    """Those held here. With more than are needed, they are not yet alike enough."""
+    needed: _builtins.int
+    @_builtins.property
+    def since(self) -> _common_pb2.Moment: ...
+    def __init__(
+        self,
+        *,
+        signatures: _builtins.int = ...,
+        needed: _builtins.int = ...,
+        since: _common_pb2.Moment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["needed", b"needed", "signatures", b"signatures", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Growth: _TypeAlias = Growth  # noqa: Y015
 
 @_typing.final
 class SuspensionInfo(_message.Message):
@@ -829,13 +1093,20 @@ class ImportTemplateRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
     ANOTHER_WAY_FIELD_NUMBER: _builtins.int
+    CONSENT_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     replace: _builtins.bool
     dry_run: _builtins.bool
     """Check everything and store nothing."""
     another_way: _builtins.bool
+    consent: _builtins.str
+    """Where the customer's consent is recorded, for the evidence. A bank can require it."""
+    operator: _builtins.str
     @_builtins.property
-    def tokens(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]: ...
+    def tokens(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.Token]:
+        """One or two start a gradual enrolment."""
+
     @_builtins.property
     def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -847,10 +1118,12 @@ class ImportTemplateRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
         another_way: _builtins.bool = ...,
+        consent: _builtins.str = ...,
+        operator: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["another_way", b"another_way", "branches", b"branches", "dry_run", b"dry_run", "replace", b"replace", "subject", b"subject", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["another_way", b"another_way", "branches", b"branches", "consent", b"consent", "dry_run", b"dry_run", "operator", b"operator", "replace", b"replace", "subject", b"subject", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1174,12 +1447,15 @@ class PadStatus(_message.Message):
     CONNECTED_FIELD_NUMBER: _builtins.int
     BUSY_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    HAS_SCREEN_FIELD_NUMBER: _builtins.int
     profile: _builtins.str
     model: _builtins.str
     virtual: _builtins.bool
     connected: _builtins.bool
     busy: _builtins.bool
     detail: _builtins.str
+    has_screen: _builtins.bool
+    """Text can be drawn on it."""
     def __init__(
         self,
         *,
@@ -1189,10 +1465,11 @@ class PadStatus(_message.Message):
         connected: _builtins.bool = ...,
         busy: _builtins.bool = ...,
         detail: _builtins.str = ...,
+        has_screen: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "connected", b"connected", "detail", b"detail", "model", b"model", "profile", b"profile", "virtual", b"virtual"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["busy", b"busy", "connected", b"connected", "detail", b"detail", "has_screen", b"has_screen", "model", b"model", "profile", b"profile", "virtual", b"virtual"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

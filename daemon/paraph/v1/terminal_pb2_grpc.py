@@ -124,7 +124,7 @@ class TerminalServiceServicer:
     """
 
     def Enroll(self, request, context):
-        """Both stream progress and end with one result. Cancel the call to cancel the signing.
+        """These three stream progress and end with one result. Cancel the call to cancel the signing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -137,14 +137,14 @@ class TerminalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListAttempts(self, request, context):
-        """The last hour's verifications, up to 50. A teller sees only their own.
+        """The last hour's signings, up to 50. A teller sees only their own.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def GetReceipt(self, request, context):
-        """A picture of one of those that was accepted. It holds no timing or pressure.
+        """A picture of one of those that was accepted or confirmed. It holds no timing or pressure.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

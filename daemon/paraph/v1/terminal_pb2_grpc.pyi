@@ -36,12 +36,12 @@ class TerminalServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TerminalServiceAsyncStub: ...
     Enroll: _grpc.UnaryStreamMultiCallable[_terminal_pb2.EnrollRequest, _terminal_pb2.EnrollResponse]
-    """Both stream progress and end with one result. Cancel the call to cancel the signing."""
+    """These three stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _grpc.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]
     ListAttempts: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]
-    """The last hour's verifications, up to 50. A teller sees only their own."""
+    """The last hour's signings, up to 50. A teller sees only their own."""
     GetReceipt: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]
-    """A picture of one of those that was accepted. It holds no timing or pressure."""
+    """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
     ConfirmEnrolment: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]
     """Say how a pending enrolment compared with the customer's specimen card."""
     GetTemplate: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.GetTemplateRequest, _terminal_pb2.GetTemplateResponse]
@@ -69,12 +69,12 @@ class TerminalServiceAsyncStub(TerminalServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Enroll: _aio.UnaryStreamMultiCallable[_terminal_pb2.EnrollRequest, _terminal_pb2.EnrollResponse]  # type: ignore[assignment]
-    """Both stream progress and end with one result. Cancel the call to cancel the signing."""
+    """These three stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _aio.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]  # type: ignore[assignment]
     ListAttempts: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]  # type: ignore[assignment]
-    """The last hour's verifications, up to 50. A teller sees only their own."""
+    """The last hour's signings, up to 50. A teller sees only their own."""
     GetReceipt: _aio.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]  # type: ignore[assignment]
-    """A picture of one of those that was accepted. It holds no timing or pressure."""
+    """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
     ConfirmEnrolment: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]  # type: ignore[assignment]
     """Say how a pending enrolment compared with the customer's specimen card."""
     GetTemplate: _aio.UnaryUnaryMultiCallable[_terminal_pb2.GetTemplateRequest, _terminal_pb2.GetTemplateResponse]  # type: ignore[assignment]
@@ -105,7 +105,7 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _terminal_pb2.EnrollRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_terminal_pb2.EnrollResponse], _abc.AsyncIterator[_terminal_pb2.EnrollResponse]]:
-        """Both stream progress and end with one result. Cancel the call to cancel the signing."""
+        """These three stream progress and end with one result. Cancel the call to cancel the signing."""
 
     @_abc_1.abstractmethod
     def Verify(
@@ -120,7 +120,7 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _terminal_pb2.ListAttemptsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_terminal_pb2.ListAttemptsResponse, _abc.Awaitable[_terminal_pb2.ListAttemptsResponse]]:
-        """The last hour's verifications, up to 50. A teller sees only their own."""
+        """The last hour's signings, up to 50. A teller sees only their own."""
 
     @_abc_1.abstractmethod
     def GetReceipt(
@@ -128,7 +128,7 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _terminal_pb2.GetReceiptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_terminal_pb2.GetReceiptResponse, _abc.Awaitable[_terminal_pb2.GetReceiptResponse]]:
-        """A picture of one of those that was accepted. It holds no timing or pressure."""
+        """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
 
     @_abc_1.abstractmethod
     def ConfirmEnrolment(

@@ -75,6 +75,7 @@ class OfferHandler:
             stored.signing_key = stored.signing_key or _signing_key(offer)
             if offer.status.terminal_id != caller.id or key_id(stored.signing_key) != caller.id:
                 raise NotAllowed("a terminal may report only as itself")
+            stored.member.protocol.CopyFrom(offer.protocol)
             answer = Answer(reconcile=not hub.timelines.includes(offer.seen))
             if answer.reconcile:
                 stored.complete_through = 0

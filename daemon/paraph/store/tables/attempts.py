@@ -59,6 +59,10 @@ class Attempts:
         attempts = (self._open(key, subject_key, data, subject) for key, subject_key, data in rows)
         return [attempt.fingerprint for attempt in attempts if attempt]
 
+    def has_any(self, subject: str) -> bool:
+        sql = "SELECT 1 FROM attempts WHERE subject_key = ? LIMIT 1"
+        return bool(self._db.rows(sql, self._tables.key("subject", subject)))
+
     def forget(self, subject: str) -> None:
         """Only the request ids stay, so that none gives a second verdict."""
         sql = "SELECT key FROM attempts WHERE subject_key = ?"
@@ -92,6 +96,13 @@ class RecentAttempts:
         sql = "INSERT INTO recent VALUES (NULL, ?, ?, ?) RETURNING id"
         newest = self._db.value(sql, key, subject_key, data)
         self._db.rows("DELETE FROM recent WHERE id <= ?", newest - _INKED_KEPT)
+
+    def amend(self, attempt: RecentAttempt) -> None:
+        """In place of that request's latest. Its hour does not start again."""
+        key = self._tables.key("request", attempt.request_id)
+        identity = key + self._tables.key("subject", attempt.subject)
+        sql = "UPDATE recent SET data = ? WHERE id = (SELECT max(id) FROM recent WHERE key = ?)"
+        self._db.rows(sql, self._tables.cipher.pack(attempt, "recent", identity), key)
 
     def get(self, request_id: str) -> RecentAttempt | None:
         key = self._tables.key("request", request_id)

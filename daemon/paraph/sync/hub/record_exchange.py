@@ -7,10 +7,12 @@ from typing import Any
 from paraph.audit_actions import Action
 from paraph.errors import Damaged, InputError, NotAllowed
 from paraph.signature.codec import decode_token, unpack_tokens
+from paraph.signature.quality import MIN_SAMPLES
 from paraph.signature.template import MAX_ENROLLED
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
+from paraph.subjects import edits
 from paraph.subjects.ids import check_branches, check_id
 from paraph.subjects.record import FactEntry, Record
 from paraph.subjects.state import SubjectState
@@ -19,7 +21,7 @@ from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.record_pb2 import Ruling, SubjectRecord, Suspension
 from paraph.v1.store_pb2 import HubState
-from paraph.v1.sync_pb2 import Answer, Offer
+from paraph.v1.sync_pb2 import CAPABILITY_GRADUAL_ENROLMENT, Answer, Offer
 
 MAX_RECORD_BYTES = 4 << 20
 MAX_FACTS = 10_000  # two for each terminal where the subject ever failed
@@ -30,7 +32,7 @@ MAX_MARK_BYTES = 1024
 EVERYWHERE = "*"
 
 _HUB_ONLY = ("erasure", "ruling")
-_TOKENS = ("enrolment", "way", "adaptation")
+_TOKENS = ("enrolment", "way", "adaptation", "gathered")
 
 
 class RecordExchange:
@@ -137,7 +139,7 @@ class RecordExchange:
             )
         seen = {entry.id for entry in record.facts}
         news = [entry for entry in offered.facts if entry.id not in seen and not entry.stamp]
-        if record.has_customer and not in_scope(terminal, record):
+        if (record.has_customer or record.planned) and not in_scope(terminal, record):
             allowed = [entry for entry in news if _harmless(entry, record)]
             if len(allowed) < len(news):
                 self._note(Action.OUT_OF_SCOPE_CHANGE, terminal, record)
@@ -176,6 +178,8 @@ class RecordExchange:
                 self._note(Action.ENROLMENT_HELD, terminal, record)
             else:
                 record = self.ruled(record, entry.id, scope)
+        if record.has_customer:  # a branch that was offline may have taken a consent meanwhile
+            record = self.stamped(edits.with_consents_ended(record, self._vault.signer.id))
         if doubted and not record.of_kind("suspension"):  # or a teller could enrol a third
             suspension = Suspension(
                 reason=SUSPENSION_REASON_SPECIMEN, at=self._vault.clock.moment()
@@ -192,7 +196,8 @@ class RecordExchange:
 
 
 def in_scope(terminal: Member, record: Record) -> bool:
-    return not record.ruling.branches or terminal.branch in record.ruling.branches
+    scope = record.branches if record.planned else record.ruling.branches
+    return not scope or terminal.branch in scope
 
 
 def view_for(terminal: Member, record: Record) -> Record:
@@ -200,6 +205,8 @@ def view_for(terminal: Member, record: Record) -> Record:
     shown = {entry.id for entry in record.held if entry.fact.author == terminal.id}
     if allowed := in_scope(terminal, record):
         shown.add(record.ruling.enrolment)
+        if CAPABILITY_GRADUAL_ENROLMENT in terminal.protocol.capabilities:
+            shown |= record.ids_of("consent")
     return record.keeping_ink(
         lambda entry: allowed if entry.kind == "mark" else entry.enrolment_id in shown
     )
@@ -210,7 +217,7 @@ def _harmless(entry: FactEntry, record: Record) -> bool:
     if entry.kind == "retirement":
         retirement = entry.fact.retirement
         guarded = {record.ruling.enrolment}
-        guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension")}
+        guarded |= {k.id for k in record.facts if k.kind in ("way", "suspension", "consent")}
         return retirement.enrolment not in guarded and not retirement.marks_through
     # A suspension too, or an impostor would escape a card's mismatch by naming one branch.
     return entry.kind in ("enrolment", "failures", "mark", "suspension")
@@ -223,7 +230,16 @@ def _exceeds(message: SubjectRecord, size: int, facts: int) -> bool:
 def _check_content(entry: FactEntry) -> None:
     if not entry.kind:
         raise InputError("a fact is of a kind that this hub does not know", "upgrade the hub first")
-    if entry.kind in ("enrolment", "way"):
+    if entry.kind == "consent":
+        planned = entry.fact.consent.planned
+        check_branches(planned.branches)
+        if planned.tokens or not MIN_SAMPLES <= planned.count <= MAX_ENROLLED:
+            raise InputError(
+                f"a consent plans {MIN_SAMPLES} to {MAX_ENROLLED} tokens, and has none"
+            )
+    elif entry.kind == "gathered":
+        _check_tokens(entry.samples.tokens, 1)
+    elif entry.kind in ("enrolment", "way"):
         check_branches(entry.samples.branches)
         _check_tokens(entry.samples.tokens, entry.samples.count)
     elif entry.kind == "retirement":
