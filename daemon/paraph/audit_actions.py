@@ -33,6 +33,7 @@ class Action(StrEnum):
     JOIN = "join"
     JOURNAL_LOST = "journal-lost"
     LEASE_ENDED = "lease-ended"
+    LEND = "lend"
     LINK = "link"
     MEND = "mend"
     OUT_OF_SCOPE_CHANGE = "out-of-scope-change"

@@ -18,6 +18,8 @@ class HubConfig(Table, frozen=True, kw_only=True):
 
     listen: str
     address: str | None = None
+    other_addresses: Annotated[tuple[str, ...], msgspec.Meta(max_length=15)] = ()
+    visitors_a_day: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0
     manager_group: str | None = None
     certificate_days: Days = 365
     lease_days: Days | None = None
@@ -30,6 +32,8 @@ class HubConfig(Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_address(self.listen, "listen")
         check_address(self.dialled_address, "address")
+        for other in self.other_addresses:
+            check_address(other, "other_addresses")
 
     @property
     def dialled_address(self) -> str:

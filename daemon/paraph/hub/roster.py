@@ -64,7 +64,7 @@ class Roster:
             for s in staff
             if s.HasField("certified_in") and s.certified_in == generation
         }
-        lease_days = self._config.lease_days
+        lease_days, others = self._config.lease_days, self._config.other_addresses
         return Policy(
             evidence_key=self._state.evidence_key,
             lease_s=max(1, round(lease_days * DAY_MS / 1000)) if lease_days else 0,
@@ -73,6 +73,8 @@ class Roster:
             require_notice=self._config.require_notice,
             fleet=self._fleet_id,
             generation=generation,
+            addresses=others and (self._config.dialled_address, *others),
+            visitors_a_day=self._config.visitors_a_day,
             earlier_staff=sorted({stored.member.id for stored in staff} - current - refused),
         )
 

@@ -13,6 +13,7 @@ from paraph.crypto.cipher import Cipher
 from paraph.crypto.master_key import KEY_BYTES
 from paraph.errors import Damaged, NotReady
 from paraph.store.tables.audit import identity_of
+from paraph.store.tables.routine_facts import numbered
 from paraph.store.vault import KEYRING, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -29,6 +30,8 @@ class Column(NamedTuple):
 
 ENCRYPTED = (
     Column("subjects", "data", "subjects", "key", lambda key: key),
+    Column("fact_log", "data", "facts", "id, key", numbered),
+    Column("fact_feed", "data", "facts", "change, key", numbered),
     Column("attempts", "data", "attempts", "key, subject_key", lambda key, of: key + of),
     Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
     Column("audit", "entry", "audit", "author, sequence, key", identity_of),

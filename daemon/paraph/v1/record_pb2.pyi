@@ -29,9 +29,12 @@ class SubjectRecord(_message.Message):
     FACTS_FIELD_NUMBER: _builtins.int
     RESPELT_FACTS_FIELD_NUMBER: _builtins.int
     FAILED_AGO_MS_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     failed_ago_ms: _builtins.int
     """On the wire: the sender's running time since it learnt of the latest failure."""
+    partial: _builtins.bool
+    """In an offer: only the erasures, and the routine facts that have no stamp yet."""
     @_builtins.property
     def facts(self) -> _containers.RepeatedCompositeFieldContainer[Global___SealedFact]: ...
     @_builtins.property
@@ -45,10 +48,11 @@ class SubjectRecord(_message.Message):
         facts: _abc.Iterable[Global___SealedFact] | None = ...,
         respelt_facts: _abc.Iterable[Global___SealedFact] | None = ...,
         failed_ago_ms: _builtins.int = ...,
+        partial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "failed_ago_ms", b"failed_ago_ms", "respelt_facts", b"respelt_facts", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["facts", b"facts", "failed_ago_ms", b"failed_ago_ms", "partial", b"partial", "respelt_facts", b"respelt_facts", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -85,6 +85,7 @@ class ChainState(_message.Message):
     ANCHOR_FIELD_NUMBER: _builtins.int
     RUNNING_MS_FIELD_NUMBER: _builtins.int
     REVISIONS_FIELD_NUMBER: _builtins.int
+    ROLL_FIELD_NUMBER: _builtins.int
     running_ms: _builtins.int
     @_builtins.property
     def head(self) -> _evidence_pb2.ChainHead: ...
@@ -96,6 +97,8 @@ class ChainState(_message.Message):
     def revisions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Of each page of the roll, and last of the guard."""
 
+    @_builtins.property
+    def roll(self) -> Global___RollState: ...
     def __init__(
         self,
         *,
@@ -103,14 +106,157 @@ class ChainState(_message.Message):
         anchor: _evidence_pb2.ChainHead | None = ...,
         running_ms: _builtins.int = ...,
         revisions: _abc.Iterable[_builtins.int] | None = ...,
+        roll: Global___RollState | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "head", b"head"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "head", b"head", "roll", b"roll"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "head", b"head", "revisions", b"revisions", "running_ms", b"running_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["anchor", b"anchor", "head", b"head", "revisions", b"revisions", "roll", b"roll", "running_ms", b"running_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ChainState: _TypeAlias = ChainState  # noqa: Y015
+
+@_typing.final
+class RollState(_message.Message):
+    """How far the roll's updates, and the fact log, have got."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_UPDATE_FIELD_NUMBER: _builtins.int
+    END_OF_UPDATES_FIELD_NUMBER: _builtins.int
+    LAST_DIGEST_FIELD_NUMBER: _builtins.int
+    RECENT_FIELD_NUMBER: _builtins.int
+    LOG_TRIMMED_THROUGH_FIELD_NUMBER: _builtins.int
+    LOG_LAST_FIELD_NUMBER: _builtins.int
+    first_update: _builtins.int
+    """The stored updates, by their running count."""
+    end_of_updates: _builtins.int
+    last_digest: _builtins.bytes
+    """The first 8 bytes of the SHA-256 of the last RollUpdates."""
+    recent: _builtins.bytes
+    """Entries that are too few yet for a RollUpdates of their own."""
+    log_trimmed_through: _builtins.int
+    """The fact log holds ids above the first of these, up to the second."""
+    log_last: _builtins.int
+    def __init__(
+        self,
+        *,
+        first_update: _builtins.int = ...,
+        end_of_updates: _builtins.int = ...,
+        last_digest: _builtins.bytes = ...,
+        recent: _builtins.bytes = ...,
+        log_trimmed_through: _builtins.int = ...,
+        log_last: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_of_updates", b"end_of_updates", "first_update", b"first_update", "last_digest", b"last_digest", "log_last", b"log_last", "log_trimmed_through", b"log_trimmed_through", "recent", b"recent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollState: _TypeAlias = RollState  # noqa: Y015
+
+@_typing.final
+class RollUpdates(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREVIOUS_DIGEST_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    previous_digest: _builtins.bytes
+    entries: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        previous_digest: _builtins.bytes = ...,
+        entries: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "previous_digest", b"previous_digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RollUpdates: _TypeAlias = RollUpdates  # noqa: Y015
+
+@_typing.final
+class LoggedFacts(_message.Message):
+    """A row of a terminal's fact log."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PREVIOUS_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    FACTS_FIELD_NUMBER: _builtins.int
+    FAILED_AT_MS_FIELD_NUMBER: _builtins.int
+    ADAPTED_AT_MS_FIELD_NUMBER: _builtins.int
+    previous: _builtins.int
+    """The id of this subject's row before it, or 0."""
+    first: _builtins.bool
+    """The first since the subject's own row was written."""
+    failed_at_ms: _builtins.int
+    adapted_at_ms: _builtins.int
+    @_builtins.property
+    def facts(self) -> _containers.RepeatedCompositeFieldContainer[_record_pb2.SealedFact]: ...
+    def __init__(
+        self,
+        *,
+        previous: _builtins.int = ...,
+        first: _builtins.bool = ...,
+        facts: _abc.Iterable[_record_pb2.SealedFact] | None = ...,
+        failed_at_ms: _builtins.int | None = ...,
+        adapted_at_ms: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms", "_failed_at_ms", b"_failed_at_ms", "adapted_at_ms", b"adapted_at_ms", "failed_at_ms", b"failed_at_ms"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms", "_failed_at_ms", b"_failed_at_ms", "adapted_at_ms", b"adapted_at_ms", "facts", b"facts", "failed_at_ms", b"failed_at_ms", "first", b"first", "previous", b"previous"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__adapted_at_ms: _TypeAlias = _typing.Literal["adapted_at_ms"]  # noqa: Y015
+    _WhichOneofArgType__adapted_at_ms: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms"]  # noqa: Y015
+    _WhichOneofReturnType__failed_at_ms: _TypeAlias = _typing.Literal["failed_at_ms"]  # noqa: Y015
+    _WhichOneofArgType__failed_at_ms: _TypeAlias = _typing.Literal["_failed_at_ms", b"_failed_at_ms"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__adapted_at_ms) -> _WhichOneofReturnType__adapted_at_ms | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__failed_at_ms) -> _WhichOneofReturnType__failed_at_ms | None: ...
+
+Global___LoggedFacts: _TypeAlias = LoggedFacts  # noqa: Y015
+
+@_typing.final
+class FedFacts(_message.Message):
+    """A row of a hub's fact feed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORD_FIELD_NUMBER: _builtins.int
+    BRANCHES_FIELD_NUMBER: _builtins.int
+    INKLESS_FIELD_NUMBER: _builtins.int
+    FAILED_AT_MS_FIELD_NUMBER: _builtins.int
+    failed_at_ms: _builtins.int
+    @_builtins.property
+    def record(self) -> _record_pb2.SubjectRecord: ...
+    @_builtins.property
+    def branches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The subject's scope, and which of the facts go beyond it."""
+
+    @_builtins.property
+    def inkless(self) -> _containers.RepeatedCompositeFieldContainer[_record_pb2.SealedFact]: ...
+    def __init__(
+        self,
+        *,
+        record: _record_pb2.SubjectRecord | None = ...,
+        branches: _abc.Iterable[_builtins.str] | None = ...,
+        inkless: _abc.Iterable[_record_pb2.SealedFact] | None = ...,
+        failed_at_ms: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_failed_at_ms", b"_failed_at_ms", "failed_at_ms", b"failed_at_ms", "record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_failed_at_ms", b"_failed_at_ms", "branches", b"branches", "failed_at_ms", b"failed_at_ms", "inkless", b"inkless", "record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__failed_at_ms: _TypeAlias = _typing.Literal["failed_at_ms"]  # noqa: Y015
+    _WhichOneofArgType__failed_at_ms: _TypeAlias = _typing.Literal["_failed_at_ms", b"_failed_at_ms"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__failed_at_ms) -> _WhichOneofReturnType__failed_at_ms | None: ...
+
+Global___FedFacts: _TypeAlias = FedFacts  # noqa: Y015
 
 @_typing.final
 class RollPage(_message.Message):
@@ -138,20 +284,26 @@ class RollPage(_message.Message):
 
     REVISION_FIELD_NUMBER: _builtins.int
     ROWS_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
+    entries: _builtins.bytes
+    """24 bytes each: the page (2), those two (16), the subject's last id in the fact log (5), and
+    how many of its rows there are later than its own row (1).
+    """
     @_builtins.property
     def rows(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
-        """From the last 8 bytes of a subject's key to the first 8 of its plain row's SHA-256."""
+        """In format 1: from the last 8 bytes of a subject's key to the first 8 of its row's SHA-256."""
 
     def __init__(
         self,
         *,
         revision: _builtins.int = ...,
         rows: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        entries: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["revision", b"revision", "rows", b"rows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "revision", b"revision", "rows", b"rows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,6 +561,7 @@ class SyncState(_message.Message):
     LAST_SYNC_UNIX_MS_FIELD_NUMBER: _builtins.int
     LEASE_ENDED_FIELD_NUMBER: _builtins.int
     REVOKED_FIELD_NUMBER: _builtins.int
+    ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     audit_sequence: _builtins.int
@@ -417,6 +570,7 @@ class SyncState(_message.Message):
     lease_ended: _builtins.bool
     revoked: _builtins.bool
     """The hub has said so, and the templates are gone."""
+    routine_cursor: _builtins.int
     @_builtins.property
     def seen(self) -> _sync_pb2.Position: ...
     def __init__(
@@ -430,12 +584,15 @@ class SyncState(_message.Message):
         last_sync_unix_ms: _builtins.int = ...,
         lease_ended: _builtins.bool = ...,
         revoked: _builtins.bool = ...,
+        routine_cursor: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["seen", b"seen"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "routine_cursor", b"routine_cursor", "seen", b"seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "complete_through", b"complete_through", "contact_at_ms", b"contact_at_ms", "cursor", b"cursor", "last_sync_unix_ms", b"last_sync_unix_ms", "lease_ended", b"lease_ended", "revoked", b"revoked", "seen", b"seen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "complete_through", b"complete_through", "contact_at_ms", b"contact_at_ms", "cursor", b"cursor", "last_sync_unix_ms", b"last_sync_unix_ms", "lease_ended", b"lease_ended", "revoked", b"revoked", "routine_cursor", b"routine_cursor", "seen", b"seen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
+    _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__routine_cursor) -> _WhichOneofReturnType__routine_cursor | None: ...
 
 Global___SyncState: _TypeAlias = SyncState  # noqa: Y015
 

@@ -29,12 +29,20 @@ class _Capability:
 class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     CAPABILITY_UNSPECIFIED: _Capability.ValueType  # 0
+    CAPABILITY_ROUTINE_FACTS: _Capability.ValueType  # 8
+    """Routine facts travel by themselves, and in batches: Offer.routine_cursor, partial records."""
+    CAPABILITY_LOOKUP: _Capability.ValueType  # 9
+    """Lookup and Found."""
     CAPABILITY_GRADUAL_ENROLMENT: _Capability.ValueType  # 1
     """Signatures gathered for a growing template. The hub sends none to a terminal without it."""
 
 class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper): ...
 
 CAPABILITY_UNSPECIFIED: Capability.ValueType  # 0
+CAPABILITY_ROUTINE_FACTS: Capability.ValueType  # 8
+"""Routine facts travel by themselves, and in batches: Offer.routine_cursor, partial records."""
+CAPABILITY_LOOKUP: Capability.ValueType  # 9
+"""Lookup and Found."""
 CAPABILITY_GRADUAL_ENROLMENT: Capability.ValueType  # 1
 """Signatures gathered for a growing template. The hub sends none to a terminal without it."""
 Global___Capability: _TypeAlias = Capability  # noqa: Y015
@@ -49,12 +57,17 @@ class Invitation(_message.Message):
     AUTHORITY_FIELD_NUMBER: _builtins.int
     CERTIFICATE_FIELD_NUMBER: _builtins.int
     PRIVATE_KEY_FIELD_NUMBER: _builtins.int
+    OTHER_ADDRESSES_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     authority: _builtins.bytes
     """DER."""
     certificate: _builtins.bytes
     private_key: _builtins.bytes
     """PKCS #8 DER."""
+    @_builtins.property
+    def other_addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Where else the hub answers."""
+
     def __init__(
         self,
         *,
@@ -62,10 +75,11 @@ class Invitation(_message.Message):
         authority: _builtins.bytes = ...,
         certificate: _builtins.bytes = ...,
         private_key: _builtins.bytes = ...,
+        other_addresses: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "authority", b"authority", "certificate", b"certificate", "private_key", b"private_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "authority", b"authority", "certificate", b"certificate", "other_addresses", b"other_addresses", "private_key", b"private_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -143,6 +157,8 @@ class Policy(_message.Message):
     GENERATION_FIELD_NUMBER: _builtins.int
     EARLIER_STAFF_FIELD_NUMBER: _builtins.int
     REQUIRE_SPECIMEN_FIELD_NUMBER: _builtins.int
+    ADDRESSES_FIELD_NUMBER: _builtins.int
+    VISITORS_A_DAY_FIELD_NUMBER: _builtins.int
     REQUIRE_NOTICE_FIELD_NUMBER: _builtins.int
     evidence_key: _builtins.bytes
     """The raw X25519 public key that evidence is sealed to."""
@@ -154,6 +170,8 @@ class Policy(_message.Message):
     """It rises whenever the hub loses track of who was revoked."""
     require_specimen: _builtins.bool
     """Every enrolment must be checked against the specimen card."""
+    visitors_a_day: _builtins.int
+    """How many customers of other branches a terminal may borrow the template of in a day."""
     require_notice: _builtins.bool
     """Every enrolment must have a notice."""
     @_builtins.property
@@ -163,6 +181,10 @@ class Policy(_message.Message):
     @_builtins.property
     def earlier_staff(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ids of the staff who count although their certificates name another generation, or no fleet."""
+
+    @_builtins.property
+    def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Every address at which the hub answers, if there are several."""
 
     def __init__(
         self,
@@ -174,11 +196,13 @@ class Policy(_message.Message):
         generation: _builtins.int = ...,
         earlier_staff: _abc.Iterable[_builtins.str] | None = ...,
         require_specimen: _builtins.bool = ...,
+        addresses: _abc.Iterable[_builtins.str] | None = ...,
+        visitors_a_day: _builtins.int = ...,
         require_notice: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["earlier_staff", b"earlier_staff", "evidence_key", b"evidence_key", "fleet", b"fleet", "generation", b"generation", "lease_s", b"lease_s", "require_notice", b"require_notice", "require_specimen", b"require_specimen", "revoked", b"revoked"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "earlier_staff", b"earlier_staff", "evidence_key", b"evidence_key", "fleet", b"fleet", "generation", b"generation", "lease_s", b"lease_s", "require_notice", b"require_notice", "require_specimen", b"require_specimen", "revoked", b"revoked", "visitors_a_day", b"visitors_a_day"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -190,21 +214,25 @@ class TerminalFrame(_message.Message):
 
     OFFER_FIELD_NUMBER: _builtins.int
     REPLY_FIELD_NUMBER: _builtins.int
+    LOOKUP_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def offer(self) -> Global___Offer: ...
     @_builtins.property
     def reply(self) -> Global___Reply: ...
+    @_builtins.property
+    def lookup(self) -> Global___Lookup: ...
     def __init__(
         self,
         *,
         offer: Global___Offer | None = ...,
         reply: Global___Reply | None = ...,
+        lookup: Global___Lookup | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "offer", b"offer", "reply", b"reply"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "lookup", b"lookup", "offer", b"offer", "reply", b"reply"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "offer", b"offer", "reply", b"reply"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "lookup", b"lookup", "offer", b"offer", "reply", b"reply"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["offer", "reply"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["offer", "reply", "lookup"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -220,6 +248,7 @@ class HubFrame(_message.Message):
     CALL_FIELD_NUMBER: _builtins.int
     CANCEL_FIELD_NUMBER: _builtins.int
     FAREWELL_FIELD_NUMBER: _builtins.int
+    FOUND_FIELD_NUMBER: _builtins.int
     nudge: _builtins.bool
     """The hub has changes: make an offer."""
     cancel: _builtins.int
@@ -236,6 +265,8 @@ class HubFrame(_message.Message):
     def farewell(self) -> Global___Ending:
         """The hub is ending the link, for this reason."""
 
+    @_builtins.property
+    def found(self) -> Global___Found: ...
     def __init__(
         self,
         *,
@@ -245,12 +276,13 @@ class HubFrame(_message.Message):
         call: Global___Call | None = ...,
         cancel: _builtins.int = ...,
         farewell: Global___Ending | None = ...,
+        found: Global___Found | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "call", b"call", "cancel", b"cancel", "farewell", b"farewell", "kind", b"kind", "nudge", b"nudge", "welcome", b"welcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "call", b"call", "cancel", b"cancel", "farewell", b"farewell", "found", b"found", "kind", b"kind", "nudge", b"nudge", "welcome", b"welcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "call", b"call", "cancel", b"cancel", "farewell", b"farewell", "kind", b"kind", "nudge", b"nudge", "welcome", b"welcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "call", b"call", "cancel", b"cancel", "farewell", b"farewell", "found", b"found", "kind", b"kind", "nudge", b"nudge", "welcome", b"welcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "answer", "nudge", "call", "cancel", "farewell"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["welcome", "answer", "nudge", "call", "cancel", "farewell", "found"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -349,6 +381,8 @@ class Offer(_message.Message):
     POLICY_DIGEST_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     PROTOCOL_FIELD_NUMBER: _builtins.int
+    ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
+    ALL_ROUTINE_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     """The cursor of the last answer without `more`. It confirms the erasures up to there."""
@@ -356,6 +390,10 @@ class Offer(_message.Message):
     """A subject whose record is damaged here."""
     policy_digest: _builtins.bytes
     """The SHA-256 of the serialized policy in force."""
+    routine_cursor: _builtins.int
+    """From the last answer. With it, `cursor` follows only the changes that are not routine."""
+    all_routine: _builtins.bool
+    """Send the routine facts that wait, however few."""
     @_builtins.property
     def seen(self) -> Global___Position:
         """From the last answer."""
@@ -387,12 +425,16 @@ class Offer(_message.Message):
         policy_digest: _builtins.bytes = ...,
         status: _terminal_pb2.TerminalStatus | None = ...,
         protocol: Global___Protocol | None = ...,
+        routine_cursor: _builtins.int | None = ...,
+        all_routine: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["audit_head", b"audit_head", "protocol", b"protocol", "seen", b"seen", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_head", b"audit_head", "protocol", b"protocol", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "all_routine", b"all_routine", "audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
+    _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__routine_cursor) -> _WhichOneofReturnType__routine_cursor | None: ...
 
 Global___Offer: _TypeAlias = Offer  # noqa: Y015
 
@@ -411,6 +453,8 @@ class Answer(_message.Message):
     TLS_CERTIFICATE_FIELD_NUMBER: _builtins.int
     RECORDS_TAKEN_FIELD_NUMBER: _builtins.int
     DESTROY_FIELD_NUMBER: _builtins.int
+    ROUTINE_FIELD_NUMBER: _builtins.int
+    ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
     reconcile: _builtins.bool
     """The offer's position is lost, and the offer was ignored: offer every record again, and start
     the cursor from 0.
@@ -425,6 +469,8 @@ class Answer(_message.Message):
     """A renewed DER certificate, when one is due."""
     records_taken: _builtins.int
     """How many of the offered records, from the first, are safe on the hub."""
+    routine_cursor: _builtins.int
+    """Absent while `cursor` follows every change, as it does in a first sync."""
     @_builtins.property
     def seen(self) -> Global___Position: ...
     @_builtins.property
@@ -443,6 +489,10 @@ class Answer(_message.Message):
         its copies, and confirms with an audit entry.
         """
 
+    @_builtins.property
+    def routine(self) -> _containers.RepeatedCompositeFieldContainer[_record_pb2.SubjectRecord]:
+        """Routine facts after the offer's routine_cursor, to be added after `records`."""
+
     def __init__(
         self,
         *,
@@ -457,14 +507,78 @@ class Answer(_message.Message):
         tls_certificate: _builtins.bytes = ...,
         records_taken: _builtins.int = ...,
         destroy: _abc.Iterable[_builtins.int] | None = ...,
+        routine: _abc.Iterable[_record_pb2.SubjectRecord] | None = ...,
+        routine_cursor: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "seen", b"seen"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "policy", b"policy", "routine_cursor", b"routine_cursor", "seen", b"seen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "seen", b"seen", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "routine", b"routine", "routine_cursor", b"routine_cursor", "seen", b"seen", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
+    _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__routine_cursor) -> _WhichOneofReturnType__routine_cursor | None: ...
+
+Global___Answer: _TypeAlias = Answer  # noqa: Y015
+
+@_typing.final
+class Lookup(_message.Message):
+    """A customer is about to sign. It is no part of a round, and moves no cursor."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
+    VISITOR_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    subject: _builtins.str
+    routine_cursor: _builtins.int
+    visitor: _builtins.bool
+    """The customer is another branch's: lend the template, if the policy allows."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        subject: _builtins.str = ...,
+        routine_cursor: _builtins.int = ...,
+        visitor: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "routine_cursor", b"routine_cursor", "subject", b"subject", "visitor", b"visitor"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Answer: _TypeAlias = Answer  # noqa: Y015
+Global___Lookup: _TypeAlias = Lookup  # noqa: Y015
+
+@_typing.final
+class Found(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    id: _builtins.int
+    refusal: _builtins.str
+    """Why a visitor's template is not lent."""
+    @_builtins.property
+    def record(self) -> _record_pb2.SubjectRecord:
+        """The subject's routine facts after the cursor, or a visitor's record. Never stored."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.int = ...,
+        record: _record_pb2.SubjectRecord | None = ...,
+        refusal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "record", b"record", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Found: _TypeAlias = Found  # noqa: Y015
 
 @_typing.final
 class Call(_message.Message):
