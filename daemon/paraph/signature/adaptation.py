@@ -1,8 +1,6 @@
-"""When a template learns from a new signature. The daemon and the lab both follow this.
+"""When a template learns from a new signature. The daemon and the lab both follow this."""
 
-A token is added if its match is `confident` and MIN_INTERVAL_S has passed since the last
-automatic addition, or if a manager vouches for it.
-"""
+from typing import Protocol
 
 MAX_ADAPTED = 5  # the newest are kept, beside the enrolled tokens, which never leave
 MIN_INTERVAL_S = 12 * 3600  # so one visit adds one token, however many papers are signed
@@ -10,3 +8,27 @@ CONFIDENCE = 0.8  # of the `high` threshold: what a token must beat to be added 
 # Recent references make a match easier for whoever supplied them. The log distance is raised by
 # this much times their share of the template, so that part of the gain goes to security.
 ADAPTED_HANDICAP = 0.25
+
+
+class Judged(Protocol):
+    """What these rules need of a match."""
+
+    @property
+    def confident(self) -> bool: ...
+
+    @property
+    def teaches(self) -> bool: ...
+
+    @property
+    def verdict(self) -> str: ...
+
+
+def learns_unaided(judged: Judged, since_last_s: float | None) -> bool:
+    """Whether to add an accepted token, so long after the template's last addition, if any."""
+    due = since_last_s is None or since_last_s >= MIN_INTERVAL_S
+    return due and judged.confident and judged.teaches
+
+
+def learns_if_confirmed(judged: Judged) -> bool:
+    """Whether to add this token once a teller has checked the signer's ID."""
+    return judged.verdict == "inconclusive" and judged.teaches

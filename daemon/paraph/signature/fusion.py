@@ -134,6 +134,7 @@ class Judgement(NamedTuple):
     accept_below: float
     fuser: Fuser
     excess: Floats  # of each of that fuser's measures
+    teaches: bool
 
 
 def tightened(threshold: float, failures: int) -> float:
@@ -176,7 +177,9 @@ def judge(
         accept_below = min(after_near_miss(accept_below, first_ratio), fuser.reject_above)
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
-        return Judgement(distance, verdict, False, accept_below, fuser, excess)
+        return Judgement(
+            distance, verdict, False, accept_below, fuser, excess, verdict is Verdict.INCONCLUSIVE
+        )
 
     # Nothing is learnt from someone who needed a second try.
     confident = (
@@ -188,4 +191,4 @@ def judge(
         # Additions cannot vouch for further ones, or a forger could walk the template away.
         anchored = distance_of(evidence._replace(distances=evidence.anchored))
         confident = anchored < fuser.accept_below["low"]
-    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser, excess)
+    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser, excess, confident)

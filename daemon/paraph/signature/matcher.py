@@ -28,6 +28,8 @@ class MatchResult:
     pressure_compared: bool = False  # if not, that aspect's zero says nothing
     way: int = 0  # which of the templates given to `match_nearest` decided
     near_miss: bool = False  # a second signature may settle it: pass this result as `first`
+    teaches: bool = False  # see `adaptation`
+    copied: bool = False  # it retraces a reference as no hand does: a replay, whatever the verdict
 
     @property
     def accepted(self) -> bool:
@@ -53,7 +55,7 @@ def match(
     first_ratio = first.distance / first.accept_below if first else None
     comparator = template.model.comparator
     evidence = template.references.evidence(comparator.describe(token))
-    distance, verdict, confident, accept_below, fuser, excess = judge(
+    distance, verdict, confident, accept_below, fuser, excess, teaches = judge(
         template.model.fusers, evidence, level, failures, ways, first_ratio
     )
     aspect_means, pressure_compared = _explaining(comparator, tuple(fuser.columns))
@@ -68,6 +70,7 @@ def match(
         aspects=dict(zip(comparator.aspects, aspects, strict=True)),
         pressure_compared=pressure_compared,
         near_miss=not first and verdict is Verdict.INCONCLUSIVE,
+        teaches=teaches,
     )
 
 
