@@ -24,7 +24,7 @@ class Progress(NamedTuple):
 
 
 def review_gathered(tokens: Sequence[Token], *, model: Model | None = None) -> Progress:
-    """Of the newest `tokens` (oldest first), find those of one hand that an enrolment would take."""
+    """Of the newest `tokens` (oldest first), those of one hand that an enrolment would take."""
     model = model or default_model()
     prints = {at: fingerprint(tokens[at]) for at in range(len(tokens))[-MAX_ENROLLED:]}
     fresh: list[int] = []
