@@ -107,16 +107,35 @@ static inline quad add_residuals(float *sums, const float *p, const float *q, in
     return total;
 }
 
+/* Each point of either signature counts once, so a diagonal step counts twice. */
+static inline float advance_at(const int32_t *path, int k) {
+    return k ? path[2 * k] + path[2 * k + 1] - path[2 * k - 2] - path[2 * k - 1] : 2;
+}
+
+static inline float weight_of(float advance, const float *p, const float *q) {
+    return advance * (AIR_WEIGHT + p[FN_INK] * q[FN_INK]);
+}
+
+/* The terms of measure's sums, kept apart by the point of b that they fall on. */
+static void locate(const side *a, const side *b, const int32_t *path, int steps, float *by_point) {
+    for (int k = 0; k < steps; k++) {
+        int i = path[2 * k], j = path[2 * k + 1];
+        const float *p = a->functions + i * FN_COUNT, *q = b->functions + j * FN_COUNT;
+        float weight = weight_of(advance_at(path, k), p, q), *row = by_point + j * (FN_COUNT + 1);
+        add_residuals(row, a->pairs + i * PAIRED, b->pairs + j * PAIRED, PAIRED, weight);
+        add_residuals(row + PAIRED, p + PAIRED, q + PAIRED, FN_COUNT - PAIRED, weight);
+        row[FN_COUNT] += weight;
+    }
+}
+
 static void measure(const side *a, const side *b, const int32_t *path, int steps, float *measures) {
     float residuals[FN_COUNT] = {0}, total = 0, drift = 0, lifts = 0, points = a->n + b->n;
     quad in_part[PARAPH_PARTS] = {{0}};
     float part_weights[PARAPH_PARTS] = {0}, *parts = measures + FN_COUNT + PATH_COUNT;
-    for (int k = 0, covered = -2; k < steps; k++) {
+    for (int k = 0; k < steps; k++) {
         int i = path[2 * k], j = path[2 * k + 1];
         const float *p = a->functions + i * FN_COUNT, *q = b->functions + j * FN_COUNT;
-        /* Each point of either signature counts once, so a diagonal step counts twice. */
-        float advance = i + j - covered, weight = advance * (AIR_WEIGHT + p[FN_INK] * q[FN_INK]);
-        covered = i + j;
+        float advance = advance_at(path, k), weight = weight_of(advance, p, q);
         quad motion =
             add_residuals(residuals, a->pairs + i * PAIRED, b->pairs + j * PAIRED, PAIRED, weight) +
             add_residuals(residuals + PAIRED, p + PAIRED, q + PAIRED, MOTION - PAIRED, weight);
@@ -140,7 +159,7 @@ static void measure(const side *a, const side *b, const int32_t *path, int steps
 }
 
 int paraph_compare(const float *first, size_t n, const float *second, size_t m, float *measures,
-                   int32_t *path) {
+                   int32_t *path, float *by_point) {
     if (n < PARAPH_TRACE_MIN_POINTS || n > PARAPH_TRACE_MAX_POINTS) return 0;
     if (m < PARAPH_TRACE_MIN_POINTS || m > PARAPH_TRACE_MAX_POINTS) return 0;
     float *memory = malloc((n + m) * (PAIRED + CHANNELS) * sizeof(float));
@@ -158,6 +177,7 @@ int paraph_compare(const float *first, size_t n, const float *second, size_t m, 
     if (found.status == PARAPH_DTW_OK) {
         measure(&a, &b, path, found.steps, measures);
         measures[FN_COUNT + PATH_COST] = found.distance / (n + m);
+        if (by_point) locate(&a, &b, path, found.steps, by_point);
     }
     free(memory);
     return found.status == PARAPH_DTW_OK ? found.steps : 0;

@@ -54,6 +54,7 @@ int paraph_describe(const double *trace, size_t n, float *functions, float *whol
 /* Turns b to lie as a does, aligns them, and fills `measures` with the mean residual of each
  * function, then the PATH_COUNT others, then the motion's mean residual in each of PARAPH_PARTS
  * equal parts of b. `path` has room for n + m - 1 pairs of rows.
+ * `by_point` is NULL, or m zeroed rows: each gets its point's weighted residuals, then its weight.
  * Returns the pairs written, or 0 if the two cannot be aligned. */
 int paraph_compare(const float *a, size_t n, const float *b, size_t m, float *measures,
-                   int32_t *path);
+                   int32_t *path, float *by_point);

@@ -92,11 +92,11 @@ def resample(token: Token) -> Floats:
     return InkSamples(token).trace()
 
 
-def source_samples(token: Token) -> NDArray[np.intp]:
-    """For each row of `resample`, the token's nearest pen-down sample."""
+def source_samples(token: Token, clock: float = 1) -> NDArray[np.intp]:
+    """For each row of its trace on that clock, the token's nearest pen-down sample."""
     ink = InkSamples(token)
     ink.samples[3] = np.arange(ink.samples.shape[1])  # is resampled in pressure's place
-    nearest = ink.trace()[:, lib.TRACE_PRESSURE].round().astype(np.intp)
+    nearest = ink.trace(clock)[:, lib.TRACE_PRESSURE].round().astype(np.intp)
     return np.flatnonzero(token.pen_down).take(nearest)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paraph.errors import InputError
-from paraph.signature._native import lib
+from paraph.signature._native import ffi, lib
 from paraph.signature.comparator import Comparator
 from paraph.signature.features import (
     FUNCTIONS,
@@ -102,7 +102,7 @@ def _align(
     rows, pairs, b = pointer(aligned), pointer(path), pointer(questioned.functions)
     for row, reference in enumerate(references):
         a, n, m = pointer(reference.functions), len(reference.functions), len(questioned.functions)
-        steps = lib.paraph_compare(a, n, b, m, rows + row * width, pairs)
+        steps = lib.paraph_compare(a, n, b, m, rows + row * width, pairs, ffi.NULL)
         if not steps:
             raise InputError("the signatures cannot be aligned", "capture this one again")
     return aligned, path[:steps]

@@ -60,6 +60,12 @@ class PooledReferences(Generic[Sample]):
         adapted_share = 1 - count / len(table)
         return Evidence(distances, self._spreads, count, anchored, adapted_share, self._handicap)
 
+    def shares(self, questioned: Sample) -> Floats:
+        """How much each reference counts in that evidence. They add up to one."""
+        nearness = self._nearness(self._comparator.compare(self._all, questioned))
+        shares: Floats = nearness / nearness.sum()
+        return shares
+
     def _pooled(self, table: Floats) -> Floats:
         return self._comparator.complete(table, _pool(table, self._nearness(table)))
 

@@ -51,9 +51,12 @@ class Writing:
     def duration_ms(self, clock: float) -> float:
         return max(self.ink.duration_ms(clock, AIR_SHARE), 1)
 
+    def clock_at(self, tempo: Tempo) -> float:
+        pull: float = (tempo.duration_ms / self.duration_ms(tempo.clock)) ** PULL
+        return tempo.clock * pull
+
     def at(self, tempo: Tempo) -> TimeFunctions:
-        pull = (tempo.duration_ms / self.duration_ms(tempo.clock)) ** PULL
-        return TimeFunctions.of(self.ink.trace(tempo.clock * pull), self._has_pressure)
+        return TimeFunctions.of(self.ink.trace(self.clock_at(tempo)), self._has_pressure)
 
     def kept_at(self, tempo: Tempo) -> TimeFunctions:
         if tempo not in self._kept:
@@ -65,7 +68,7 @@ def _rounded(value: float) -> float:
     return TEMPO_STEP ** round(math.log(value, TEMPO_STEP))
 
 
-def _tempo_of(enrolled: Sequence[Writing]) -> Tempo:
+def tempo_of(enrolled: Sequence[Writing]) -> Tempo:
     sizes = (each.complexity for each in enrolled)
     ms_per_turn = median(ink_ms / max(turns, 1) for ink_ms, turns in sizes)
     clock = _rounded(MAX_MS_PER_TURN / max(ms_per_turn, MAX_MS_PER_TURN))
@@ -75,7 +78,7 @@ def _tempo_of(enrolled: Sequence[Writing]) -> Tempo:
 def _compare(
     references: Sequence[Writing], questioned: Writing, tempo: Tempo | None = None
 ) -> Floats:
-    tempo = tempo or _tempo_of(references)
+    tempo = tempo or tempo_of(references)
     described = [each.kept_at(tempo) for each in references]
     return measures.compare_in_parts(described, questioned.at(tempo))
 
@@ -95,7 +98,7 @@ def _with_local(table: Floats, pooled: Floats) -> Floats:
 
 
 def _handicap(enrolled: Sequence[Writing]) -> float:
-    tempo, turns = _tempo_of(enrolled), median(each.complexity.turns for each in enrolled)
+    tempo, turns = tempo_of(enrolled), median(each.complexity.turns for each in enrolled)
     duration_ms = median(each.duration_ms(tempo.clock) for each in enrolled)
     return handicap(duration_ms, turns, [each.ink.trace(tempo.clock) for each in enrolled])
 
@@ -116,7 +119,7 @@ AT_ONE_TEMPO: Comparator[Writing] = Comparator(
         for column, name in enumerate(MEASURES)
     ],
     symmetric=False,
-    suited_to=lambda enrolled: _at(_tempo_of(enrolled)),
+    suited_to=lambda enrolled: _at(tempo_of(enrolled)),
     complete=_with_local,
     handicap=_handicap,
 )
