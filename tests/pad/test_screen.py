@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from paraph.errors import InputError
 from paraph.pad.errors import CannotDisplay, CaptureCancelled
 from paraph.pad.pad import Labels, Outcome, Prompt
 from paraph.pad.profiles import all_profiles
@@ -148,9 +147,9 @@ def test_latin_greek_and_cyrillic_are_shown(text):
 def test_text_that_cannot_be_shown_whole_is_not_shown_at_all(text, cause):
     screen = Screen((800, 480), Labels())
     with pytest.raises(CannotDisplay, match=cause):
-        screen.prompt(Prompt(text, require_display=True))
-    assert screen.prompt(Prompt(text)) == screen.prompt(Prompt("取"))
-    assert screen.prompt(Prompt(text))[1] is False
+        screen.prompt(Prompt(text))
+    allowed = screen.prompt(Prompt(text, allow_undisplayed=True))
+    assert allowed == screen.prompt(Prompt("\0", allow_undisplayed=True)) and not allowed[1]
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -181,8 +180,8 @@ def test_the_outcome_gives_way_to_the_idle_screen_in_the_sites_words(rig):
 def test_bad_labels_are_refused_at_the_start(rig):
     with pytest.raises(msgspec.ValidationError, match="okay"):
         msgspec.toml.decode('okay = "Ja"', type=Labels)
-    with pytest.raises(InputError, match="label ok"):
-        Labels(ok="确定")
+    with pytest.raises(CannotDisplay, match="U\\+0007"):
+        rig(labels=Labels(ok="\a"))
     for name in ("cancel", "back", "page", "sign", "sign_again"):
         with pytest.raises(CannotDisplay, match="does not fit"):
             rig("wacom-stu-300", labels=Labels(**{name: "Unterschriftsvorgang " * 5}))

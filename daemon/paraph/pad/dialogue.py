@@ -35,8 +35,12 @@ class CaptureRequest:
     on_ink: Callable[[float, float, bool], None]
     on_clear: Callable[[], None]
     on_token: Callable[[Token, int], None]
+    on_page: Callable[[int, int], None]
 
     def __post_init__(self) -> None:
+        self.restart_timeout()
+
+    def restart_timeout(self) -> None:
         self._deadline_s = time.monotonic() + self.timeout_s
 
     def check(self) -> None:
@@ -74,7 +78,7 @@ def converse(
     """Page through `frames` and take a signature on the last. With no screen, a pause ends it."""
     link, last = driver.link, max(len(frames) - 1, 0)
     buttons = _buttons(driver, layout) if layout else []
-    page, announce = 0, [request.on_ready]
+    page, shown, announce = 0, -1, [request.on_ready]
     while True:
         signs = page == last
         signing = Signing(buttons, MAX_POINTS, None if layout else pause_ms, takes_ink=signs)
@@ -88,6 +92,10 @@ def converse(
         with link.listening() as arrivals:
             while announce:
                 announce.pop()()
+            if last and page != shown:
+                shown = page
+                request.restart_timeout()
+                request.on_page(page + 1, last + 1)
             pressed = _await_button(driver, arrivals, signing, ink, request)
         if pressed == CANCEL:
             raise CaptureCancelled("the customer pressed Cancel on the pad")

@@ -5,17 +5,19 @@ import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from paraph.pad.dialogue import Capture, CaptureRequest, converse
 from paraph.pad.errors import CannotDisplay, NoPad, PadError, PadFault
+from paraph.pad.languages import Languages
 from paraph.pad.link import POLL_S, Bus
 from paraph.pad.profiles import Profile
 from paraph.pad.prompt import Labels, Outcome, Prompt
 from paraph.pad.protocols.driver import Driver, open_driver
-from paraph.pad.screen.frames import Screen
+from paraph.pad.screen.frames import Frame, Screen
 from paraph.pad.surface import Surface
 from paraph.service.supervisor import Supervisor
 from paraph.signature.token import Token
@@ -28,6 +30,7 @@ _OUTCOME_S = 3
 _SEARCH_S = 1
 _AFTER_FAULT_S = 5
 _FIRST_LOOK_S = 0.2
+_LANGUAGES_KEPT = 4
 
 
 class PadStatus(NamedTuple):
@@ -45,17 +48,23 @@ class Pad:
         *,
         backend: Any = None,
         labels: Labels = Labels(),  # noqa: B008 (it is frozen)
+        language: str = "en",
+        translations: Mapping[str, Labels] | None = None,
         serial: str | None = None,
         supervisor: Supervisor | None = None,
     ) -> None:
-        self._profile, self._labels, self._serial = profile, labels, serial
-        if profile.screen and labels != Labels():
-            Screen(profile.screen, labels).check_labels()
+        self._profile, self._serial, self._language = profile, serial, language
+        self._languages = Languages(language, labels, translations or {})
+        self._screen_in = lru_cache(_LANGUAGES_KEPT)(self._new_screen)
+        if profile.screen:
+            for tag in self._languages.customised():
+                self._screen_in(profile.screen, tag).check_labels()
         self._bus = Bus(backend)
         self._status = PadStatus(False, profile.model, "looking for the pad")
         self._usb = threading.Lock()  # held by whoever is talking to the pad
         self._driver: Driver | None = None
         self._screen: Screen | None = None
+        self._last_prompted: Screen | None = None  # the outcome is in its language
         self._search_at_s = 0.0
         self._idle_at_s = math.inf
         self._finished: deque[Outcome | None] = deque(maxlen=1)  # for the keeper to show
@@ -77,6 +86,15 @@ class Pad:
         with self._usb:
             return self._connected().surface
 
+    @property
+    def has_screen(self) -> bool:
+        """Whether text can be drawn on this model."""
+        return self._profile.screen is not None
+
+    def displays(self, prompt: Prompt) -> bool:
+        """Whether `capture` would show the prompt's text. It refuses what `capture` would."""
+        return self._compose(self.surface().screen, prompt)[2]
+
     def capture(
         self,
         prompt: Prompt,
@@ -87,25 +105,22 @@ class Pad:
         on_ink: Callable[[float, float, bool], None] = lambda x, y, starts_stroke: None,
         on_clear: Callable[[], None] = lambda: None,
         on_token: Callable[[Token, int], None] = lambda token, lost_reports: None,
+        on_page: Callable[[int, int], None] = lambda page, pages: None,
     ) -> Capture:
         """The ink stays on the screen until `finish` or the next capture.
 
         `on_token` gets the signature as the pen lands on OK, so that work on it overlaps the tap.
         It is called again if the ink changes, and its last token is the one returned.
+        `on_page` follows a paged text, whose last page is signed. Each page restarts the timeout.
         """
-        request = CaptureRequest(cancel, timeout_s, on_ready, on_ink, on_clear, on_token)
+        request = CaptureRequest(cancel, timeout_s, on_ready, on_ink, on_clear, on_token, on_page)
         while not self._usb.acquire(timeout=POLL_S):
             request.check()
         try:
             self._finished.clear()
-            driver, screen = self._connected(), self._screen
-            if screen is None and prompt.require_display and prompt.text:
-                raise CannotDisplay(
-                    f"text cannot be drawn on a {self._profile.model}",
-                    "show it to the customer "
-                    "another way and do not insist on display, or use a pad with a screen",
-                )
-            frames, displayed = screen.prompt(prompt) if screen else ([], False)
+            driver = self._connected()
+            screen, frames, displayed = self._compose(driver.surface.screen, prompt)
+            self._last_prompted = screen
             layout = screen.layout if screen else None
             token, lost = converse(driver, layout, frames, self._profile.pause_ms, request)
             return Capture(token, displayed, lost)
@@ -130,6 +145,28 @@ class Pad:
             with suppress(PadError):
                 self._rest(None)
             self._drop(NoPad("the pad is closed"))
+
+    def _new_screen(self, size: tuple[int, int], language: str) -> Screen:
+        return Screen(size, self._languages.labels(language), language)
+
+    def _compose(
+        self, size: tuple[int, int] | None, prompt: Prompt
+    ) -> tuple[Screen | None, list[Frame], bool]:
+        if size is None:
+            if prompt.require_display and prompt.text:
+                raise CannotDisplay(
+                    f"text cannot be drawn on a {self._profile.model}",
+                    "show it to the customer "
+                    "another way and do not insist on display, or use a pad with a screen",
+                )
+            return None, [], False
+        try:
+            screen = self._screen_in(size, prompt.language or self._language)
+        except CannotDisplay:  # the labels of that language
+            if not prompt.allow_undisplayed:
+                raise
+            screen = self._screen_in(size, self._language)
+        return screen, *screen.prompt(prompt)
 
     def _keep(self) -> None:
         while not self._closed.is_set():
@@ -163,7 +200,8 @@ class Pad:
 
     def _rest(self, outcome: Outcome | None) -> None:
         if self._driver and self._screen:
-            self._driver.retrying(self._driver.show, self._screen.resting(outcome))
+            screen = self._last_prompted if outcome and self._last_prompted else self._screen
+            self._driver.retrying(self._driver.show, screen.resting(outcome))
 
     def _connected(self) -> Driver:
         if self._closed.is_set():
@@ -176,7 +214,8 @@ class Pad:
             except PadFault:
                 driver = self._open()  # the failure has reset it
             size = driver.surface.screen
-            self._driver, self._screen = driver, Screen(size, self._labels) if size else None
+            self._screen = self._screen_in(size, self._language) if size else None
+            self._driver = driver
             self._idle_at_s = 0
             self._finished.clear()
             detail = filter(None, (f"port {driver.link.attached.port}", driver.detail))

@@ -5,9 +5,6 @@ from typing import Annotated
 
 import msgspec
 
-from paraph.errors import InputError
-from paraph.pad.errors import CannotDisplay
-
 Label = Annotated[str, msgspec.Meta(min_length=1, max_length=120)]
 
 
@@ -19,6 +16,8 @@ class Prompt(msgspec.Struct, frozen=True):
     sample: int | None = None
     samples: int | None = None
     again: bool = False
+    language: str = ""
+    allow_undisplayed: bool = False
 
 
 class Outcome(Enum):
@@ -32,33 +31,27 @@ class Outcome(Enum):
 
 
 class Labels(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The pad's own words."""
+    """The pad's own words. One that is left out is as shipped, in labels/."""
 
-    ok: Label = "OK"
-    clear: Label = "Clear"
-    cancel: Label = "Cancel"
-    next: Label = "Next"
-    back: Label = "Back"
-    sign: Label = "Please sign above the line"
-    sign_again: Label = "Please sign again"
-    sample: Label = "Signature {n} of {total}"
-    page: Label = "Page {n} of {total}"
-    agree: Label = "Sign to agree to the text you have read"
-    not_shown: Label = "Ask the teller what you are signing"
-    idle: Label = "Welcome"
-    accepted: Label = "Thank you"
-    see_teller: Label = "Please speak to the teller"
-    try_again: Label = "Please try again"
-    enrolled: Label = "Your signature is registered"
-    cancelled: Label = "Cancelled"
+    ok: Label = ""
+    clear: Label = ""
+    cancel: Label = ""
+    next: Label = ""
+    back: Label = ""
+    sign: Label = ""
+    sign_again: Label = ""
+    sample: Label = ""
+    page: Label = ""
+    agree: Label = ""
+    not_shown: Label = ""
+    idle: Label = ""
+    accepted: Label = ""
+    see_teller: Label = ""
+    try_again: Label = ""
+    enrolled: Label = ""
+    cancelled: Label = ""
 
-    def __post_init__(self) -> None:
-        for field in msgspec.structs.fields(self):
-            if (label := getattr(self, field.name)) != field.default:
-                # Commands that only read the configuration should not pay for loading Pillow.
-                from paraph.pad.screen.text import displayable
-
-                try:
-                    displayable(label)
-                except CannotDisplay as error:
-                    raise InputError(f"the label {field.name} cannot be shown: {error}") from error
+    def over(self, others: "Labels") -> "Labels":
+        """These, with the rest taken from `others`."""
+        given = {name: label for name, label in msgspec.structs.asdict(self).items() if label}
+        return msgspec.structs.replace(others, **given)

@@ -108,6 +108,8 @@ class Terminal:
             profile,
             backend=virtual.backend if virtual else None,
             labels=config.labels,
+            language=config.language,
+            translations=config.translations,
             serial=config.pad_serial,
             supervisor=self.supervisor,
         )

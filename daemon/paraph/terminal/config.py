@@ -7,6 +7,7 @@ import msgspec
 
 from paraph.folder import TERMINAL_CONFIG, require
 from paraph.outcomes import Level
+from paraph.pad.languages import check_language
 from paraph.pad.prompt import Labels
 from paraph.settings import Table, check_address, load_settings
 
@@ -20,7 +21,9 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     virtual: bool = False
     pad_serial: str | None = None
     signing_timeout_s: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 120
+    language: str = "en"
     labels: Labels = Labels()
+    translations: dict[str, Labels] = msgspec.field(default_factory=dict)
 
     model: str | None = None
     security_floor: Level = Level.STANDARD
@@ -37,6 +40,8 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     metrics_file: str | None = None
 
     def __post_init__(self) -> None:
+        for tag in (self.language, *self.translations):
+            check_language(tag)
         if self.listen is not None:
             check_address(self.listen, "listen")
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from paraph.pad.errors import CannotDisplay
+from paraph.pad.languages import shipped_labels
 from paraph.pad.prompt import Labels, Outcome, Prompt
 from paraph.pad.screen.layout import Box, Layout
 from paraph.pad.screen.text import displayable, font, line_height, wrap
@@ -30,9 +31,9 @@ class Frame(NamedTuple):
 class Screen:
     """Draws the frames for a screen of one size, in one set of labels."""
 
-    def __init__(self, size: tuple[int, int], labels: Labels) -> None:
+    def __init__(self, size: tuple[int, int], labels: Labels, language: str = "") -> None:
         self.layout = layout = Layout(*size)
-        self._labels = labels
+        self._labels, self._language = labels.over(shipped_labels(language)), language
         # Stacked accents rise up to three pixels above a small line.
         inside = layout.ink.inset(layout.margin, max(3, layout.margin // 2))
         self._caption = inside._replace(top=inside.bottom - line_height(layout.small_size))
@@ -53,7 +54,7 @@ class Screen:
                 return [self._signing(prompt, text, size if text else None)], bool(text)
             pages = self._pages(text)
         except CannotDisplay as error:
-            if prompt.require_display:
+            if prompt.require_display or not prompt.allow_undisplayed:
                 raise CannotDisplay(f"the pad cannot show the text: {error}") from error
             return [self._signing(prompt, self._labels.not_shown)], False
         return [*pages, self._signing(prompt, self._labels.agree)], True

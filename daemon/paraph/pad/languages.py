@@ -1,0 +1,72 @@
+"""Which labels go with a request's language."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from paraph.errors import InputError
+from paraph.pad.prompt import Labels
+
+_SHIPPED = Path(__file__).with_name("labels")
+_TAG = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8}){0,6}")
+_IMPLIED_SCRIPT = re.compile(r"^zh-(?=(tw|hk|mo)\b)")
+
+
+class Languages:
+    """The shipped labels under the site's own: `labels` in `language`, and `translations`."""
+
+    def __init__(self, language: str, labels: Labels, translations: Mapping[str, Labels]) -> None:
+        self._language, self._labels = language, labels
+        self._translations = {_fallbacks(tag)[0]: each for tag, each in translations.items()}
+
+    def customised(self) -> list[str]:
+        """The languages in which the site has changed anything."""
+        changed = (self._language, self._labels) != ("en", Labels())
+        return [self._language] * changed + list(self._translations)
+
+    def labels(self, tag: str) -> Labels:
+        """In that language, or else in the site's."""
+        tag = tag or self._language
+        own = [self._translations[each] for each in _fallbacks(tag) if each in self._translations]
+        if _nearest(tag) == _nearest(self._language):
+            own.append(self._labels)
+        elif not own and _nearest(tag) not in _shipped_tags():
+            return self.labels(self._language)
+        labels = shipped_labels(tag)
+        for each in reversed(own):
+            labels = each.over(labels)
+        return labels
+
+
+def check_language(tag: str) -> None:
+    if tag and not _TAG.fullmatch(tag):
+        raise InputError("the language is not a BCP 47 tag", "give one such as de, ar or zh-Hant")
+
+
+def shipped_labels(tag: str) -> Labels:
+    nearest = _nearest(tag)
+    return _load(nearest if nearest in _shipped_tags() else "en")
+
+
+def _fallbacks(tag: str) -> list[str]:
+    """From the whole tag down to its language, as RFC 4647 looks one up."""
+    parts = _IMPLIED_SCRIPT.sub("zh-hant-", tag.lower()).split("-")
+    return ["-".join(parts[:count]) for count in range(len(parts), 0, -1)]
+
+
+def _nearest(tag: str) -> str:
+    tags = _fallbacks(tag)
+    return next((each for each in tags if each in _shipped_tags()), tags[-1])
+
+
+@cache
+def _shipped_tags() -> set[str]:
+    return {path.stem for path in _SHIPPED.glob("*.toml")}
+
+
+@cache
+def _load(tag: str) -> Labels:
+    return msgspec.toml.decode((_SHIPPED / f"{tag}.toml").read_bytes(), type=Labels)
