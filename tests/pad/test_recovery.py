@@ -6,8 +6,8 @@ import pytest
 from paraph.pad.errors import NoPad
 from paraph.pad.pad import Prompt
 from paraph.pad.profiles import load_profile
+from paraph.pad.transfers import usb_error
 from paraph.pad.virtual import virtual_pad
-from paraph.pad.virtual.backend import usb_error
 from support.daemon import eventually
 from support.pads import fail, scribble
 
@@ -77,7 +77,7 @@ def test_the_kernels_driver_is_detached_and_given_back(rig):
 )
 def test_an_unusable_pad_says_why_and_works_once_that_is_mended(rig, method, number, advice):
     broken = [True]
-    pad = rig(prepare=lambda v: fail(v.backend, method, number, lambda *_: broken, times=999))
+    pad = rig(prepare=lambda v: fail(v.backend, method, number, lambda *_: broken, times=10**6))
     with pytest.raises(NoPad, match=advice):
         pad.capture()
     assert not pad.pad.status().connected and advice in pad.pad.status().detail
@@ -216,3 +216,18 @@ def test_output_goes_by_the_interrupt_endpoint_where_there_is_one(rig):
     pad = rig("topaz-signaturegem-lcd-4x5", add_an_endpoint)
     pad.settle()
     assert pad.backend.control_transfers == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "remedy"),
+    [
+        ("wacom-stu-540", "FTDI.*port 1-1.*serial mode.*serial2hid"),
+        ("topaz-siglite-lcd-1x5", "FTDI.*BSB"),
+        ("wacom-stu-520", "attached; plug it in"),
+    ],
+)
+def test_a_pad_that_shows_as_a_serial_port_is_recognised_and_left_alone(rig, name, remedy):
+    bridge = virtual_pad(load_profile("hid-pen@0403:6001")).backend
+    with pytest.raises(NoPad, match=remedy):
+        rig(name, backend=bridge).capture()
+    assert bridge.kernel_driver and not bridge.control_transfers

@@ -13,8 +13,9 @@ from paraph.pad.pad import Prompt
 from paraph.pad.profiles import load_profile
 from paraph.pad.protocols.stu import simulator
 from paraph.pad.virtual import virtual_pad
-from paraph.portable import stu
+from paraph.portable import hid, stu
 from support.daemon import eventually
+from support.pads import fail
 
 H = bytes.fromhex
 
@@ -90,9 +91,10 @@ def test_the_virtual_pads_reports():
 def test_report_sizes_and_identity_are_a_real_pads(data):
     vectors = data / "hid" / "vectors"
     sizes = json.loads((vectors / "stu-540-hid-report-sizes.json").read_text())["featureReports"]
-    assert {each: sizes[str(each)] + 1 for each in stu.LENGTHS} == stu.LENGTHS
+    declared = hid.Descriptor(Wire().virtual.device.report_descriptor()).features
+    assert {each: sizes[str(each)] + 1 for each in declared} == declared and len(declared) == 20
     report = H((vectors / "stu-540_information_report.hex").read_text())
-    information = stu.Information(stu.payload(stu.INFORMATION, report))
+    information = stu.Information(stu.Reports(declared).payload(stu.INFORMATION, report))
     assert (information.model, information.firmware) == ("STU-540", (1, 0))
     assert Wire().get(8) == report
 
@@ -142,15 +144,15 @@ def test_a_site_may_turn_encryption_off(rig):
             lambda _: H("50 0282 00 0000fe") + bytes(10),
         ),
         ("wacom-stu-520", simulator, "diffie_hellman", lambda _: ((1).to_bytes(16),) * 2),
-        ("wacom-stu-520", simulator, "PRIME", 23),
-        ("wacom-stu-520", simulator, "PRIME", 0),
+        ("wacom-stu-520", None, "prime", 23),
+        ("wacom-stu-520", None, "prime", 0),
     ],
 )
 def test_a_failed_exchange_is_an_error(rig, monkeypatch, name, target, attribute, replacement):
     pad = rig(name)
     pad.sign()
     with monkeypatch.context() as broken:
-        broken.setattr(target, attribute, replacement)
+        broken.setattr(target or pad.virtual.device, attribute, replacement)
         for _ in ("when capturing", "when connecting"):
             with pytest.raises(NoPad, match="key exchange"):
                 pad.sign()
@@ -166,7 +168,7 @@ def test_a_pad_that_sends_clear_text_after_an_exchange_is_refused(rig):
 
 
 def test_early_stu_500_firmware_is_not_asked_for_sequence_numbers(rig):
-    pad = rig("wacom-stu-500", lambda virtual: setattr(virtual.device, "firmware", (2, 2)))
+    pad = rig("wacom-stu-500", lambda virtual: virtual.device.features.pop(stu.PEN_MODE))
     ids = overhear(pad)
     pad.sign()
     assert ids == {0x10}
@@ -194,3 +196,102 @@ def test_a_pad_left_in_another_state_is_brought_back(rig, state):
     pad = rig(prepare=leave)
     eventually(lambda: "firmware" in pad.pad.status().detail)
     assert len(pad.sign().token.strokes()) == 3
+
+
+def signs_without_a_reset(rig, name, change):
+    """Returns the rig, whose screen is checked against an unchanged pad's."""
+    resets, screens = [], []
+
+    def prepare(virtual):
+        virtual.backend.reset_device = resets.append
+        change(virtual.device)
+
+    for pad in (rig(name), rig(name, prepare)):
+        capture = pad.sign(on_ready=lambda pad=pad: screens.append(pad.pixels()))
+        assert len(capture.token.strokes()) == 3
+    assert np.array_equal(*screens) and not resets
+    return pad
+
+
+@pytest.mark.parametrize(
+    ("series", "change"),
+    [
+        (300, lambda pad: pad.features.update({stu.CAPABILITY: 11})),
+        (520, lambda pad: pad.features.update({stu.CAPABILITY: 11})),
+        (520, lambda pad: pad.features.pop(stu.INKING_AREA)),
+        (520, lambda pad: setattr(pad, "encoding_flags", 0x01)),
+        (520, lambda pad: setattr(pad, "encoding_flags", 0x07)),
+        (530, lambda pad: pad.features.pop(stu.START_AREA)),
+        (540, lambda pad: pad.features.update({stu.IMAGE_BLOCK: 64})),
+        (540, lambda pad: setattr(pad, "mute_polls", 150)),
+        (540, lambda pad: setattr(pad, "key_polls", 60)),
+        (540, lambda pad: setattr(pad, "mode", 2)),
+    ],
+    ids=[
+        "a 300's short capability report",
+        "a 520's short capability report",
+        "no inking area",
+        "only the flag for compressed colour",
+        "that flag among others",
+        "no image areas",
+        "short image blocks",
+        "status reads fail while it boots",
+        "3 s over each RSA command",
+        "left showing slides",
+    ],
+)
+def test_a_pad_is_driven_by_what_it_says_of_itself(rig, series, change):
+    signs_without_a_reset(rig, f"wacom-stu-{series}", change)
+
+
+def test_a_key_is_awaited_without_its_notice(rig):
+    def slow_and_silent(device):
+        command, answer, left = device.set_feature, device.get_feature, []
+
+        def set_feature(report):
+            left.extend([1] * 80 * (report[:2] == H("40 05")))
+            command(report)
+            return []
+
+        def get_feature(report_id):
+            report = answer(report_id)
+            if report_id in (0x40, 0x50) and left and left.pop():
+                return report[:6] + H("fa") + report[7:]
+            return report
+
+        device.set_feature, device.get_feature = set_feature, get_feature
+
+    signs_without_a_reset(rig, "wacom-stu-540", slow_and_silent)
+
+
+def test_the_descriptor_is_asked_for_until_the_pad_has_booted(rig):
+    def booting(virtual):
+        fail(virtual.backend, "ctrl_transfer", errno.EPIPE, times=100)
+
+    assert rig(prepare=booting).sign().token
+
+
+def test_a_pad_that_cannot_encrypt_names_the_setting_and_works_with_it(rig):
+    def plain(virtual):
+        virtual.device.prime = 0
+
+    with pytest.raises(NoPad, match="`encrypt = false`") as refused:
+        rig("wacom-stu-520", plain).capture()
+    assert "plug" not in str(refused.value)
+    profile = load_profile("wacom-stu-520")
+    profile = msgspec.structs.replace(profile, protocol=profile.protocol.unencrypted())
+    assert rig(profile, plain).sign().token
+
+
+@pytest.mark.parametrize(("report_id", "length"), [(3, None), (3, 2), (8, 4), (0x26, 3)])
+def test_a_device_without_an_stus_reports_is_sent_nothing(rig, report_id, length):
+    sent = []
+
+    def odd(virtual):
+        del virtual.device.features[report_id]
+        virtual.device.features.update({report_id: length} if length else {})
+        virtual.device.set_feature = sent.append
+
+    with pytest.raises(NoPad, match=f"feature report {report_id:02x}.*check that the profile"):
+        rig(prepare=odd).capture()
+    assert not sent

@@ -7,8 +7,8 @@ import numpy as np
 from paraph import Token
 from paraph.pad.pad import Pad, Prompt
 from paraph.pad.profiles import load_profile
+from paraph.pad.transfers import usb_error
 from paraph.pad.virtual import virtual_pad
-from paraph.pad.virtual.backend import usb_error
 from paraph.portable.capture import OK
 from support.daemon import eventually
 

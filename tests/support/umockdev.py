@@ -49,6 +49,18 @@ class MockedPort:
         self._command(unplug=True)
         self.virtual.unplug()
 
+    def hold(self, reports):
+        """From now on the pad keeps only so many reports for a host that has no read queued.
+
+        Returns how many reads are queued, once all that was sent before has been dealt with.
+        """
+        self._command(holds=reports)
+        return self._reply["reads"]
+
+    def send(self, reports):
+        for report in reports:
+            self._send(report=report.hex())
+
     def silence_udev(self):
         """As in a container: running programs hear of no more plugging."""
         sockets = list(Path(self.environment["UMOCKDEV_DIR"]).glob("event*"))
@@ -76,6 +88,7 @@ class MockedPort:
     def _answer(self):
         for message in map(json.loads, self._bridge.stdout):
             if "done" in message:
+                self._reply = message
                 self._done.release()
                 continue
             transfer = bytes.fromhex(message["control"])

@@ -2,6 +2,7 @@
 
 It runs under the system's Python, which has GObject introspection, and knows nothing of pads:
 control transfers go to the parent process and input reports come from it, as lines of JSON.
+An empty report stands for a stall.
 """
 
 import errno
@@ -33,6 +34,8 @@ class Node(UMockdev.IoctlBase):
     def __init__(self):
         super().__init__()
         self.present, self.kernel_driver = True, True
+        self.most_reads = 0
+        self.holds = None  # reports that the pad can hold; with None it waits for the host
         self.controls, self.reads, self.reports, self.finished = deque(), deque(), deque(), deque()
 
     def do_handle_ioctl(self, client):
@@ -73,6 +76,7 @@ class Node(UMockdev.IoctlBase):
             say(control=bytes(buffer.retrieve()).hex())
         else:
             self.reads.append((urb, buffer))
+            self.most_reads = max(self.most_reads, len(self.reads))
             self.deliver()
 
     def discard(self, address):
@@ -83,8 +87,13 @@ class Node(UMockdev.IoctlBase):
         return errno.EINVAL
 
     def deliver(self):
-        if self.reads and self.reports:
-            self.finish(self.reads.popleft(), 0, self.reports.popleft())
+        # A pad played faster than life must not run far ahead of the host.
+        kept_back = 0 if self.holds else max(self.most_reads - 32, 0)
+        if len(self.reads) > kept_back and self.reports:
+            report = self.reports.popleft()
+            self.finish(self.reads.popleft(), 0 if report else errno.EPIPE, report)
+        if self.holds and len(self.reports) > self.holds:
+            self.reports.popleft()
 
     def finish(self, transfer, number, data=b"", at=0):
         urb, buffer = transfer
@@ -127,6 +136,9 @@ def main():
             testbed.uevent("/sys/devices/usb1/1-1", "remove")
             testbed.remove_device("/sys/devices/usb1/1-1")
             say(done=True)
+        elif "holds" in message:
+            nodes[-1].holds = message["holds"]
+            say(done=True, reads=len(nodes[-1].reads))
         else:
             node = nodes[-1]
             with lock:

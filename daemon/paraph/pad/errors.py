@@ -21,6 +21,13 @@ class NoPen(NoPad):
     """This interface has no pen, though another of the device's may."""
 
 
+class ReportsLost(PadError):
+    """Pen reports may be missing, and nothing says how many."""
+
+    cause = "the terminal was too busy to keep up with the pen"
+    remedy = "try again"
+
+
 class CaptureCancelled(PadError, reason="capture-cancelled", status="CANCELLED"):
     """By the caller, or with the pad's Cancel button."""
 

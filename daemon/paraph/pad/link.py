@@ -1,4 +1,4 @@
-"""One HID interface of a USB device. Only this module drives pyusb."""
+"""One HID interface of a USB device, through pyusb."""
 
 import errno
 import math
@@ -16,8 +16,9 @@ import usb.backend.libusb1
 import usb.core
 import usb.util
 
-from paraph.pad.errors import NoPad, PadFault
+from paraph.pad.errors import NoPad, PadFault, ReportsLost
 from paraph.pad.profiles import Profile
+from paraph.pad.transfers import QueueingBackend
 
 UDEV_RULES = "70-paraph-pads.rules"
 POLL_S = 0.02  # how soon a cancel is noticed
@@ -25,17 +26,18 @@ POLL_S = 0.02  # how soon a cancel is noticed
 _NODES = Path("/dev/bus/usb")
 _UDEV_DELAY_S = 0.9
 _HID_CLASS = 3
+_FTDI = "0403:"
 _GET_REPORT, _SET_REPORT, _GET_DESCRIPTOR = 0x01, 0x09, 0x06
 _OUTPUT, _FEATURE, _REPORT_DESCRIPTOR = 0x0200, 0x0300, 0x2200
 _MAX_DESCRIPTOR = 4096  # the kernel's own limit
 _CONTROL_TIMEOUT_MS = 1000
-_READ_TIMEOUT_MS = 200  # a Pi's controller loses reads with timeouts under 50 ms
+_READ_TIMEOUT_MS = 200  # how soon the reader notices that it should stop
 _READ_FAILURES = 3
 # The reader needs the GIL back after each report. CPython's default of 5 ms lets one busy thread
 # hold it to 200 reports a second.
 _SWITCH_INTERVAL_S = 0.00025
 
-# When it came, and the report: empty if the pad was quiet, None if the link has failed.
+# When it came, and the report: empty if the pad was quiet, None if reading it has failed.
 Arrival = tuple[float, bytes | None]
 
 
@@ -61,6 +63,11 @@ class Attached:
         self.device = device
         self.usb_id = f"{device.idVendor:04x}:{device.idProduct:04x}"
         self.port = f"{device.bus}-{'.'.join(map(str, device.port_numbers or ()))}"
+
+    @property
+    def is_serial_port(self) -> bool:
+        """Pads that speak serial do so through an FTDI bridge, as do many other things."""
+        return self.usb_id.startswith(_FTDI)
 
     def serial(self) -> str | None:
         try:
@@ -96,6 +103,12 @@ class Attached:
             ]
 
 
+def system_backend() -> QueueingBackend:
+    if (libusb := usb.backend.libusb1.get_backend()) is None:
+        raise NoPad("libusb is not installed", "install the libusb-1.0-0 package")
+    return QueueingBackend(libusb)
+
+
 class Bus:
     """The USB devices that libusb sees, or those of the given pyusb backend."""
 
@@ -107,23 +120,26 @@ class Bus:
         self._unlisted_since_s = math.inf
 
     def devices(self) -> list[Attached]:
-        self._backend = self._backend or usb.backend.libusb1.get_backend()
-        if self._backend is None:
-            raise NoPad("libusb is not installed", "install the libusb-1.0-0 package")
+        self._backend = self._backend or system_backend()
         with _translated("list"):
             found = list(usb.core.find(find_all=True, backend=self._backend))
             if self._is_real and self._missed_a_plug(found):
                 # Kept, since pyusb would free it without regard to devices that still use it.
                 self._retired.append(self._backend)
-                self._backend = type(self._backend)(self._backend.lib)
+                self._backend = self._backend.rescanned()
                 return self.devices()
         return [Attached(device) for device in found]
 
     def find(self, profile: Profile, serial: str | None) -> Attached:
-        pads = [each for each in self.devices() if profile.matches(each.usb_id)]
+        devices = self.devices()
+        pads = [each for each in devices if profile.matches(each.usb_id)]
         if not pads:
             ids = " or ".join(profile.usb_ids)
-            raise NoPad(f"no {profile.model} (USB id {ids}) is attached", "plug it in")
+            cause = f"no {profile.model} (USB id {ids}) is attached"
+            ports = [each.port for each in devices if each.is_serial_port]
+            if ports and (remedy := profile.protocol.serial_remedy):
+                raise NoPad(f"{cause}, but an FTDI serial port is, at port {ports[0]}", remedy)
+            raise NoPad(cause, "plug it in")
         chosen = [each for each in pads if serial in (None, each.port) or serial == each.serial()]
         if len(chosen) == 1:
             return chosen[0]
@@ -208,7 +224,7 @@ class Link:
         except Empty:
             return -math.inf, b""
         if report is None:
-            raise self.failure or NoPad()
+            raise self.failure or ReportsLost()
         return at_ms, report
 
     def report_descriptor(self) -> bytes:
@@ -220,9 +236,10 @@ class Link:
         return self._get(0xA1, _GET_REPORT, _FEATURE | report_id, length)
 
     def set_feature(self, report: bytes) -> None:
-        self._send(_FEATURE, report)
+        self._send(_FEATURE | report[0], report)
 
     def write_output(self, report: bytes) -> None:
+        """For a pad whose reports have no ids."""
         self._send(_OUTPUT, report)
 
     def close(self, reset: bool = False) -> None:
@@ -244,13 +261,13 @@ class Link:
             return bytes(self._control(request_type, request, value, length))
         return bytes(self._control(request_type, request, value, length))
 
-    def _send(self, kind: int, report: bytes) -> None:
+    def _send(self, value: int, report: bytes) -> None:
         """Never repeated here: a timeout does not prove that nothing arrived."""
-        if kind == _OUTPUT and self._out:
+        if value == _OUTPUT and self._out:
             with _translated("write to"):
                 sent = self._device.write(self._out.bEndpointAddress, report, _CONTROL_TIMEOUT_MS)
         else:
-            sent = self._control(0x21, _SET_REPORT, kind | report[0], report)
+            sent = self._control(0x21, _SET_REPORT, value, report)
         if sent != len(report):
             raise PadFault(f"the pad took {sent} of a report's {len(report)} bytes")
 
@@ -275,6 +292,9 @@ class Link:
             except usb.core.USBTimeoutError:
                 length = failures = 0
             except usb.core.USBError as error:
+                if error.errno == errno.ENOBUFS:
+                    self._interrupt()
+                    continue
                 failures += 1
                 if error.errno == errno.ENODEV or failures == _READ_FAILURES:
                     self._fail(_explain(error, "read from"))
@@ -287,9 +307,12 @@ class Link:
 
     def _fail(self, failure: NoPad) -> None:
         self.failure = failure
+        self._interrupt()
+        self._on_failure()
+
+    def _interrupt(self) -> None:
         if listener := self._listener:
             listener.put((0, None))
-        self._on_failure()
 
 
 def _endpoint(interface: Any, direction: int) -> Any:

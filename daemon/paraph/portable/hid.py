@@ -1,11 +1,11 @@
-"""Finding the pen in a HID report descriptor (Device Class Definition for HID 1.11, 6.2.2)."""
+"""The reports and the pen in a HID report descriptor (HID 1.11, 6.2.2)."""
 
 from paraph.portable.pen_report import Field, PenReport
 from paraph.portable.sample import Sample, WireError
 
 SCAN_TIME_MS = 0.1
 
-_INPUT, _COLLECTION, _END_COLLECTION = 0x80, 0xA0, 0xC0
+_INPUT, _FEATURE, _COLLECTION, _END_COLLECTION = 0x80, 0xB0, 0xA0, 0xC0
 _PAGE, _LOGICAL_MIN, _LOGICAL_MAX, _PHYSICAL_MIN, _PHYSICAL_MAX = 0x04, 0x14, 0x24, 0x34, 0x44
 _EXPONENT, _UNIT, _SIZE, _REPORT_ID, _COUNT, _PUSH, _POP = 0x54, 0x64, 0x74, 0x84, 0x94, 0xA4, 0xB4
 _USAGE, _USAGE_MIN, _USAGE_MAX = 0x08, 0x18, 0x28
@@ -14,10 +14,12 @@ _MAIN, _GLOBAL, _LONG_ITEM = 0x00, 0x04, 0xFE
 _MAX_DESCRIPTOR, _MAX_REPORT, _MAX_USAGES = 4096, 16384, 256
 _WACOM_PAGE = 0xFF0D  # the digitizer page's usages under a vendor's number, with X and Y added
 _PEN_APPLICATIONS = (0x0D0001, 0x0D0002)
+_MOUSE_APPLICATIONS = (0x010001, 0x010002)
 _FINGER = 0x0D0022
 _FIELDS = {
     0x010030: "x",
     0x010031: "y",
+    0x090001: "button",
     0x0D0130: "x",
     0x0D0131: "y",
     0x0D0030: "pressure",
@@ -30,18 +32,26 @@ _MM_PER_UNIT = {1: 10.0, 3: 25.4}  # by unit system: SI linear, English linear
 
 
 class Pens:
-    """Every pen report that a descriptor declares. All decode into the first one's ranges."""
+    """Every pen report that a descriptor declares. All decode into the first one's ranges.
+
+    Many tablets start out as a mouse. One with absolute axes and a pressure is taken for the pen.
+    """
 
     def __init__(self, descriptor: bytes) -> None:
-        parser = _Parser()
-        for tag, data in _items(descriptor):
-            parser.take(tag, data)
-        self.longest_report = max([0] + [parser.length(each) for each in parser.bits])
-        self.reports = [
-            PenReport(report_id, parser.length(report_id), fields)
-            for report_id, fields in sorted(parser.fields.items())
-            if "x" in fields and "y" in fields and ("tip" in fields or "pressure" in fields)
-        ]
+        declared = Descriptor(descriptor)
+        self.longest_report = max([0] + list(declared.inputs.values()))
+        self.mice = declared.mice
+        self.reports: "list[PenReport]" = []
+        for report_id in sorted(declared.fields, key=lambda each: (each in self.mice, each)):
+            fields = declared.fields[report_id]
+            button = fields.pop("button", None)
+            if report_id in self.mice:
+                if "pressure" not in fields:  # a touch screen may pass for a mouse too
+                    continue
+                if button:
+                    fields["tip"] = button
+            if "x" in fields and "y" in fields and ("tip" in fields or "pressure" in fields):
+                self.reports.append(PenReport(report_id, declared.inputs[report_id], fields))
         for name in ("tick", "pressure"):  # unless all have it, it would come and go
             if not all(name in each.fields for each in self.reports):
                 for each in self.reports:
@@ -61,20 +71,24 @@ class Pens:
         return []
 
 
-class _Parser:
-    def __init__(self) -> None:
-        self.bits: "dict[int, int]" = {}  # of each input report so far, with its id
+class Descriptor:
+    """`inputs` and `features` give each report's length by its id, which the length includes."""
+
+    def __init__(self, descriptor: bytes) -> None:
+        self.inputs: "dict[int, int]" = {}
+        self.features: "dict[int, int]" = {}
+        self.mice: "set[int]" = set()  # the input reports that are a mouse's
+        self._bits: "dict[tuple[int, int], int]" = {}  # so far, by kind of report and id
         self.fields: "dict[int, dict[str, Field]]" = {}
         self._globals: "dict[int, bytes]" = {}
         self._pushed: "list[dict[int, bytes]]" = []
         self._collections: "list[int]" = []
         self._usages: "list[int]" = []
         self._usage_min = 0
+        for tag, data in _items(descriptor):
+            self._take(tag, data)
 
-    def length(self, report_id: int) -> int:
-        return (self.bits[report_id] + 7) // 8
-
-    def take(self, tag: int, data: bytes) -> None:
+    def _take(self, tag: int, data: bytes) -> None:
         if tag == _PUSH:
             self._pushed.append(self._globals.copy())
         elif tag == _POP:
@@ -109,16 +123,26 @@ class _Parser:
                 raise WireError("the report descriptor ends a collection that it never began")
             self._collections.pop()
         elif tag == _INPUT:
-            self._input(flags)
+            self._input(flags, self._extend(tag, self.inputs))
+        elif tag == _FEATURE:
+            self._extend(tag, self.features)
 
-    def _input(self, flags: int) -> None:
-        report_id, size, count = [self._global(tag) for tag in (_REPORT_ID, _SIZE, _COUNT)]
-        first = self.bits.get(report_id, 8 if report_id else 0)
-        self.bits[report_id] = first + size * count
-        if self.length(report_id) > _MAX_REPORT:
+    def _extend(self, tag: int, lengths: "dict[int, int]") -> int:
+        """Add this item to its report, and return its first bit."""
+        report_id, size, count = [self._global(each) for each in (_REPORT_ID, _SIZE, _COUNT)]
+        first = self._bits.get((tag, report_id), 8 if report_id else 0)
+        self._bits[tag, report_id] = first + size * count
+        lengths[report_id] = (first + size * count + 7) // 8
+        if lengths[report_id] > _MAX_REPORT:
             raise WireError("the report descriptor declares an impossibly long report")
+        return first
+
+    def _input(self, flags: int, first: int) -> None:
+        report_id, size, count = [self._global(tag) for tag in (_REPORT_ID, _SIZE, _COUNT)]
         inside = self._collections
-        if not inside or inside[0] not in _PEN_APPLICATIONS or _FINGER in inside:
+        if inside and inside[0] in _MOUSE_APPLICATIONS:
+            self.mice.add(report_id)
+        elif not inside or inside[0] not in _PEN_APPLICATIONS or _FINGER in inside:
             return
         if flags & 0x07 != 0x02 or not 0 < size <= 32:  # wanted: data, variable, absolute
             return

@@ -15,35 +15,16 @@ DH_PRIME, DH_BASE = 0x1A, 0x1B
 INKING, START_AREA, START_IMAGE, IMAGE_BLOCK, END_IMAGE = 0x21, 0x24, 0x25, 0x26, 0x27
 INKING_AREA, INK_24, PEN_MODE = 0x2A, 0x2D, 0x32
 RSA_COMMAND, RSA_STATUS = 0x40, 0x50
-
-LENGTHS = {  # with the id
-    STATUS: 5,
-    INFORMATION: 17,
-    CAPABILITY: 17,
-    HOST_KEY: 17,
-    DEVICE_KEY: 17,
-    START_CAPTURE: 5,
-    END_CAPTURE: 2,
-    DH_PRIME: 17,
-    DH_BASE: 3,
-    INKING: 2,
-    START_AREA: 11,
-    START_IMAGE: 2,
-    IMAGE_BLOCK: 256,
-    END_IMAGE: 2,
-    INKING_AREA: 9,
-    INK_24: 5,
-    PEN_MODE: 2,
-    RSA_COMMAND: 68,
-    RSA_STATUS: 17,
-}
+OPERATING_MODE = 0x93
+REQUIRED = (STATUS, INFORMATION, CAPABILITY, INKING, START_IMAGE, IMAGE_BLOCK, END_IMAGE)
 
 READY, IN_IMAGE, IN_CAPTURE = 0, 1, 2
 SHOW, ABANDON = 0, 1
 MONO, MONO_ZLIB, COLOUR_16, COLOUR_24 = 0, 1, 2, 4
-WITH_SEQUENCE, WITH_TIME_AND_SEQUENCE = 2, 3
+NORMAL_MODE = 0
+PEN_MODES = ((0x34, 3), (0x30, 2))  # best first: an input report, and the mode that brings it
 
-_BLOCK = 253
+_LEAST_PAYLOAD = {STATUS: 2, INFORMATION: 11, IMAGE_BLOCK: 3, RSA_COMMAND: 67, RSA_STATUS: 6}
 _RSA_PIECE = 64
 _PEN_LENGTHS = {0x01: 7, 0x30: 9, 0x34: 11, 0x10: 17, 0x31: 21, 0x33: 17}
 _SEALED = (0x10, 0x31, 0x33)
@@ -58,15 +39,38 @@ _RESULTS = {
 }
 
 
-def feature(report_id: int, payload: bytes = b"") -> bytes:
-    return bytes([report_id]) + payload + bytes(LENGTHS[report_id] - 1 - len(payload))
+class Reports:
+    """A pad's feature reports. `lengths` are from its report descriptor, and include the id."""
 
+    def __init__(self, lengths: "dict[int, int]") -> None:
+        self.lengths = lengths
+        for report_id in REQUIRED:
+            self.length(report_id)
 
-def payload(report_id: int, report: bytes) -> bytes:
-    length = LENGTHS[report_id]
-    if len(report) < length or report[0] != report_id:
-        raise WireError(f"feature report {report_id:02x} came back malformed")
-    return report[1:length]
+    def __contains__(self, report_id: int) -> bool:
+        return report_id in self.lengths
+
+    def length(self, report_id: int, payload_bytes: int = 0) -> int:
+        if report_id not in self.lengths:
+            raise WireError(f"the pad does not declare feature report {report_id:02x}")
+        if self.lengths[report_id] <= max(payload_bytes, _LEAST_PAYLOAD.get(report_id, 1)):
+            raise WireError(f"the pad declares feature report {report_id:02x} too short")
+        return self.lengths[report_id]
+
+    def feature(self, report_id: int, payload: bytes = b"") -> bytes:
+        padding = self.length(report_id, len(payload)) - 1 - len(payload)
+        return bytes([report_id]) + payload + bytes(padding)
+
+    def payload(self, report_id: int, report: bytes) -> bytes:
+        length = self.length(report_id)
+        if len(report) < length or report[0] != report_id:
+            raise WireError(f"feature report {report_id:02x} came back malformed")
+        return report[1:length]
+
+    def image_blocks(self, data: bytes) -> "list[bytes]":
+        size = self.length(IMAGE_BLOCK) - 3
+        pieces = [data[at : at + size] for at in range(0, len(data), size)]
+        return [self.feature(IMAGE_BLOCK, struct.pack("<H", len(each)) + each) for each in pieces]
 
 
 def describe_result(result: int) -> str:
@@ -78,26 +82,21 @@ def rectangle(left: int, top: int, right: int, bottom: int) -> bytes:
     return struct.pack("<4H", left, top, right - 1, bottom - 1)
 
 
-def image_blocks(data: bytes) -> "list[bytes]":
-    pieces = [data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK)]
-    return [feature(IMAGE_BLOCK, struct.pack("<H", len(piece)) + piece) for piece in pieces]
-
-
 def rsa_offer(exponent: bytes, modulus: bytes) -> "list[bytes]":
-    """Ask for AES-256 under RSA-2048 with OAEP, and send the public key."""
+    """Ask for AES-256 under RSA-2048 with OAEP, and send the public key: RSA_COMMANDs."""
     reports = [bytes([1, 2, 0x82]), bytes([2, 0, len(exponent)]) + exponent]
     for at in range(0, len(modulus), _RSA_PIECE):
         piece = modulus[at : at + _RSA_PIECE]
         reports.append(bytes([2, 1, len(piece)]) + piece)
-    return [feature(RSA_COMMAND, report) for report in reports]
+    return reports
 
 
 def rsa_generate() -> bytes:
-    return feature(RSA_COMMAND, b"\x05")
+    return b"\x05"
 
 
 def rsa_select_piece(index: int) -> bytes:
-    return feature(RSA_COMMAND, bytes([4, 2, index]))
+    return bytes([4, 2, index])
 
 
 def rsa_piece(body: bytes) -> bytes:
@@ -113,21 +112,25 @@ class Information:
 
 
 class Capability:
-    """`extended` is false for the STU-300 and 500, whose last four bytes mean nothing."""
+    """`extended` is false for the STU-300 and 500, which give only the first ten bytes."""
 
     def __init__(self, body: bytes, extended: bool) -> None:
-        if len(body) < 14:
+        if len(body) < 10:
             raise WireError("the capability report is cut short")
-        values: "tuple[int, ...]" = struct.unpack(">5HBHB", body[:14])
-        self.max_x, self.max_y, self.max_pressure, self.width, self.height = values[:5]
-        self.rate_hz, self.units_per_inch, self._flags = values[5:] if extended else (0, 0, 0)
+        values: "tuple[int, ...]" = struct.unpack(">5H", body[:10])
+        self.max_x, self.max_y, self.max_pressure, self.width, self.height = values
+        more = struct.unpack(">BHB", body[10:14]) if extended and len(body) >= 14 else (0, 0, 0)
+        self.rate_hz, self.units_per_inch, self._flags = more
         if 0 in values[:3] or not (240 <= self.width <= 2048 and 64 <= self.height <= 2048):
             raise WireError("the capability report gives impossible limits")
 
-    def cheapest_encoding(self) -> int:
-        """For a black and white picture. Every model whose flags are blank takes mono."""
+    def cheapest_encoding(self, compresses_mono: bool) -> int:
+        """For a black and white picture. Every model whose flags are blank takes mono.
+
+        On the STU-520A the first flag is about colour, so `compresses_mono` is false there.
+        """
         for flag, encoding in ((1, MONO_ZLIB), (2, MONO), (4, COLOUR_16), (8, COLOUR_24)):
-            if self._flags & flag:
+            if self._flags & flag and (compresses_mono or encoding != MONO_ZLIB):
                 return encoding
         return MONO
 
@@ -164,5 +167,5 @@ def sealed_samples(
 
 
 def _sample(word: int, x: int, y: int, tick: int, sequence: int) -> Sample:
-    state = (DOWN if word & 0x1000 else HOVER) if word & 0x8000 else AWAY
+    state = (DOWN if word & 0x7000 else HOVER) if word & 0x8000 else AWAY
     return Sample(x, y, word & 0x0FFF, state, tick, sequence)

@@ -20,6 +20,11 @@ class ProtocolSettings(Table, frozen=True, kw_only=True, tag_field="driver"):
     def screen(self) -> tuple[int, int] | None:
         return None
 
+    @property
+    def serial_remedy(self) -> str:
+        """What to do if the pad shows as a serial port, for a model that can."""
+        return ""
+
     def unencrypted(self) -> Self:
         return self
 

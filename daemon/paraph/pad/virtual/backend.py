@@ -1,24 +1,17 @@
 """A pyusb backend with one virtual pad on its bus. Its errors are those that libusb gives."""
 
 import errno
-import os
 from array import array
 from collections.abc import Iterator
 from types import SimpleNamespace
 
 import usb.backend
-import usb.core
 
+from paraph.pad.transfers import usb_error
 from paraph.pad.virtual.counter import SimulatedCounter
 from paraph.pad.virtual.device import Device, Stall
 
 _LANGUAGES = b"\x04\x03\x09\x04"
-
-
-def usb_error(number: int) -> Exception:
-    kind = usb.core.USBTimeoutError if number == errno.ETIMEDOUT else usb.core.USBError
-    error: Exception = kind(os.strerror(number), None, number)
-    return error
 
 
 class _Descriptor(SimpleNamespace):
@@ -61,7 +54,8 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
     ) -> _Descriptor:
         if alt:
             raise IndexError(alt)
-        hid = bytes.fromhex("09 21 1101 00 01 22") + len(dev.descriptor).to_bytes(2, "little")
+        length = len(dev.report_descriptor()).to_bytes(2, "little")
+        hid = bytes.fromhex("09 21 1101 00 01 22") + length
         return _Descriptor(bInterfaceClass=3, bNumEndpoints=1, extra_descriptors=list(hid))
 
     def get_endpoint_descriptor(self, dev: Device, *indices: int) -> _Descriptor:
@@ -146,10 +140,10 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
                 if reports := device.set_feature(data.tobytes()):
                     self.counter.reports.extend(reports)
                     self.counter.changed.notify_all()
-            case 0x21, 0x09, 2:
+            case 0x21, 0x09, 2 if number == 0:  # no pad here numbers its output reports
                 device.output(data.tobytes())
             case 0x81, 0x06, 0x22:
-                return device.descriptor
+                return device.report_descriptor()
             case 0x80, 0x06, 3:
                 text = self.serial.encode("utf-16-le")
                 return bytes([2 + len(text), 3]) + text if number else _LANGUAGES

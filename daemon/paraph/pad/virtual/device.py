@@ -39,6 +39,13 @@ class Device(ABC):
     def sense(self, pen: Pen) -> list[bytes]:
         """The input reports that this sample causes."""
 
+    def report_descriptor(self) -> bytes:
+        return self.descriptor
+
+    def imitate(self, descriptor: bytes, replies: dict[int, bytes]) -> None:
+        """Take on a real pad's report descriptor, and what its feature reports said of it."""
+        self.descriptor = descriptor
+
     def get_feature(self, report_id: int) -> bytes:
         raise Stall
 

@@ -10,13 +10,22 @@ Side = Annotated[float, Meta(ge=20, le=600)]
 
 
 class Stu(ProtocolSettings, frozen=True, kw_only=True, tag="stu"):
-    """The driver takes its limits from the pad; these describe the virtual one."""
+    """The driver asks the pad what it can do; these describe the virtual one."""
 
     series: Literal[300, 430, 500, 520, 530, 540]
     size_mm: tuple[Side, Side]
     screen: Pixels
     max_pressure: Annotated[int, Meta(ge=1, le=4095)]
     encrypt: bool = True
+
+    @property
+    def serial_remedy(self) -> str:
+        if self.series not in (430, 540):
+            return ""
+        return (
+            "if that is the pad, it is saved in serial mode: switch it to HID with Wacom's "
+            "serial2hid utility or, for an STU-540, stusign's stu-serial-to-hid.py"
+        )
 
     def unencrypted(self) -> Self:
         return structs.replace(self, encrypt=False)

@@ -21,7 +21,6 @@ from paraph.pad.surface import MM_PER_INCH, Surface
 from paraph.portable import stu
 from paraph.portable.sample import Sample
 
-_BOOT_MS, _STEADY_MS, _RECOVER_MS = 10_000, 500, 1250
 _RATE_HZ = 200
 _LONGEST_REPORT = 21
 _NAVY_INK = bytes([0x90, 0x20, 0x00, 1])  # blue, green, red, thickness
@@ -33,28 +32,31 @@ class StuDriver(Driver):
         super().__init__(link, protocol)
         self.decode = self._decode
         self._commands = commands = Commands(link)
-        self._has_areas = protocol.series in (430, 530, 540)
-        self._has_inking_area = protocol.series not in (300, 500)
+        self._has_areas = stu.START_AREA in commands.reports
         self._shown: Frame | None = None
         self._inked: Box | None = None
         self._encrypts = protocol.encrypt
         self._session: tuple[int, Callable[[bytes], bytes]] | None = None  # id, and decryption
         self._strays = 0
 
-        link.start_reading(_LONGEST_REPORT)
-        commands.make_ready(_BOOT_MS, _STEADY_MS)  # it can enumerate before its firmware is up
+        link.start_reading(max([_LONGEST_REPORT, *commands.inputs.values()]))
         information = stu.Information(commands.get(stu.INFORMATION))
         body = commands.get(stu.CAPABILITY)
         capability, self.notes["capability"] = _capability(protocol, body), body.hex()
-        self._encoding = capability.cheapest_encoding()
+        # Areas and compressed mono came together, after the STU-520A.
+        self._encoding = capability.cheapest_encoding(compresses_mono=self._has_areas)
         self.surface = _surface(protocol, capability)
+        self._whole = Box(0, 0, capability.width, capability.height)
 
+        # Showing slides or a PIN pad, an STU-540 sends no pen data.
+        mode = stu.OPERATING_MODE
+        if mode in commands.reports and commands.get(mode)[0] != stu.NORMAL_MODE:
+            commands.send(mode, bytes([stu.NORMAL_MODE]), then=stu.READY)
         commands.send(stu.INKING, b"\0")
-        if self._has_areas:
-            commands.send(stu.PEN_MODE, bytes([stu.WITH_TIME_AND_SEQUENCE]))
-        elif protocol.series == 520 or (protocol.series == 500 and information.firmware >= (2, 3)):
-            commands.send(stu.PEN_MODE, bytes([stu.WITH_SEQUENCE]))
-        if protocol.series in (530, 540):
+        pen_modes = [each for report_id, each in stu.PEN_MODES if report_id in commands.inputs]
+        if pen_modes and stu.PEN_MODE in commands.reports:
+            commands.send(stu.PEN_MODE, bytes(pen_modes[:1]))
+        if stu.INK_24 in commands.reports:
             commands.send(stu.INK_24, _NAVY_INK)
         scheme = "not encrypted"
         if protocol.encrypt:
@@ -105,9 +107,9 @@ class StuDriver(Driver):
             header = bytes([self._encoding, 1]) + stu.rectangle(*box)
             commands.send(stu.START_AREA, header, then=stu.IN_IMAGE)
         else:
-            box = Box(0, 0, frame.width, frame.height)
+            box = self._whole
             commands.send(stu.START_IMAGE, bytes([self._encoding]), then=stu.IN_IMAGE)
-        for block in _blocks(frame, box, self._encoding):
+        for block in commands.reports.image_blocks(_image(frame, box, self._encoding)):
             self.link.set_feature(block)
         commands.send(stu.END_IMAGE, bytes([stu.SHOW]), then=stu.READY)
         self._shown = frame
@@ -116,8 +118,10 @@ class StuDriver(Driver):
         commands = self._commands
         if ink is None:  # only buttons are live, so there is no signature to protect
             return
-        if self._has_inking_area:
+        if stu.INKING_AREA in commands.reports:
             commands.send(stu.INKING_AREA, stu.rectangle(*ink))
+        else:
+            ink = self._whole
         if self._encrypts:
             # A new key every time, as in Wacom's SDK: none is known to outlive its capture.
             cipher = Cipher(algorithms.AES(exchange(commands)[0]), modes.ECB())
@@ -129,11 +133,12 @@ class StuDriver(Driver):
 
     def recover(self) -> None:
         self._shown = self._inked = self._session = None
-        self._commands.make_ready(_RECOVER_MS)
+        self._commands.make_ready()
         self._commands.send(stu.INKING, b"\0")
 
 
 def _capability(protocol: Stu, body: bytes) -> stu.Capability:
+    """No report says that these two models fill a long one with noise."""
     return stu.Capability(body, extended=protocol.series not in (300, 500))
 
 
@@ -167,11 +172,11 @@ def _stale(shown: Frame | None, inked: Box | None, frame: Frame) -> Box | None:
 
 
 @lru_cache(maxsize=16)
-def _blocks(frame: Frame, box: Box, encoding: int) -> list[bytes]:
+def _image(frame: Frame, box: Box, encoding: int) -> bytes:
     pixels = packed(frame)[box.top : box.bottom, box.left // 8 : -(-box.right // 8)].copy()
     if encoding in (stu.COLOUR_16, stu.COLOUR_24):
         levels = np.unpackbits(pixels, axis=1, count=box.width) * np.uint8(255)
-        return stu.image_blocks(levels.repeat(2 if encoding == stu.COLOUR_16 else 3).tobytes())
+        return levels.repeat(2 if encoding == stu.COLOUR_16 else 3).tobytes()
     pixels[:, -1] |= (1 << -box.width % 8) - 1  # rows are padded with white
     data = pixels.tobytes()
-    return stu.image_blocks(zlib.compress(data) if encoding == stu.MONO_ZLIB else data)
+    return zlib.compress(data) if encoding == stu.MONO_ZLIB else data

@@ -1,34 +1,46 @@
 """The two ways a Wacom STU agrees an AES key. Neither authenticates the pad."""
 
 import secrets
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-from paraph.pad.errors import PadFault
+from paraph.pad.errors import NoPad, PadFault
 from paraph.pad.protocols.stu.commands import Commands
 from paraph.portable import stu
 from paraph.portable.sample import WireError
 
 _DH_BYTES, _RSA_BYTES, _AES_256_BYTES = 16, 256, 32
-_KEY_WAIT_MS, _KEY_POLL_MS = 6000, 20
+_KEY_WAIT_MS = 6000
+_PUBLIC_KEY, _SESSION_KEY = slice(3, 5), slice(5, 6)  # their states, in the RSA status
 _COMPUTING, _NOT_READY = 0xFA, 0xFF
 
 
 def exchange(commands: Commands) -> tuple[bytes, str]:
     """The key, and the scheme's name."""
-    prime = 0
-    with suppress(PadFault):  # an RSA pad need not answer
-        prime = int.from_bytes(commands.get(stu.DH_PRIME))
     try:
-        if prime:
+        if prime := _prime(commands):
             return _diffie_hellman(commands, prime), "AES-128 under DH"
-        return _rsa(commands), "AES-256 under RSA"
+        if stu.RSA_STATUS in commands.reports:
+            return _rsa(commands), "AES-256 under RSA"
     except (WireError, PadFault) as error:
         cause = error.cause if isinstance(error, PadFault) else error
         raise PadFault(f"the key exchange with the pad failed: {cause}") from error
+    raise NoPad(
+        "the pad offers no key exchange, so its pen data cannot be encrypted",
+        "use another pad, or accept that with `encrypt = false` in a copy of its profile",
+    )
+
+
+def _prime(commands: Commands) -> int:
+    """Zero on a pad that uses RSA or does not encrypt."""
+    try:
+        return int.from_bytes(commands.get(stu.DH_PRIME)) if stu.DH_PRIME in commands.reports else 0
+    except PadFault:
+        if stu.RSA_STATUS not in commands.reports:  # an RSA pad need not answer
+            raise
+        return 0
 
 
 def _diffie_hellman(commands: Commands, prime: int) -> bytes:
@@ -46,15 +58,16 @@ def _diffie_hellman(commands: Commands, prime: int) -> bytes:
 
 
 def _rsa(commands: Commands) -> bytes:
-    link, public = commands.link, _host_key().public_key().public_numbers()
-    for report in stu.rsa_offer(public.e.to_bytes(3), public.n.to_bytes(_RSA_BYTES)):
-        link.set_feature(report)
-    if any(commands.get(stu.RSA_STATUS)[3:5]):
-        raise WireError("it refused the host's public key")
-    _generate(commands)
+    send = partial(commands.send, stu.RSA_COMMAND, then=stu.READY, patience_ms=_KEY_WAIT_MS)
+    public = _host_key().public_key().public_numbers()
+    for command in stu.rsa_offer(public.e.to_bytes(3), public.n.to_bytes(_RSA_BYTES)):
+        send(command)
+    _await_rsa(commands, _PUBLIC_KEY, "it refused the host's public key")
+    send(stu.rsa_generate())
+    _await_rsa(commands, _SESSION_KEY, "it made no session key")
     wrapped, index = b"", 0
     while len(wrapped) < _RSA_BYTES:
-        link.set_feature(stu.rsa_select_piece(index))
+        send(stu.rsa_select_piece(index))
         wrapped += stu.rsa_piece(commands.get(stu.RSA_COMMAND))
         index += 1
     oaep = padding.OAEP(padding.MGF1(hashes.SHA1()), hashes.SHA1(), None)
@@ -67,16 +80,15 @@ def _rsa(commands: Commands) -> bytes:
     return key
 
 
-def _generate(commands: Commands) -> None:
-    commands.link.set_feature(stu.rsa_generate())
-    for _ in range(_KEY_WAIT_MS // _KEY_POLL_MS):
-        state = commands.get(stu.RSA_STATUS)[5]
-        if state == 0:
+def _await_rsa(commands: Commands, part: slice, otherwise: str) -> None:
+    """Polled, since the notice on the interrupt endpoint may be lost."""
+    for _ in commands.polls(_KEY_WAIT_MS):
+        states = set(commands.get(stu.RSA_STATUS)[part]) - {0}
+        if not states:
             return
-        if state not in (_COMPUTING, _NOT_READY):
+        if states - {_COMPUTING, _NOT_READY}:
             break
-        commands.link.clock.sleep_ms(_KEY_POLL_MS)
-    raise WireError("it made no session key")
+    raise WireError(otherwise)
 
 
 @cache

@@ -47,64 +47,102 @@ class VirtualStu(Device):
 
         self.state, self._result = READY, 0
         self._busy_polls = 0  # status reads until it is Ready by itself
+        self.mute_polls = 0  # status reads that fail, as they do while a 540 boots
+        self.key_polls = 0  # status reads for which each RSA command keeps it computing
+        self.mode = 0  # a 540's; in any other it sends no pen data
+        self.prime = 0 if self._new else PRIME
         self.inking, self._inking_area = True, self._whole
         self._pen_mode = self._sequence = 0
         self._rsa = RsaUnit()
         self._public = self._key = self._session = b""
         self._held: tuple[bytes, bytes] | None = None  # the first of a pair of samples
+        self.replies: dict[int, bytes] = {}  # feature reports to give in place of its own
+        self.features, self.inputs = _reports(series)
 
-        # Length with the id, the one state that allows it if any, and what it does.
-        self._commands: dict[int, tuple[int, int | None, Callable[[bytes], None]]] = {
-            0x13: (17, READY, self._take_host_key),
-            0x15: (5, READY, self._start_capture),
-            0x16: (2, CAPTURE, self._end_capture),
-            0x21: (2, None, self._set_inking),
-            0x25: (2, READY, self._start_image),
-            0x26: (256, IMAGE, self._take_block),
-            0x27: (2, IMAGE, self._end_image),
+        # The one state that allows a command, if any, and what it does.
+        self._commands: dict[int, tuple[int | None, Callable[[bytes], None]]] = {
+            0x13: (READY, self._take_host_key),
+            0x15: (READY, self._start_capture),
+            0x16: (CAPTURE, self._end_capture),
+            0x21: (None, self._set_inking),
+            0x25: (READY, self._start_image),
+            0x26: (IMAGE, self._take_block),
+            0x27: (IMAGE, self._end_image),
+            0x24: (READY, self._start_image),
+            0x2A: (None, self._set_inking_area),
+            0x2D: (None, self._set_ink),
+            0x32: (None, self._set_pen_mode),
+            0x40: (READY, self._rsa_command),
+            0x93: (READY, self._set_mode),
         }
-        if series != 300:
-            self._commands[0x32] = (2, None, self._set_pen_mode)
-        if self._new or series == 520:
-            self._commands[0x2A] = (9, None, self._set_inking_area)
-        if self._new:
-            self._commands[0x24] = (11, READY, self._start_image)
-            self._commands[0x2D] = (5, None, self._set_ink)
-            self._commands[0x40] = (68, READY, self._rsa_command)
+
+    def report_descriptor(self) -> bytes:
+        """No real STU's descriptor is published. Its report ids and lengths are."""
+        items = (
+            struct.pack("<3BH4B", 0x85, report_id, 0x96, length - 1, 0x09, 1, kind, 2)
+            for kind, lengths in ((0x81, self.inputs), (0xB1, self.features))
+            for report_id, length in lengths.items()
+        )
+        opening = bytes.fromhex("0600ff 0901 a101 1500 26ff00 7508")
+        return self.descriptor or opening + b"".join(items) + b"\xc0"
+
+    def imitate(self, descriptor: bytes, replies: dict[int, bytes]) -> None:
+        super().imitate(descriptor, replies)
+        self.replies = {each: replies[each] for each in (0x08, 0x09) if each in replies}
+        self.features |= {each: len(reply) for each, reply in replies.items()}
+        self.prime = PRIME if any(replies.get(0x1A, b"")[1:]) else 0
+        capability = replies.get(0x09, b"")
+        if len(capability) >= 11:
+            max_x, max_y, max_pressure, width, height = struct.unpack(">5H", capability[1:11])
+            self._max, self._lcd = (max_x, max_y, max_pressure), Lcd((width, height))
+            self._inking_area = self._whole = self._lcd.whole
+        if len(capability) >= 15 and self._series not in (300, 500):
+            self.encoding_flags = capability[14]
 
     def stay_busy(self, state: int, polls: int) -> None:
         self.state, self._busy_polls = state, polls
 
     def get_feature(self, report_id: int) -> bytes:
-        if report_id == 0x03:
-            status = bytes([0x03, self.state, self._result, 0, 0])
-            if self._busy_polls:
-                self.stay_busy(self.state if self._busy_polls > 1 else READY, self._busy_polls - 1)
-            return status
-        if report_id == 0x08:
-            name = f"STU-{self._series}".encode()
-            return struct.pack("B9s3B4s", 0x08, name, *self.firmware, 0, b"\x02")
-        if report_id == 0x09:
-            limits = struct.pack(">B5H", 0x09, *self._max, *self._lcd.size)
-            if self._series in (300, 500):
-                return limits + b"\xff" * 6  # not valid on these models
-            return limits + struct.pack(">BHB2x", 200, 2540, self.encoding_flags)
-        if report_id == 0x1A:
-            return b"\x1a" + (0 if self._new else PRIME).to_bytes(16)
-        if report_id == 0x1B:
-            return b"\x1b" + BASE.to_bytes(2)
-        if report_id == 0x14:
-            return b"\x14" + (b"" if self.state == COMPUTING else self._public).ljust(16, b"\0")
-        if report_id in (0x40, 0x50) and self._new:
-            return self._rsa.piece() if report_id == 0x40 else self._rsa.status()
+        if report_id not in self.features:
+            raise Stall
+        report = self.replies.get(report_id) or bytes([report_id]) + self._answer(report_id)
+        return report[: self.features[report_id]]
+
+    def _answer(self, report_id: int) -> bytes:
+        match report_id:
+            case 0x03 if self.mute_polls:
+                self.mute_polls -= 1
+            case 0x03:
+                status = bytes([self.state, self._result, 0, 0])
+                if polls := self._busy_polls:
+                    self.stay_busy(self.state if polls > 1 else READY, polls - 1)
+                return status
+            case 0x08:
+                name = f"STU-{self._series}".encode()
+                return struct.pack("9s3B4s", name, *self.firmware, 0, b"\x02")
+            case 0x09:
+                limits = struct.pack(">5H", *self._max, *self._lcd.size)
+                if self._series in (300, 500):
+                    return limits + b"\xff" * 6  # not valid on these models
+                return limits + struct.pack(">BHB2x", 200, 2540, self.encoding_flags)
+            case 0x14:
+                return (b"" if self.state == COMPUTING else self._public).ljust(16, b"\0")
+            case 0x1A:
+                return self.prime.to_bytes(16)
+            case 0x1B:
+                return BASE.to_bytes(2)
+            case 0x40:
+                return self._rsa.piece()[1:]
+            case 0x50:
+                return self._rsa.status()[1:]
+            case 0x93:
+                return bytes([self.mode]) + bytes(11)
         raise Stall
 
     def set_feature(self, report: bytes) -> list[bytes]:
-        if report[0] not in self._commands:
+        if report[0] not in self._commands or len(report) != self.features.get(report[0]):
             raise Stall
-        length, state, act = self._commands[report[0]]
-        if len(report) != length:
-            raise Stall
+        state, act = self._commands[report[0]]
         try:
             if state not in (None, self.state):
                 raise _CommandRefused(_WRONG_STATE)
@@ -118,6 +156,8 @@ class VirtualStu(Device):
         return self._lcd.image()
 
     def sense(self, pen: Pen) -> list[bytes]:
+        if self.mode:
+            return []
         x, y, pressure, near, down, pad_ms = pen
         self._lcd.trace(x, y, bool(down and self.inking), self._inking_area)
         sample = bytes(6)
@@ -148,6 +188,11 @@ class VirtualStu(Device):
         if not self._rsa.command(report):
             raise _CommandRefused(_BAD_PARAMETER)
         self._key = self._rsa.key
+        if self.key_polls:
+            self.stay_busy(COMPUTING, self.key_polls)
+
+    def _set_mode(self, report: bytes) -> None:
+        self.mode = report[1]
 
     def _start_capture(self, report: bytes) -> None:
         if not self._key:
@@ -166,7 +211,10 @@ class VirtualStu(Device):
 
     def _set_ink(self, report: bytes) -> None:
         blue, green, red, thickness = report[1:]
-        self._lcd.ink = ((red, green, blue), 1 + 2 * thickness)
+        self._lcd.ink = (
+            (0, 0, 0) if self._series == 430 else (red, green, blue),
+            1 + 2 * thickness,
+        )
 
     def _set_pen_mode(self, report: bytes) -> None:
         if report[1] > (3 if self._new else 2):
@@ -174,7 +222,10 @@ class VirtualStu(Device):
         self._pen_mode = report[1]
 
     def _start_image(self, report: bytes) -> None:
-        if not _FLAG_OF_ENCODING.get(report[1], 0) & self.encoding_flags:
+        flags = self.encoding_flags if self.encoding_flags & 0x0E else self.encoding_flags | 0x02
+        if self._series == 520:
+            flags &= ~0x01  # there it speaks of colour
+        if not _FLAG_OF_ENCODING.get(report[1], 0) & flags:
             raise _CommandRefused(_BAD_ENCODING)
         self._image_area = self._area(report[3:]) if report[0] == 0x24 else self._whole
         self.state, self._encoding, self._image = IMAGE, report[1], bytearray()
@@ -205,6 +256,25 @@ class VirtualStu(Device):
         if not (left <= right < self._whole[2] and top <= bottom < self._whole[3]):
             raise _CommandRefused(_BAD_AREA)
         return left, top, right + 1, bottom + 1
+
+
+def _reports(series: int) -> tuple[dict[int, int], dict[int, int]]:
+    """The lengths of a model's feature and input reports, by id, as Wacom's SDK lists them."""
+    features = {0x03: 5, 0x08: 17, 0x09: 17, 0x15: 5, 0x16: 2, 0x21: 2, 0x25: 2, 0x26: 256, 0x27: 2}
+    inputs = {0x01: 7, 0x10: 17}
+    if series != 430:
+        features |= {0x13: 17, 0x14: 17, 0x1A: 17, 0x1B: 3}
+    if series in (500, 520):
+        features[0x32] = 2
+        inputs |= {0x30: 9, 0x31: 21}
+    if series == 520:
+        features[0x2A] = 9
+    if series in (430, 530, 540):
+        features |= {0x24: 11, 0x2A: 9, 0x2D: 5, 0x32: 2, 0x40: 68, 0x50: 17}
+        inputs |= {0x33: 17, 0x34: 11, 0x50: 17}
+    if series == 540:
+        features[0x93] = 13
+    return features, inputs
 
 
 def diffie_hellman(host_public: bytes) -> tuple[bytes, bytes]:

@@ -14,3 +14,7 @@ class Topaz(RangedSettings, frozen=True, kw_only=True, tag="topaz"):
             raise ValueError("Topaz coordinates end at 4094")
         if self.screen and any(side % 8 for side in self.screen):
             raise ValueError("a Topaz screen is a whole number of 8 x 8 tiles")
+
+    @property
+    def serial_remedy(self) -> str:
+        return "if that is the pad, it is a serial (BSB) model: use a HID (HSB) one"

@@ -1,0 +1,183 @@
+"""Keeping interrupt transfers queued in the kernel, which pyusb's own reads cannot do.
+
+The host polls a pad only while a transfer waits, and a pad may hold a single report. With many
+queued, the kernel takes each report on time however late this process runs.
+See libusb's "Asynchronous device I/O".
+"""
+
+import ctypes
+import errno
+import os
+import threading
+import time
+from array import array
+from collections import deque
+from ctypes import byref, c_int, c_long, c_uint, c_uint8, c_void_p
+from typing import Any
+
+import usb.core
+
+DEPTH = 256  # 0.64 s of reports at 400 a second
+
+_INTERRUPT = 3
+_COMPLETED, _CANCELLED = 0, 3
+_ERRNO_OF_STATUS = {4: errno.EPIPE, 5: errno.ENODEV, 6: errno.EOVERFLOW}
+_ERROR_NO_DEVICE, _ERROR_INTERRUPTED = -4, -10
+_CANCEL_S = 5
+
+_Callback = ctypes.CFUNCTYPE(None, c_void_p)
+
+
+class _Transfer(ctypes.Structure):
+    _fields_ = (
+        ("dev_handle", c_void_p),
+        ("flags", c_uint8),
+        ("endpoint", c_uint8),
+        ("type", c_uint8),
+        ("timeout", c_uint),
+        ("status", c_int),
+        ("length", c_int),
+        ("actual_length", c_int),
+        ("callback", _Callback),
+        ("user_data", c_void_p),
+        ("buffer", c_void_p),
+    )
+
+
+def usb_error(number: int) -> Exception:
+    """As pyusb raises it."""
+    kind = usb.core.USBTimeoutError if number == errno.ETIMEDOUT else usb.core.USBError
+    error: Exception = kind(os.strerror(number), None, number)
+    return error
+
+
+class QueueingBackend:
+    """pyusb's libusb backend, with its interrupt reads served from a queue of transfers.
+
+    A read fails with ENOBUFS, once, where the queue may have run dry.
+    """
+
+    def __init__(self, libusb: Any) -> None:
+        self._libusb = libusb
+        self._queues: dict[Any, _TransferQueue] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._libusb, name)
+
+    def rescanned(self) -> "QueueingBackend":
+        """On a new libusb context, which lists the bus afresh."""
+        return QueueingBackend(type(self._libusb)(self._libusb.lib))
+
+    def intr_read(self, handle: Any, ep: int, intf: int, buff: "array[int]", timeout: int) -> int:
+        if handle not in self._queues:
+            self._queues[handle] = _TransferQueue(self._libusb, handle.handle, ep, len(buff))
+        report = self._queues[handle].read(timeout / 1000)
+        buff[: len(report)] = array("B", report)
+        return len(report)
+
+    def release_interface(self, handle: Any, intf: int) -> None:
+        # One that libusb has not let go of stays here, since it may yet write to its buffers.
+        if handle in self._queues and self._queues[handle].free():
+            del self._queues[handle]
+        self._libusb.release_interface(handle, intf)
+
+
+class _TransferQueue:
+    def __init__(self, libusb: Any, handle: c_void_p, endpoint: int, length: int) -> None:
+        def function(name: str, result: Any, *arguments: Any) -> Any:
+            return ctypes.CFUNCTYPE(result, *arguments)((f"libusb_{name}", libusb.lib))
+
+        self._submit = function("submit_transfer", c_int, c_void_p)
+        self._cancel = function("cancel_transfer", c_int, c_void_p)
+        self._free = function("free_transfer", None, c_void_p)
+        self._events = function("handle_events_timeout_completed", c_int, *[c_void_p] * 3)
+        self._context, self._lock = libusb.ctx, threading.Lock()
+        self._results: deque[bytes | int] = deque()  # each a report or an errno
+        self._last_batch = 0
+
+        # A transfer is known by its address. The kernel fills them in the order submitted.
+        self._queued: deque[int] = deque()
+        self._ended: deque[int] = deque()
+        # Any thread inside libusb may run this, so it is no Python code that a signal could break.
+        self._callback = _Callback(self._ended.append)
+        self._buffers = [ctypes.create_string_buffer(length) for _ in range(DEPTH)]
+        self._transfers: dict[int, _Transfer] = {}
+        allocate = function("alloc_transfer", c_void_p, c_int)
+        for buffer in self._buffers:
+            if not (address := allocate(0)):
+                raise MemoryError
+            self._transfers[address] = transfer = _Transfer.from_address(address)
+            transfer.dev_handle, transfer.endpoint, transfer.type = handle, endpoint, _INTERRUPT
+            transfer.buffer, transfer.length = ctypes.addressof(buffer), length
+            transfer.callback = self._callback
+        self._spare = deque(self._transfers)
+
+    def read(self, timeout_s: float) -> bytes:
+        deadline_s = time.monotonic() + timeout_s
+        with self._lock:
+            while not self._results:
+                self._refill()
+                if (left_s := deadline_s - time.monotonic()) <= 0:
+                    raise usb_error(errno.ETIMEDOUT)
+                self._collect(left_s)
+            result = self._results.popleft()
+        if isinstance(result, int):
+            raise usb_error(result)
+        return result
+
+    def free(self) -> bool:
+        with self._lock:
+            self._withdraw()
+            while self._spare:
+                self._free(self._spare.pop())
+            return not self._queued
+
+    def _refill(self) -> None:
+        while self._spare:
+            self._transfers[self._spare[0]].actual_length = 0
+            if code := self._submit(self._spare[0]):
+                raise usb_error(errno.ENODEV if code == _ERROR_NO_DEVICE else errno.EIO)
+            self._queued.append(self._spare.popleft())
+
+    def _collect(self, timeout_s: float) -> None:
+        if not self._queued:
+            raise usb_error(errno.ENODEV)  # it was freed
+        # The length serves as libusb's `completed` flag, for when another thread gets there first.
+        self._wait(timeout_s, self._queued[0] + _Transfer.actual_length.offset)
+        batch = min(len(self._ended), 1)
+        while len(self._ended) > batch:  # libusb hands over a backlog in parts
+            batch = len(self._ended)
+            self._wait(0)
+        if failure := self._take_ended():
+            self._withdraw()  # a halted endpoint can be cleared only with nothing queued
+            self._results.append(failure)
+        elif batch + self._last_batch >= DEPTH:  # the last may have been queued again too late
+            self._results = deque([errno.ENOBUFS])  # or the backlog could enter the next signature
+        self._last_batch = batch if batch + self._last_batch < DEPTH else 0
+
+    def _take_ended(self) -> int:
+        """Keep their reports. Returns the errno of the first that failed, if any did."""
+        failure = 0
+        while self._ended:
+            address = self._ended.popleft()
+            self._queued.remove(address)
+            self._spare.append(address)
+            transfer = self._transfers[address]
+            if transfer.status == _COMPLETED:
+                self._results.append(ctypes.string_at(transfer.buffer, transfer.actual_length))
+            elif transfer.status != _CANCELLED:
+                failure = failure or _ERRNO_OF_STATUS.get(transfer.status, errno.EIO)
+        return failure
+
+    def _withdraw(self) -> None:
+        for address in reversed(self._queued):
+            self._cancel(address)
+        deadline_s = time.monotonic() + _CANCEL_S
+        while len(self._ended) < len(self._queued) and time.monotonic() < deadline_s:
+            self._wait(0.1)
+        self._take_ended()
+
+    def _wait(self, timeout_s: float, completed: int | None = None) -> None:
+        timeval = (c_long * 2)(*divmod(round(timeout_s * 1e6), 1_000_000))
+        if self._events(self._context, byref(timeval), completed) not in (0, _ERROR_INTERRUPTED):
+            raise usb_error(errno.EIO)
