@@ -70,7 +70,7 @@ def _restore(args: argparse.Namespace) -> None:
     from paraph.hub.admin.restore import restore
 
     done = restore(args.dir, args.file, args.master_key)
-    print("RestoredHub. Start the hub, and its terminals will send what it lacks.")
+    print("Restored. Start the hub, and its terminals will send what it lacks.")
     if done.merged:
         print("What came after the backup is kept, from the vault that was here.")
     if done.replaced:
