@@ -1,14 +1,13 @@
+from types import SimpleNamespace
+
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from paraph.pad.errors import CannotDisplay, CaptureCancelled
+from paraph.pad.errors import CannotDisplay, CaptureCancelled, CaptureTimeout
 from paraph.pad.pad import Labels, Outcome, Prompt
 from paraph.pad.profiles import all_profiles
 from paraph.pad.screen.frames import Screen
-from paraph.pad.screen.text import font, wrap
 from paraph.portable.capture import CANCEL, CLEAR, OK
 from support.daemon import eventually
 
@@ -106,50 +105,69 @@ def test_changing_any_word_changes_what_is_seen(size):
         assert screen.prompt(Prompt(" ".join(changed)))[0] != frames
 
 
-@settings(max_examples=60)
-@given(st.text("WAVfij1 ,€ЖΩ\n\u00a0", max_size=200), st.integers(11, 30))
-def test_wrapping_loses_nothing_and_overflows_nothing(text, size):
-    lines = wrap(text, size, 300)
-    assert "".join("".join(lines).split()) == "".join(text.split())
-    assert all(font(size).getlength(line.rstrip(), mode="1") <= 303 for line in lines)
-
-
-def test_an_amount_is_not_broken_across_lines():
-    for width in range(100, 300, 7):
-        assert any("1 250,00 €" in line for line in wrap(WITHDRAWAL, 14, width))
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["Ανάληψη 20 €", "Снятие 20 ₽ з рахунку ґї", "Zażółć Việt e\u0301", "a\r\nb", "1\u202f250"],
-)
-def test_latin_greek_and_cyrillic_are_shown(text):
-    assert Screen((396, 100), Labels()).prompt(Prompt(text, require_display=True))[1]
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("Pay 取", "U\\+53D6 is not in the pad's font"),
-        ("Pay \u202e001", "formatting"),
-        ("1\u200b0", "formatting"),
+        ("Pay \U00030000", "U\\+30000 is in none of the pad's fonts"),
+        ("Pay \u202e001", "overrides the direction"),
+        ("שלם \u202d001", "overrides the direction"),
         ("1\x080", "control"),
-        ("1\r0", "control"),
         ("\ud800", "control"),
-        ("שלום", "right to left"),
         ("8\u0338", "combining"),
+        ("3\u200d\u0338", "combining"),
+        ("x" + "\u0301" * 9, "combining"),
         ("\u2800", "font"),
+        ("\u3164", "font"),
         ("x" * 4001, "4,000 characters"),
         ("x\n" * 400, "pages"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
-def test_text_that_cannot_be_shown_whole_is_not_shown_at_all(text, cause):
+def test_text_that_cannot_be_shown_whole_is_refused_unless_that_is_allowed(text, cause):
     screen = Screen((800, 480), Labels())
     with pytest.raises(CannotDisplay, match=cause):
         screen.prompt(Prompt(text))
     allowed = screen.prompt(Prompt(text, allow_undisplayed=True))
     assert allowed == screen.prompt(Prompt("\0", allow_undisplayed=True)) and not allowed[1]
+
+
+def test_turning_a_page_restarts_the_timeout(rig, monkeypatch):
+    pad, pages, now_s = rig("wacom-stu-300"), [], [0]
+    monkeypatch.setattr("paraph.pad.dialogue.time", SimpleNamespace(monotonic=lambda: now_s[0]))
+
+    def read_for(seconds):
+        def turn(page, count):
+            pages.append((page, count))
+            now_s[0] += seconds
+
+        return pad.sign(prompt=Prompt(TERMS), timeout_s=30, on_page=turn)
+
+    assert read_for(20).text_displayed and now_s[0] > 60
+    assert pages == [(page + 1, len(pages)) for page in range(len(pages))]
+    with pytest.raises(CaptureTimeout):
+        read_for(31)
+
+
+def test_labels_follow_the_request_and_the_sites_own_come_first(rig):
+    own, swiss = Labels(ok="Fertig"), Labels(clear="Neu")
+    translations = {"de-CH": swiss, "el": Labels(ok="Ναι")}
+    pad = rig(language="de", labels=own, translations=translations)
+    for tag, shipped, labels in [
+        ("", "de", own),
+        ("de-AT", "de", own),
+        ("DE-ch", "de", swiss.over(own)),
+        ("sw", "de", own),
+        ("en-GB", "en", Labels()),
+        ("el", "en", translations["el"]),
+        ("fr-CA", "fr", Labels()),
+    ]:
+        screen, seen = Screen((800, 480), labels, shipped), []
+        frame = screen.prompt(Prompt(WITHDRAWAL))[0][0]
+        prompt = Prompt(WITHDRAWAL, language=tag)
+        pad.sign(prompt=prompt, on_ready=lambda s=seen, f=frame: s.append(shows(pad, f)))
+        assert seen == [True], tag
+    pad.pad.finish(Outcome.ACCEPTED)
+    eventually(lambda: shows(pad, screen.resting(Outcome.ACCEPTED)))
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -19,22 +19,22 @@ class Languages:
     """The shipped labels under the site's own: `labels` in `language`, and `translations`."""
 
     def __init__(self, language: str, labels: Labels, translations: Mapping[str, Labels]) -> None:
-        self._language, self._labels = language, labels
+        self.default, self._labels = language, labels
         self._translations = {_fallbacks(tag)[0]: each for tag, each in translations.items()}
 
     def customised(self) -> list[str]:
         """The languages in which the site has changed anything."""
-        changed = (self._language, self._labels) != ("en", Labels())
-        return [self._language] * changed + list(self._translations)
+        changed = (self.default, self._labels) != ("en", Labels())
+        return [self.default] * changed + list(self._translations)
 
     def labels(self, tag: str) -> Labels:
         """In that language, or else in the site's."""
-        tag = tag or self._language
+        tag = tag or self.default
         own = [self._translations[each] for each in _fallbacks(tag) if each in self._translations]
-        if _nearest(tag) == _nearest(self._language):
+        if _nearest(tag) == _nearest(self.default):
             own.append(self._labels)
         elif not own and _nearest(tag) not in _shipped_tags():
-            return self.labels(self._language)
+            return self.labels(self.default)
         labels = shipped_labels(tag)
         for each in reversed(own):
             labels = each.over(labels)

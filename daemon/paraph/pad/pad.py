@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from paraph.pad.dialogue import Capture, CaptureRequest, converse
@@ -18,6 +17,7 @@ from paraph.pad.profiles import Profile
 from paraph.pad.prompt import Labels, Outcome, Prompt
 from paraph.pad.protocols.driver import Driver, open_driver
 from paraph.pad.screen.frames import Frame, Screen
+from paraph.pad.screen.screens import Screens
 from paraph.pad.surface import Surface
 from paraph.service.supervisor import Supervisor
 from paraph.signature.token import Token
@@ -30,7 +30,6 @@ _OUTCOME_S = 3
 _SEARCH_S = 1
 _AFTER_FAULT_S = 5
 _FIRST_LOOK_S = 0.2
-_LANGUAGES_KEPT = 4
 
 
 class PadStatus(NamedTuple):
@@ -53,17 +52,12 @@ class Pad:
         serial: str | None = None,
         supervisor: Supervisor | None = None,
     ) -> None:
-        self._profile, self._serial, self._language = profile, serial, language
-        self._languages = Languages(language, labels, translations or {})
-        self._screen_in = lru_cache(_LANGUAGES_KEPT)(self._new_screen)
-        if profile.screen:
-            for tag in self._languages.customised():
-                self._screen_in(profile.screen, tag).check_labels()
+        self._profile, self._serial = profile, serial
+        self.relabel(labels, language, translations)
         self._bus = Bus(backend)
         self._status = PadStatus(False, profile.model, "looking for the pad")
         self._usb = threading.Lock()  # held by whoever is talking to the pad
         self._driver: Driver | None = None
-        self._screen: Screen | None = None
         self._last_prompted: Screen | None = None  # the outcome is in its language
         self._search_at_s = 0.0
         self._idle_at_s = math.inf
@@ -90,6 +84,15 @@ class Pad:
     def has_screen(self) -> bool:
         """Whether text can be drawn on this model."""
         return self._profile.screen is not None
+
+    def relabel(
+        self, labels: Labels, language: str = "en", translations: Mapping[str, Labels] | None = None
+    ) -> None:
+        """From the next screen on. Labels that cannot be shown are refused, and change nothing."""
+        screens = Screens(Languages(language, labels, translations or {}))
+        if self._profile.screen:
+            screens.check_labels(self._profile.screen)
+        self._screens = screens
 
     def displays(self, prompt: Prompt) -> bool:
         """Whether `capture` would show the prompt's text. It refuses what `capture` would."""
@@ -146,9 +149,6 @@ class Pad:
                 self._rest(None)
             self._drop(NoPad("the pad is closed"))
 
-    def _new_screen(self, size: tuple[int, int], language: str) -> Screen:
-        return Screen(size, self._languages.labels(language), language)
-
     def _compose(
         self, size: tuple[int, int] | None, prompt: Prompt
     ) -> tuple[Screen | None, list[Frame], bool]:
@@ -160,12 +160,7 @@ class Pad:
                     "another way and do not insist on display, or use a pad with a screen",
                 )
             return None, [], False
-        try:
-            screen = self._screen_in(size, prompt.language or self._language)
-        except CannotDisplay:  # the labels of that language
-            if not prompt.allow_undisplayed:
-                raise
-            screen = self._screen_in(size, self._language)
+        screen = self._screens.for_prompt(size, prompt)
         return screen, *screen.prompt(prompt)
 
     def _keep(self) -> None:
@@ -199,8 +194,8 @@ class Pad:
         return self._idle_at_s
 
     def _rest(self, outcome: Outcome | None) -> None:
-        if self._driver and self._screen:
-            screen = self._last_prompted if outcome and self._last_prompted else self._screen
+        if self._driver and (size := self._driver.surface.screen):
+            screen = (outcome and self._last_prompted) or self._screens.get(size, "")
             self._driver.retrying(self._driver.show, screen.resting(outcome))
 
     def _connected(self) -> Driver:
@@ -213,8 +208,6 @@ class Pad:
                 driver = self._open()
             except PadFault:
                 driver = self._open()  # the failure has reset it
-            size = driver.surface.screen
-            self._screen = self._screen_in(size, self._language) if size else None
             self._driver = driver
             self._idle_at_s = 0
             self._finished.clear()

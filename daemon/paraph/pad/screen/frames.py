@@ -1,16 +1,20 @@
 """The screens, drawn in black and white: the cheapest thing to send to any pad."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from PIL import Image, ImageDraw
 
 from paraph.pad.errors import CannotDisplay
 from paraph.pad.languages import shipped_labels
 from paraph.pad.prompt import Labels, Outcome, Prompt
+from paraph.pad.screen.characters import displayable
 from paraph.pad.screen.layout import Box, Layout
-from paraph.pad.screen.text import displayable, font, line_height, wrap
+from paraph.pad.screen.lines import Line
+from paraph.pad.screen.text import Paragraph, paragraphs, widest_word, wrap
 from paraph.portable.capture import CANCEL, CLEAR, OK
 
 MAX_PAGES = 20
@@ -34,24 +38,40 @@ class Screen:
     def __init__(self, size: tuple[int, int], labels: Labels, language: str = "") -> None:
         self.layout = layout = Layout(*size)
         self._labels, self._language = labels.over(shipped_labels(language)), language
+        self._check_characters()
         # Stacked accents rise up to three pixels above a small line.
         inside = layout.ink.inset(layout.margin, max(3, layout.margin // 2))
-        self._caption = inside._replace(top=inside.bottom - line_height(layout.small_size))
+        words = self._labels
+        captions = self._set("\n".join((words.sign, words.sign_again, words.sample, words.page)))
+        tallest = max(line.height for line in wrap(captions, layout.small_size, inside.width))
+        self._caption = inside._replace(top=inside.bottom - tallest)
         self._body = inside._replace(bottom=self._caption.top)
-        header = max(inside.height * 2 // 5, 2 * line_height(layout.small_size))
+        header = max(inside.height * 2 // 5, 2 * tallest)
         self._header = inside._replace(bottom=inside.top + header)
 
         self.prompt = lru_cache(maxsize=8)(self._prompt)
         self.resting = lru_cache(maxsize=None)(self._resting)
         self._with_buttons = lru_cache(maxsize=None)(self._draw_buttons)
 
+    def _check_characters(self) -> None:
+        for name, label in msgspec.structs.asdict(self._labels).items():
+            try:
+                self._set(label)
+            except CannotDisplay as error:
+                raise CannotDisplay(f"the pad cannot show its label {name}: {error}") from error
+
+    def _set(self, text: str) -> list[Paragraph]:
+        return paragraphs(displayable(text), self._language)
+
     def _prompt(self, prompt: Prompt) -> tuple[list[Frame], bool]:
         """Any pages to read, then the one to sign on; and whether they hold the text."""
         try:
-            text = displayable(prompt.text)
-            sizes = range(self.layout.text_size, self.layout.small_size - 1, -2)
-            if not text or (size := _largest(text, self._header, sizes)) is not None:
-                return [self._signing(prompt, text, size if text else None)], bool(text)
+            if not displayable(prompt.text):
+                return [self._signing(prompt, [])], False
+            text = self._set(prompt.text)
+            for size in range(self.layout.text_size, self.layout.small_size - 1, -2):
+                if lines := _fitted(wrap(text, size, self._header.width), self._header):
+                    return [self._signing(prompt, lines)], True
             pages = self._pages(text)
         except CannotDisplay as error:
             if prompt.require_display or not prompt.allow_undisplayed:
@@ -70,26 +90,26 @@ class Screen:
         size = self.layout.text_size * 3 // 2
         if symbol:
             middle = box.top + box.height // 2
-            _label(image, symbol, box._replace(top=box.height // 8, bottom=middle), 3 * size)
+            self._label(image, symbol, box._replace(top=box.height // 8, bottom=middle), 3 * size)
             box = box._replace(top=middle, bottom=box.bottom - box.height // 8)
-        _label(image, label, box, size)
+        self._label(image, label, box, size)
         return _frame(image)
 
     def check_labels(self) -> None:
         """Draw each one, so that a label too long is found now and not in front of a customer."""
         for outcome in (None, *Outcome):
             self.resting(outcome)
-        self._pages("\n" * (self._body.height // line_height(self.layout.small_size)))
+        self._pages(self._set("-\n" * (self._body.height // self.layout.small_size + 1)))
         self._signing(Prompt(), self._labels.not_shown)
         self._signing(Prompt(sample=10, samples=10, again=True), self._labels.agree)
 
-    def _signing(self, prompt: Prompt, heading: str, size: int | None = None) -> Frame:
+    def _signing(self, prompt: Prompt, heading: str | list[Line]) -> Frame:
         labels, caption = self._labels, self._caption
         image = self._with_buttons(labels.clear, labels.ok).copy()
-        if size:
-            _write(image, wrap(heading, size, self._header.width), self._header, size)
-        elif heading:
-            _label(image, heading, self._header, self.layout.text_size)
+        if isinstance(heading, str):
+            self._label(image, heading, self._header, self.layout.text_size)
+        else:
+            _write(image, heading, self._header)
         thickness = max(1, self.layout.margin // 6)
         line = caption.top - thickness
         image.paste(_BLACK, (caption.left, line - thickness, caption.right, line))
@@ -97,22 +117,26 @@ class Screen:
         if prompt.sample and prompt.samples:
             progress = _counted(labels.sample, prompt.sample, prompt.samples)
             words = f"{progress} · {words}" if prompt.again else progress
-        _label(image, words, caption, self.layout.small_size)
+        self._label(image, words, caption, self.layout.small_size)
         return _frame(image)
 
-    def _pages(self, text: str) -> list[Frame]:
+    def _pages(self, text: list[Paragraph]) -> list[Frame]:
         size = (self.layout.text_size + self.layout.small_size) // 2
-        lines = wrap(text, size, self._body.width)
-        count = self._body.height // line_height(size)
-        starts = range(0, len(lines), count)
-        if len(starts) > MAX_PAGES:
-            raise CannotDisplay(f"it needs {len(starts)} pages, over {MAX_PAGES}", "shorten it")
-        pages = []
-        for number, start in enumerate(starts, 1):
-            image = self._with_buttons(self._labels.back if start else "", self._labels.next).copy()
-            _write(image, lines[start : start + count], self._body, size)
-            position = _counted(self._labels.page, number, len(starts))
-            _label(image, position, self._caption, self.layout.small_size)
+        filled: list[list[Line]] = [[]]
+        for line in wrap(text, size, self._body.width):
+            if line.height > self._body.height:
+                raise CannotDisplay("one line is taller than the screen", "remove its marks")
+            if not _fitted([*filled[-1], line], self._body):
+                filled.append([])
+            filled[-1].append(line)
+        if len(filled) > MAX_PAGES:
+            raise CannotDisplay(f"it needs {len(filled)} pages, over {MAX_PAGES}", "shorten it")
+        pages, labels = [], self._labels
+        for number, lines in enumerate(filled, 1):
+            image = self._with_buttons(labels.back if number > 1 else "", labels.next).copy()
+            _write(image, lines, self._body)
+            position = _counted(labels.page, number, len(filled))
+            self._label(image, position, self._caption, self.layout.small_size)
             pages.append(_frame(image))
         return pages
 
@@ -125,8 +149,24 @@ class Screen:
             box = self.layout.buttons[event].inset(margin * 2 // 3, margin * 2 // 3)
             face, lettering = (_BLACK, _WHITE) if event == OK else (_WHITE, _BLACK)
             ImageDraw.Draw(image).rounded_rectangle(box, margin, face, _BLACK, max(1, margin // 6))
-            _label(image, label, box.inset(2, 1), self.layout.text_size, lettering)
+            self._label(image, label, box.inset(2, 1), self.layout.text_size, lettering)
         return image
+
+    def _label(
+        self, image: Image.Image, label: str, box: Box, largest: int, colour: int = _BLACK
+    ) -> None:
+        """Centred, and shrunk until it fits with no word broken."""
+        text, draw = self._set(label), ImageDraw.Draw(image)
+        for size in range(min(largest, box.height), _SMALLEST_LABEL - 1, -1):
+            if widest_word(text, size) <= box.width and (
+                lines := _fitted(wrap(text, size, box.width), box)
+            ):
+                top = box.top + (box.height - sum(line.height for line in lines)) // 2
+                for line in lines:
+                    line.draw(draw, box.left + (box.width - line.width) / 2, top, colour)
+                    top += line.height
+                return
+        raise CannotDisplay(f"the label {label!r} does not fit this pad's screen", "shorten it")
 
     def _blank(self) -> Image.Image:
         return Image.new("1", self.layout.whole[2:], _WHITE)
@@ -136,31 +176,21 @@ def _counted(label: str, number: int, total: int) -> str:
     return label.replace("{n}", str(number)).replace("{total}", str(total))
 
 
-def _largest(text: str, box: Box, sizes: range) -> int | None:
-    for size in sizes:
-        if len(wrap(text, size, box.width)) * line_height(size) <= box.height:
-            return size
-    return None
+def _fitted(lines: Iterable[Line], box: Box) -> list[Line]:
+    """All of the lines, or none."""
+    fitted, room = [], box.height
+    for line in lines:
+        if (room := room - line.height) < 0:
+            return []
+        fitted.append(line)
+    return fitted
 
 
-def _write(image: Image.Image, lines: list[str], box: Box, size: int) -> None:
-    draw = ImageDraw.Draw(image)
-    for row, line in enumerate(lines):
-        draw.text((box.left, box.top + row * line_height(size)), line, _BLACK, font(size))
-
-
-def _label(image: Image.Image, label: str, box: Box, largest: int, colour: int = _BLACK) -> None:
-    """Centred, and shrunk until it fits with no word broken."""
-    text = displayable(label)
-    for size in range(min(largest, box.height), _SMALLEST_LABEL - 1, -1):
-        lines, height = wrap(text, size, box.width), line_height(size)
-        if len(lines) * height <= box.height and " ".join(lines).split() == text.split():
-            top = box.top + (box.height - len(lines) * height) // 2
-            for row, line in enumerate(lines):
-                place = (box.left + box.width // 2, top + row * height)
-                ImageDraw.Draw(image).text(place, line, colour, font(size), anchor="ma")
-            return
-    raise CannotDisplay(f"the label {label!r} does not fit this pad's screen", "shorten it")
+def _write(image: Image.Image, lines: list[Line], box: Box) -> None:
+    draw, top = ImageDraw.Draw(image), box.top
+    for line in lines:
+        line.draw(draw, box.right - line.width if line.right_to_left else box.left, top, _BLACK)
+        top += line.height
 
 
 def _frame(image: Image.Image) -> Frame:

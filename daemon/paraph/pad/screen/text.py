@@ -1,85 +1,103 @@
-"""Setting text so that all of it is seen, or refusing it."""
+"""Breaking text into lines, so that all of it is seen."""
 
 import re
-import unicodedata
-from functools import cache, lru_cache
-from pathlib import Path
-
-from PIL import ImageFont
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Protocol
 
 from paraph.pad.errors import CannotDisplay
+from paraph.pad.screen.characters import is_plain
+from paraph.pad.screen.fonts import font
+from paraph.pad.screen.lines import Line, Run
 
-MAX_CHARACTERS = 4000
-
-_FONT = Path(__file__).with_name("DejaVuSans.ttf")
 # A line may end after a space, but not inside an amount such as "1 250,00 €".
-_BREAK = re.compile(r"(?<=\D )(?=\S)|(?<=\d )(?=[^\s\d€$£¥₽₴%])")
+_BREAK = re.compile(r"(?<=\D )(?=\S)|(?<=\d )(?=[^\s\d€$£¥₽₴%])|$")
 
 
-@cache
-def font(size: int) -> ImageFont.FreeTypeFont:
-    # The basic layout is the same on every machine; Raqm is not always there.
-    return ImageFont.truetype(_FONT, size, layout_engine=ImageFont.Layout.BASIC)
+class Paragraph(Protocol):
+    """Where a text may be broken, and what a slice of it measures and looks like."""
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def word_ends(self) -> Sequence[int]: ...
+    @property
+    def letter_ends(self) -> Sequence[int]: ...
+    def width(self, start: int, end: int, size: int) -> float: ...
+    def line(self, start: int, end: int, size: int) -> Line: ...
 
 
-def line_height(size: int) -> int:
-    return sum(font(size).getmetrics())
+class _PlainParagraph:
+    """Latin, Greek or Cyrillic, which is the same on every machine and loads nothing more."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.word_ends = [found.end() for found in _BREAK.finditer(text)]
+        self.letter_ends = range(1, len(text) + 1)
+
+    def width(self, start: int, end: int, size: int) -> float:
+        return sum(_advance(character, size) for character in self.text[start:end])
+
+    def line(self, start: int, end: int, size: int) -> Line:
+        run = Run(self.text[start:end], font(size), self.width(start, end, size))
+        return Line(run.text, [run], *run.font.getmetrics())
 
 
-def displayable(text: str) -> str:
-    """The text as it will be drawn. The error names a character, never the text."""
-    if len(text) > MAX_CHARACTERS:
-        raise CannotDisplay(f"the text is over {MAX_CHARACTERS:,} characters long", "shorten it")
-    text = unicodedata.normalize("NFC", text).replace("\r\n", "\n")
-    for character in dict.fromkeys(text.replace("\n", "")):
-        if fault := _fault(character):
-            raise CannotDisplay(f"U+{ord(character):04X} {fault}", "remove or replace it")
-    return text.strip()
+def paragraphs(text: str, language: str) -> list[Paragraph]:
+    """Of a text that `displayable` has returned."""
+    return [_paragraph(each, language) for each in text.split("\n")]
 
 
-def wrap(text: str, size: int, width: int) -> list[str]:
-    lines = []
-    for paragraph in text.split("\n"):
-        line = ""
-        for word in _BREAK.split(paragraph):
-            if line and _width((line + word).rstrip(), size) > width:
-                lines.append(line.rstrip())
-                line = ""
-            if _width(word.rstrip(), size) <= width:
-                line += word
-                continue
-            for character in word:
-                if _width(line + character, size) > width:
-                    lines.append(line)
-                    line = ""
-                line += character
-        lines.append(line.rstrip())
-    return lines
+def wrap(text: list[Paragraph], size: int, width: int) -> Iterator[Line]:
+    for paragraph in text:
+        if not paragraph.text:
+            yield paragraph.line(0, 0, size)
+        spaces = [found.end() for found in re.finditer(" +", paragraph.text)]
+        start = 0
+        while start < len(paragraph.text):
+            for ends in (paragraph.word_ends, spaces, paragraph.letter_ends):
+                if end := _furthest(paragraph, ends, start, size, width):
+                    break
+            else:
+                raise CannotDisplay("one letter is wider than the screen", "remove or replace it")
+            yield paragraph.line(start, _trimmed(paragraph, start, end), size)
+            start = end
 
 
-def _width(text: str, size: int) -> float:
-    return sum(_advance(character, size) for character in text)
+def widest_word(text: list[Paragraph], size: int) -> float:
+    return max(
+        paragraph.width(start, _trimmed(paragraph, start, end), size)
+        for paragraph in text
+        for start, end in pairwise([0, *paragraph.word_ends])
+    )
+
+
+def _paragraph(text: str, language: str) -> Paragraph:
+    if all(map(is_plain, text)):
+        return _PlainParagraph(text)
+    from paraph.pad.screen.shaping import ShapedParagraph
+
+    return ShapedParagraph(text, language)
+
+
+def _furthest(paragraph: Paragraph, ends: Sequence[int], start: int, size: int, width: int) -> int:
+    """The last of `ends` that a line from `start` can reach, or 0."""
+
+    def overflows(end: int) -> bool:
+        return paragraph.width(start, _trimmed(paragraph, start, end), size) > width
+
+    # Few letters are under a fifth of the size wide, so the search need not measure further.
+    first, last = bisect_right(ends, start), bisect_right(ends, start + 5 * width // size)
+    beyond = bisect_left(ends, True, first, last, key=overflows)
+    return ends[beyond - 1] if beyond > first else 0
+
+
+def _trimmed(paragraph: Paragraph, start: int, end: int) -> int:
+    return start + len(paragraph.text[start:end].rstrip())
 
 
 @lru_cache(maxsize=4096)
 def _advance(character: str, size: int) -> float:
     return font(size).getlength(character, mode="1")
-
-
-@lru_cache(maxsize=4096)
-def _fault(character: str) -> str | None:
-    category = unicodedata.category(character)
-    if category[0] == "C" or category in ("Zl", "Zp"):
-        return "is a control or formatting character"
-    if unicodedata.bidirectional(character) in ("R", "AL", "AN"):
-        return "is written right to left, which the pad cannot do"
-    if category[0] == "M":
-        return "is a combining mark with no composed form"
-    shape = _shape(character)
-    if shape == _shape("\uffff") or not (any(shape) or category == "Zs"):
-        return "is not in the pad's font"
-    return None
-
-
-def _shape(character: str) -> bytes:
-    return bytes(font(24).getmask(character))

@@ -1,0 +1,188 @@
+"""Text in every script. Order is read from the laid-out lines, and shapes from the pixels."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, features
+from scipy import ndimage
+
+from paraph.pad.errors import CannotDisplay
+from paraph.pad.languages import shipped_labels
+from paraph.pad.pad import Labels, Prompt
+from paraph.pad.profiles import all_profiles
+from paraph.pad.screen import fonts
+from paraph.pad.screen.characters import displayable
+from paraph.pad.screen.frames import Screen
+from paraph.pad.screen.text import paragraphs, wrap
+
+pytestmark = pytest.mark.skipif(
+    not (features.check_feature("raqm") and len(list(fonts.SYSTEM.glob("*type/noto"))) == 2),
+    reason="needs libfribidi0, fonts-noto-core and fonts-noto-cjk",
+)
+
+SIZES = sorted({profile.screen for profile in all_profiles() if profile.screen})
+SHIPPED = sorted(path.stem for path in (fonts.SHIPPED.parents[1] / "labels").glob("*.toml"))
+UNSEEN = "\u200e\u200f\u061c\u202a\u202b\u202c\u2066\u2067\u2068\u2069\u200b\u200d\ufeff"
+NUMBERS = ["1 250,00", "-1,250.00", "2027-01-02", "SA03 8000 0000 6080", "****4821", "١٢٣ ٤٥٦"]
+
+
+def lines(text, width=5000, language="", size=20):
+    return list(wrap(paragraphs(displayable(text), language), size, width))
+
+
+def from_the_left(line):
+    texts = [(run.text.lstrip("\u202d\u202e"), run.direction) for run in line.runs]
+    return "".join(text[::-1] if direction == "rtl" else text for text, direction in texts)
+
+
+def ink(text):
+    [line] = lines(text, size=40)
+    image = Image.new("1", (round(line.width) + 40, line.height + 40))
+    line.draw(ImageDraw.Draw(image), 20, 20, 1)
+    return np.asarray(image.crop(image.getbbox()))
+
+
+def blots(text):
+    """The box of each connected piece of ink, from the left."""
+    boxes = ndimage.find_objects(ndimage.label(ink(text), np.ones((3, 3)))[0])
+    return sorted((x.start, x.stop - x.start, y.stop - y.start) for y, x in boxes)
+
+
+def test_arabic_letters_join_unless_told_not_to():
+    assert len(blots("سلم")) == 1 and len(blots("س\u200cل\u200cم")) == 3
+
+
+def test_hebrew_starts_at_the_right():
+    (_, _, left_height), (_, _, right_height) = blots("יל")
+    assert left_height > 2 * right_height
+
+
+def test_devanagari_forms_conjuncts():
+    assert ink("क्ष").shape[1] < 0.7 * ink("कष").shape[1]
+
+
+def test_arabic_digits_are_drawn_in_their_written_order():
+    widths = [width for _, width, _ in blots("١ ٧ ٧")]
+    assert widths[0] < widths[1] / 1.5 and len(widths) == 3
+
+
+def test_han_takes_the_forms_of_the_language():
+    def frame(language):
+        return Screen((800, 480), shipped_labels("en"), language).prompt(Prompt("骨直"))
+
+    assert len({frame(each)[0][0] for each in ("zh", "zh-Hant", "ja")}) == 3
+
+
+@settings(max_examples=150, derandomize=True)
+@given(
+    st.sampled_from([*NUMBERS, "1\u200a\u200a250", "1׳250"]),
+    st.sampled_from(["تحويل {} ريال", "משיכת {} ₪", "Pay {} now", "{} سحب", "Pay سحب {}"]),
+    st.lists(st.tuples(st.integers(0, 30), st.sampled_from(UNSEEN)), max_size=6),
+    st.sampled_from(["", "ar"]),
+)
+def test_nothing_unseen_reorders_a_number(number, sentence, insertions, language):
+    text = sentence.format(number)
+    for at, character in insertions:
+        text = text[:at] + character + text[at:]
+    [line] = lines(text, language=language)
+    assert number in from_the_left(line).replace("\u200d", "")
+
+
+def test_words_run_right_to_left_around_latin_ones():
+    assert from_the_left(*lines("אב (John Smith) 20 גד")) == "דג 20 )John Smith( בא"
+    assert from_the_left(*lines("USD 20 אב")) == "USD 20 בא"
+    assert from_the_left(*lines("USD 20 אב", language="he")) == "בא USD 20"
+
+
+def test_pasted_tabs_and_marks_are_shown_as_the_plain_text():
+    screen = Screen((396, 100), Labels())
+    pasted = screen.prompt(Prompt("\ufeffPay\t\u200e20\u200e €\r\nto Zoe\u0308"))
+    assert pasted == screen.prompt(Prompt("Pay    20 €\nto Zoë")) and pasted[1]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.sampled_from([*"WAVfij1 ,€ЖΩ\n\xa0取。", "سحب", "שָׁלוֹם", "क्षि", "ผู้"]), max_size=80
+    ).map("".join),
+    st.integers(11, 30),
+)
+def test_wrapping_loses_nothing_and_overflows_nothing(text, size):
+    wrapped = lines(text, 200, size=size)
+    assert "".join("".join(line.text for line in wrapped).split()) == "".join(
+        displayable(text).split()
+    )
+    for line in wrapped:
+        image = Image.new("1", (300, line.height + 40))
+        line.draw(ImageDraw.Draw(image), 20, 20, 1)
+        left, top, right, bottom = image.getbbox() or (20, 20, 20, 20)
+        assert left >= 17 and right <= 223 and top >= 19 and bottom <= 21 + line.height
+
+
+@pytest.mark.parametrize(
+    ("text", "whole"),
+    [
+        ("Withdraw 1 250,00 € from account ...4821", "1 250,00 €"),
+        ("تحويل مبلغ 1 250,00 ريال إلى الحساب", "1 250,00"),
+        ("从您的账户取款人民币1,250.00元。谢谢", "1,250.00"),
+        ("从您的账户取款人民币一千二百元。谢谢", "元。"),
+        ("ถอนเงินจากบัญชีออมทรัพย์จำนวนหนึ่งพันบาท", "บัญชี"),
+        ("To DE89 3704 0044 0532 0130 00", "0532"),
+    ],
+)
+def test_lines_break_only_where_the_script_allows(text, whole):
+    for width in range(120, 300, 7):
+        assert any(whole in line.text for line in lines(text, width))
+
+
+def test_many_scripts_are_shown():
+    text = "Ανάληψη ґї Việt 출금 引き出し পরিশোধ தமிழ் ገንዘብ ငွေထုတ် ដកប្រាក់ བོད ٹھیک ਪੈਸੇ ₹ ﷼"
+    assert Screen((396, 100), Labels()).prompt(Prompt(text))[1]
+
+
+@pytest.mark.parametrize("language", SHIPPED)
+def test_shipped_labels_are_complete_and_fit_every_pad(language):
+    labels = shipped_labels(language)
+    assert labels.over(shipped_labels("en")) == labels
+    assert all("{n}" in each and "{total}" in each for each in (labels.sample, labels.page))
+    for size in SIZES:
+        Screen(size, Labels(), language).check_labels()
+
+
+def test_taiwan_and_hong_kong_get_traditional_labels():
+    assert shipped_labels("zh-TW") == shipped_labels("zh-Hant-HK") != shipped_labels("zh-CN")
+
+
+def test_a_missing_font_names_its_package_until_it_is_installed(rig, monkeypatch, tmp_path):
+    pad, system = rig().pad, fonts.SYSTEM
+    monkeypatch.setattr(fonts, "SYSTEM", tmp_path)
+    fonts.font_for.cache_clear()
+    fonts._installed.cache_clear()
+    for prompt, package in [
+        (Prompt("取款"), "fonts-noto-cjk"),
+        (Prompt("Pay", language="zh"), "fonts-noto-cjk"),
+        (Prompt("निकासी"), "fonts-noto-core"),
+    ]:
+        with pytest.raises(CannotDisplay, match=package):
+            pad.displays(prompt)
+    assert not pad.displays(Prompt("取款", language="zh", allow_undisplayed=True))
+    for kind in ("truetype", "opentype"):
+        (tmp_path / kind).symlink_to(system / kind)
+    assert pad.displays(Prompt("取款 निकासी", language="zh"))
+
+
+def test_latin_text_loads_nothing_that_other_scripts_need():
+    script = """
+from paraph.pad.pad import Labels, Prompt
+from paraph.pad.screen.frames import Screen
+for text in ("Zażółć\\t\\u200e20 €", "取款"):
+    Screen((800, 480), Labels(), "de").prompt(Prompt(text))
+    maps = open("/proc/self/maps").read()
+    print("icu" in maps, "Noto" in maps)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["False", "False", "True", "True"]
