@@ -21,6 +21,11 @@ class SigningOutcome(StrEnum):
     CAPTURED = "captured"
 
     @property
+    def goes_ahead(self) -> bool:
+        """Whether the signature may go on a receipt without a confirmation."""
+        return self in (SigningOutcome.ACCEPTED, SigningOutcome.CAPTURED)
+
+    @property
     def wire(self) -> common_pb2.Outcome.ValueType:
         return common_pb2.Outcome.Value(f"OUTCOME_{self.name}")
 

@@ -1,10 +1,11 @@
 """Who is calling, and in what role."""
 
+import pwd
 from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
 
-LOCAL = "local"  # the name of whoever calls over a Unix socket
+LOCAL = "local"  # with "/" and their Unix user, the name of whoever calls over a Unix socket
 
 
 class Role(StrEnum):
@@ -31,9 +32,20 @@ class Caller(NamedTuple):
     def actor(self) -> str:
         return f"{self.role}:{self.name}"
 
+    def shares_work_with(self, actor: str) -> bool:
+        """Itself, and all who use the same socket, as an application's several users may."""
+        return actor.partition("/")[0] == self.actor.partition("/")[0]
+
     def works_at(self, branches: Collection[str]) -> bool:
         """At any of them. On either side, no branch means all."""
         return not (self.branch and branches) or any(b in branches for b in self.branch.split(","))
 
 
 STAFF = frozenset({Role.TELLER, Role.MANAGER, Role.AUDITOR})
+
+
+def local_caller(role: Role, uid: int) -> Caller:
+    try:
+        return Caller(role, f"{LOCAL}/{pwd.getpwuid(uid).pw_name}")
+    except KeyError:
+        return Caller(role, f"{LOCAL}/{uid}")

@@ -1,5 +1,6 @@
 """The page in real Chromium. Set PARAPH_SCREENSHOTS to a folder to keep pictures of it."""
 
+import getpass
 import os
 import shutil
 import time
@@ -171,7 +172,10 @@ def test_the_text_document_and_stylus_pressure_reach_the_evidence(browser, termi
     (tmp_path / "bank.pem").write_text(terminal.evidence_key)
     opened = open_record(record, [read_bank_key(tmp_path / "bank.pem", input)])
     assert record.statement.document_sha256 == sha256(b"%PDF the terms").digest()
-    assert (opened.content.text, opened.content.actor) == (TEXT, "teller:local")
+    assert (opened.content.text, opened.content.actor) == (
+        TEXT,
+        f"teller:local/{getpass.getuser()}",
+    )
     assert opened.token.pressure[opened.token.pen_down].std() > 0.05
 
 

@@ -1,3 +1,4 @@
+import getpass
 import io
 import re
 
@@ -33,7 +34,11 @@ def test_a_png_is_transparent_and_its_fetching_is_audited(terminal):
     alpha = np.asarray(Image.open(io.BytesIO(response.picture)).getchannel("A"))
     assert (response.media_type, alpha[0, 0], alpha.max()) == ("image/png", 0, 255)
     entry = terminal.audit()[-1].entry
-    assert (entry.action, entry.actor, entry.request_id) == ("receipt", "teller:local", "good")
+    assert (entry.action, entry.actor, entry.request_id) == (
+        "receipt",
+        f"teller:local/{getpass.getuser()}",
+        "good",
+    )
 
 
 def test_an_svgs_points_do_not_show_the_pens_speed(terminal):

@@ -1,5 +1,6 @@
 """A hub and terminals as real processes on loopback, with synthetic signatures."""
 
+import getpass
 import shutil
 import socket
 import time
@@ -79,7 +80,9 @@ def test_the_centre_manages_a_terminal_whoever_dialled(both_ways, name, tmp_path
     for attempt, path in enumerate(files):
         write_token(decode_token(genuine(attempt)), path)
     hub.run("--terminal", name, "enroll", subject, "--from", *files)
-    assert terminal.audit(subject=subject)[0].entry.actor == "manager:local@hub"
+    assert (
+        terminal.audit(subject=subject)[0].entry.actor == f"manager:local/{getpass.getuser()}@hub"
+    )
     assert hub.json("--terminal", name, "status")["terminal_id"] == terminal.status().terminal_id
 
     for attempt in range(5):

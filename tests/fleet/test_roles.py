@@ -37,7 +37,17 @@ METHODS = {
 
 # Written out apart from the product's table, so that a slip in either shows.
 READ = {"GetTemplate", "ListTemplates", "ListAttempts", "GetStatus", "GetSubject"}
-COUNTER = {"Enroll", "Verify", "GetReceipt", "Sync", "Play", "GetScreen", "MovePen"}
+COUNTER = {
+    "Enroll",
+    "Verify",
+    "Sign",
+    "Confirm",
+    "GetReceipt",
+    "Sync",
+    "Play",
+    "GetScreen",
+    "MovePen",
+}
 OVERSIGHT = {"ListAudit", "VerifyAudit", "GetFleet", "ListExposed", "ListHeld", "GetErasure"}
 OVERSIGHT |= {"Diagnose", "Identify", "FindDuplicates", "ListHolds"}
 HUB_ONLY = {"HubService", "IdentificationService", "RetentionService", "UplinkService"}

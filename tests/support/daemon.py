@@ -181,6 +181,15 @@ class Terminal(Daemon):
         events = counter.terminal.Verify(api.VerifyRequest(subject=subject, **request))
         return counter.follow(events, [token], quiet=True)
 
+    def sign(self, subject, token, *, role="teller", **request):
+        counter = self.counter(role)
+        events = counter.terminal.Sign(api.SignRequest(subject=subject, **request))
+        return counter.follow(events, [token], quiet=True)
+
+    def confirm(self, result, *, role="teller", **request):
+        request = api.ConfirmRequest(request_id=result.request_id, id_checked="passport", **request)
+        return self.counter(role).terminal.Confirm(request)
+
     def verdict(self, subject, token, **request):
         return plain(self.verify(subject, token, **request))["outcome"]
 

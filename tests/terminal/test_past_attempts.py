@@ -14,6 +14,7 @@ def test_a_restore_forgets_neither_signatures_nor_request_ids(fresh, tmp_path, o
     for attempt in range(6, 28):
         fresh.verify("c-1", genuine(attempt))
     fresh.stop().run("restore", tmp_path / "backup", *options)
+    first.repeated = True
     assert fresh.start().verify("c-1", genuine(30), request_id="r-1") == first
     assert fresh.verdict("c-1", genuine(6)) == "replay"
 

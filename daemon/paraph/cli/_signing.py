@@ -1,5 +1,7 @@
 """Following an enrolment or a verification, and playing files when the pad asks for them."""
 
+import argparse
+import hashlib
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -45,6 +47,31 @@ class Counter:
         return result
 
 
+def add_operator(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--operator", default="", metavar="NAME", help="who is at the counter")
+
+
+def add_paperwork(parser: argparse.ArgumentParser, *, text_help: str) -> None:
+    add = parser.add_argument
+    add("--text", default="", help=text_help)
+    add("--allow-undisplayed", action="store_true", help="go on if the screen cannot show the text")
+    add(
+        "--language", default="", metavar="TAG", help="of the pad's labels and the text, such as de"
+    )
+    add("--document", type=Path, metavar="FILE", help="bind the signature to this")
+    add("--transaction", default="", metavar="ID", help="joins the signers of one document")
+    add_operator(parser)
+
+
+def paperwork(args: argparse.Namespace) -> dict[str, Any]:
+    """The request's fields for what `add_paperwork` declares."""
+    fields = {n: getattr(args, n) for n in ("text", "allow_undisplayed", "language", "operator")}
+    if args.document:
+        with args.document.open("rb") as document:
+            fields["document_sha256"] = hashlib.file_digest(document, "sha256").digest()
+    return fields | {"transaction_id": args.transaction}
+
+
 def read_tokens(paths: Sequence[Path]) -> list[Token]:
     """Before the pad is asked for anything, so that a bad file costs no attempt."""
     if not paths:
@@ -64,4 +91,8 @@ def _describe(progress: api.Progress) -> str:
     sample = f"sample {progress.sample} of {progress.samples}: " if progress.samples else ""
     if progress.stage == api.STAGE_SIGNING:
         return f"{sample}signing"
-    return f"{sample}waiting for the customer" + (f" ({progress.note})" if progress.note else "")
+    if progress.page:
+        return f"{sample}the customer is reading page {progress.page} of {progress.pages}"
+    unseen = "the pad cannot show the text, so show it another way" * progress.text_not_displayed
+    notes = "".join(f" ({note})" for note in (progress.note, unseen) if note)
+    return f"{sample}waiting for the customer{notes}"

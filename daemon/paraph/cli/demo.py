@@ -1,4 +1,4 @@
-"""Enrol a synthetic signer on a virtual pad, then try a genuine signature and a forgery.
+"""Serve synthetic customers on a virtual pad: a walk-in, a growing template, and a forger.
 
 With --browser, enrol your own signature in the console instead, and have a friend try to forge it.
 """
@@ -10,17 +10,20 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from paraph.cli import DONE, REFUSED
 from paraph.cli._client import connect
-from paraph.cli._output import plain
 from paraph.cli._signing import Counter
 from paraph.cli.console import add_port
+from paraph.cli.template import grown
 from paraph.errors import Unreachable
 from paraph.exports import write_output
 from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG
+from paraph.outcomes import SigningOutcome
 from paraph.roles import Role
 from paraph.rpc.sockets import socket_path
 from paraph.v1 import terminal_pb2 as api
@@ -28,6 +31,7 @@ from paraph.v1.common_pb2 import OUTCOME_ACCEPTED, Token
 
 SUBJECT = "demo-customer"
 TEXT = "Withdraw 1 250,00 € from account ...4821"
+NOTICE = "I agree that the bank keeps my signatures to check my identity."
 SIGNER = 7
 
 _START_UP_S = 120  # enough for an emulator
@@ -75,21 +79,43 @@ def _synthetic(args: argparse.Namespace) -> int:
     print("The signer here is synthetic (a sigma-lognormal model), and the pad is virtual.")
     print("The daemon, its USB driver, the encrypted store and the matcher are the real ones.\n")
     signer = SyntheticSigner(SIGNER)
-    with demo_terminal() as terminal, connect(terminal, Counter) as counter:
-        samples = [encode_token(signer.sign(attempt)) for attempt in range(5)]
-        request = api.EnrollRequest(subject=SUBJECT, max_prompts=len(samples))
-        enrolment = counter.follow(counter.terminal.Enroll(request), samples, quiet=True)
-        print(f"Enrolment, five samples: {enrolment.refusal or 'enrolled'}")
+    with demo_terminal() as folder, connect(folder, Counter) as counter:
+        terminal, genuine = counter.terminal, (encode_token(signer.sign(n)) for n in count())
 
-        genuine, picture = _verify_and_watch(counter, encode_token(signer.sign(5)))
-        print(f"A genuine signature:     {plain(genuine)['outcome']}")
+        def follow(events: Iterator[Any], token: Token) -> Any:
+            return counter.follow(events, [token], quiet=True)
 
-        events = counter.terminal.Verify(api.VerifyRequest(subject=SUBJECT, text=TEXT))
-        forged = counter.follow(events, [encode_token(signer.forge(0))], quiet=True)
-        print(f"A forgery of its shape:  {plain(forged)['outcome']}")
+        def confirm(result: api.VerifyResult) -> api.ConfirmResponse:
+            request = api.ConfirmRequest(request_id=result.request_id, id_checked="passport")
+            response: api.ConfirmResponse = terminal.Confirm(request)
+            return response
+
+        def say(what: str, result: api.VerifyResult, then: str = "") -> None:
+            print(f"  {what:24}{SigningOutcome.from_wire(result.outcome)}{then and '; '}{then}")
+
+        print("A walk-in signs, and the teller checks their ID.")
+        stranger = encode_token(SyntheticSigner(SIGNER + 1).sign(0))
+        result = follow(terminal.Sign(api.SignRequest(text=TEXT)), stranger)
+        say("sign, confirm:", result, confirm(result).advice)
+
+        print("A customer consents once, and enrols by coming in.")
+        request = api.EnrollRequest(subject=SUBJECT, gradually=True, text=NOTICE, max_prompts=1)
+        template = follow(terminal.Enroll(request), next(genuine)).template
+        print(f"  {'enroll --gradually:':24}{grown(template.growth)}")
+        for _ in range(template.growth.needed - 1):
+            result = follow(
+                terminal.Sign(api.SignRequest(subject=SUBJECT, text=TEXT)), next(genuine)
+            )
+            say("sign, confirm:", result, confirm(result).advice)
+
+        print("From then on their signature is verified.")
+        accepted, picture = _verify_and_watch(counter, next(genuine))
+        say("A genuine signature:", accepted)
+        events = terminal.Verify(api.VerifyRequest(subject=SUBJECT, text=TEXT))
+        say("A forgery of its shape:", forged := follow(events, encode_token(signer.forge(0))))
     write_output(args.picture, picture)
     print(f"\nThe pad's screen is in {args.picture}")
-    return DONE if genuine.outcome == OUTCOME_ACCEPTED != forged.outcome else REFUSED
+    return DONE if accepted.outcome == OUTCOME_ACCEPTED != forged.outcome else REFUSED
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from paraph.cli import DONE, REFUSED
 from paraph.cli._arguments import add_json
 from paraph.cli._client import connect
 from paraph.cli._output import report
-from paraph.cli._signing import Counter, read_tokens
+from paraph.cli._signing import Counter, add_paperwork, paperwork, read_tokens
+from paraph.cli.template import grown
 from paraph.errors import InputError
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.common_pb2 import Token
@@ -26,6 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="play these on a virtual pad, in order, as many as are needed",
     )
     parser.add_argument("--samples", type=int, default=5, choices=range(3, 11), metavar="3..10")
+    parser.add_argument(
+        "--gradually",
+        action="store_true",
+        help="take the consent and one signature; confirmed ones from `sign` bring the rest",
+    )
+    add_paperwork(parser, text_help="the bank's notice, which the customer agrees to by signing")
     parser.add_argument("--replace", action="store_true", help="managers: replace the template")
     parser.add_argument(
         "--another-way",
@@ -54,12 +61,15 @@ def run(args: argparse.Namespace) -> int:
     done = f"enrolled, with {result.template.enrolment.references} references"
     if args.another_way:
         done = f"added: the customer now has {len(result.template.ways) + 1} ways of signing"
-    report(args, result, [done if result.enrolled else f"not enrolled: {result.refusal}"])
-    return DONE if result.enrolled else REFUSED
+    if result.growing:
+        done = f"growing: {grown(result.template.growth)}; use `sign` and `confirm` for the rest"
+    succeeded = result.enrolled or result.growing
+    report(args, result, [done if succeeded else f"not enrolled: {result.refusal}"])
+    return DONE if succeeded else REFUSED
 
 
 def _enrol(args: argparse.Namespace) -> api.EnrollResult:
-    if 0 < len(args.files) < args.samples:
+    if 0 < len(args.files) < args.samples and not args.gradually:
         raise InputError(
             f"enrolment takes {args.samples} samples, and --from names {len(args.files)}",
             "name more files, or ask for as few as 3 with --samples",
@@ -74,6 +84,8 @@ def _enrol(args: argparse.Namespace) -> api.EnrollResult:
         max_prompts=len(tokens),
         await_specimen=bool(args.specimen),
         another_way=args.another_way,
+        gradually=args.gradually,
+        **paperwork(args),
     )
     with connect(args, Counter) as counter:
         if tokens:

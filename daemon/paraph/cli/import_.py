@@ -1,6 +1,7 @@
 """Enrol subjects from a folder of existing signature files (managers only).
 
-Each sub-folder is named after a subject and holds 3 to 10 of their signatures.
+Each sub-folder is named after a subject and holds up to 10 of their signatures. One or two start a
+gradual enrolment.
 """
 
 import argparse
@@ -15,6 +16,7 @@ from paraph.cli import DONE, REFUSED
 from paraph.cli._arguments import add_flip_y, add_json
 from paraph.cli._client import open_terminal
 from paraph.cli._output import report
+from paraph.cli._signing import add_operator
 from paraph.errors import InputError, ParaphError
 from paraph.rpc.statuses import error_from, refusal_for
 from paraph.v1.terminal_pb2 import ImportTemplateRequest
@@ -38,6 +40,7 @@ class _LeftOut:
 class _Summary:
     dry_run: bool
     imported: list[str] = field(default_factory=list)
+    growing: list[str] = field(default_factory=list)  # those of them with too few to verify by
     refused: list[_LeftOut] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
@@ -50,12 +53,17 @@ class _Summary:
             f"{len(self.imported)}; refused: {subjects}; "
             f"files left out: {len(self.refused) - subjects}"
         )
+        if self.growing:
+            yield f"of those, with too few to verify by until they grow: {len(self.growing)}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", type=Path)
     parser.add_argument("--dry-run", action="store_true", help="check everything, store nothing")
     parser.add_argument("--replace", action="store_true", help="replace existing templates")
+    text = "where these customers' consent is recorded, for the evidence"
+    parser.add_argument("--consent", default="", metavar="NOTE", help=text)
+    add_operator(parser)
     add_flip_y(parser)
     add_json(parser)
 
@@ -91,7 +99,8 @@ def _import_subject(
         tokens, left_out = read_subject(folder, flip_y=args.flip_y)
         summary.refused += [_LeftOut(subject, path.name, why) for path, why in left_out.items()]
         result = terminal.ImportTemplate(_request(subject, tokens, args)).result
-        enrolled, reason = result.enrolled, result.refusal
+        enrolled, reason = result.enrolled or result.growing, result.refusal
+        summary.growing += [subject] * result.growing
     except (ParaphError, grpc.RpcError) as error:
         failure = error if isinstance(error, ParaphError) else error_from(error, "no daemon")
         if refusal_for(failure).code.name in _FATAL:
@@ -115,4 +124,6 @@ def _request(
         tokens=map(encode_token, tokens),
         replace=args.replace,
         dry_run=args.dry_run,
+        consent=args.consent,
+        operator=args.operator,
     )

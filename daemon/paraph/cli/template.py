@@ -40,6 +40,12 @@ def describe(info: api.TemplateInfo) -> list[str]:
     return table(_rows(info))
 
 
+def grown(growth: api.Growth) -> str:
+    if growth.signatures < growth.needed:
+        return f"{growth.signatures} of {growth.needed} signatures"
+    return f"{growth.signatures} signatures, of which {growth.needed} must be alike"
+
+
 def _list(args: argparse.Namespace) -> int:
     """List the subjects who can be verified here."""
     found = list(pages(args.stub.ListTemplates, api.ListTemplatesRequest(page_size=1000)))
@@ -115,6 +121,8 @@ def _rows(info: api.TemplateInfo) -> Iterator[tuple[str, object]]:
         yield "enrolment", enrolment(info.enrolment)
         yield from (("way", enrolment(way)) for way in info.ways)
         yield "adapted", info.adapted_references
+    if info.HasField("growth"):
+        yield "growing", f"{grown(info.growth)}, since {moment(info.growth.since)}"
     yield "branches", ", ".join(info.branches) or "all"
     locked = f", locked for {info.locked_for_s} s" if info.locked_for_s else ""
     yield "failures", f"{info.failures}{locked}"

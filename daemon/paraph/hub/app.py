@@ -53,6 +53,7 @@ class Hub:
             SetScope=subjects.set_scope,
             Erase=subjects.erase,
             GetErasure=subjects.get_erasure,
+            ExportSubject=subjects.export_subject,
         )
         uplink = sync_pb2.DESCRIPTOR.services_by_name["UplinkService"]
         routes.mount(uplink, Join=fleet.join, Link=self.links.link)

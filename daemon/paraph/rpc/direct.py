@@ -1,12 +1,17 @@
 """A stand-in channel for commands that also work while no daemon is running."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from typing import Any
 
 from paraph.errors import Unreachable
-from paraph.roles import LOCAL, Caller, Role
+from paraph.roles import Role, local_caller
 from paraph.rpc.routes import Routes
+
+
+class NeedsDaemon(Unreachable):
+    cause, remedy = "this needs the daemon", "start it with `paraph serve`"
 
 
 class DirectChannel:
@@ -27,7 +32,7 @@ class DirectChannel:
 
     def unary_stream(self, path: str, **_: Any) -> Callable[..., Any]:
         def call(*_: Any, **__: Any) -> Any:
-            raise Unreachable("this needs the daemon", "start it with `paraph serve`")
+            raise NeedsDaemon
 
         return call
 
@@ -37,5 +42,5 @@ class DirectChannel:
         async def keep(response: bytes) -> None:
             responses.append(response)
 
-        await self._routes.invoke(path, request, Caller(Role.MANAGER, LOCAL), keep)
+        await self._routes.invoke(path, request, local_caller(Role.MANAGER, os.getuid()), keep)
         return responses[0]

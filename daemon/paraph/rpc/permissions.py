@@ -11,6 +11,8 @@ PERMITTED: dict[str, dict[str, frozenset[Role]]] = {
     "paraph.v1.TerminalService": {
         "Enroll": _COUNTER,
         "Verify": _COUNTER,
+        "Sign": _COUNTER,
+        "Confirm": _COUNTER,
         "ConfirmEnrolment": _MANAGER,
         "ListAttempts": STAFF,
         "GetReceipt": _COUNTER,
@@ -67,6 +69,7 @@ PERMITTED: dict[str, dict[str, frozenset[Role]]] = {
         "SetScope": _MANAGER,
         "Erase": _MANAGER,
         "GetErasure": _OVERSIGHT,
+        "ExportSubject": _MANAGER,
     },
     "paraph.v1.UplinkService": {
         "Join": frozenset({Role.INVITEE}),

@@ -1,7 +1,6 @@
 """The listeners of one daemon. Every call on each passes the same checks."""
 
 import asyncio
-import grp
 import os
 import time
 from collections.abc import Awaitable, Callable
@@ -15,9 +14,10 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from paraph.crypto.certificates import Unrecognised, caller_of, expiry_unix_ms
 from paraph.errors import InputError, NotAllowed, NotFound, NotReady
-from paraph.roles import LOCAL, Caller, Role
+from paraph.roles import Caller, Role
+from paraph.rpc.local import LocalSocket
 from paraph.rpc.routes import Routes, Send, SendBytes
-from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, socket_address, socket_path
+from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, unix_address
 from paraph.rpc.statuses import REASON, TERMINAL_HEADER, refusal_for
 from paraph.rpc.tls import Credentials, server_credentials
 from paraph.rpc.wire import Wire
@@ -71,26 +71,22 @@ class Server:
         StandardServices(routes)
         self._routes, self._admit, self._relay = routes, admit, relay
         self._listeners: list[grpc.aio.Server] = []
+        self._sockets: list[LocalSocket] = []
         self._open: dict[asyncio.Task[Any], Callable[[], None]] = {}  # each with its check
 
     async def listen_locally(self, folder: Path, role: Role, group: str | None) -> None:
-        """Whoever can open the socket has the role: its owner, and `group` if one is named."""
-        try:
-            group_id = grp.getgrnam(group).gr_gid if group else -1
-        except KeyError:
-            raise InputError(f"{role}_group: there is no group named {group!r}") from None
-        listener = self._listener(lambda context: Caller(role, LOCAL))
+        local = LocalSocket(folder, role, group)
+        listener = self._listener(lambda context: local.caller(context.peer()))
         umask = os.umask(0o177)
         try:
-            listener.add_insecure_port(socket_address(folder, role))
+            listener.add_insecure_port(unix_address(local.private_path))
         except RuntimeError:
             raise NotReady(f"cannot make a socket in {folder}", "is it writable?") from None
         finally:
             os.umask(umask)
-        if group:
-            os.chown(socket_path(folder, role), -1, group_id)
-            socket_path(folder, role).chmod(0o660)
         await self._start(listener)
+        self._sockets.append(local)
+        await local.open()
 
     async def listen(self, address: str, credentials: Callable[[], Credentials]) -> None:
         listener = self._listener(self._by_certificate, *KEEPALIVE)
@@ -109,7 +105,10 @@ class Server:
                 task.cancel()
 
     async def stop(self) -> None:
+        for local in self._sockets:
+            local.stop_accepting()
         await asyncio.gather(*(listener.stop(_GRACE_S) for listener in self._listeners))
+        await asyncio.gather(*(local.drain(_GRACE_S) for local in self._sockets))
 
     async def _start(self, listener: grpc.aio.Server) -> None:
         await listener.start()

@@ -27,10 +27,17 @@ def socket_path(folder: Path, role: Role) -> Path:
 
 
 def socket_address(folder: Path, role: Role) -> str:
-    path = socket_path(folder.absolute(), role)
-    if len(bytes(path)) > _MAX_SOCKET_PATH:
-        path = socket_path(_short_name(path.parent), role)
+    return unix_address(short_path(socket_path(folder, role)))
+
+
+def unix_address(path: Path) -> str:
     return f"unix:{quote(str(path))}"
+
+
+def short_path(path: Path) -> Path:
+    """The same file, by a name that fits a socket's address."""
+    path = path.absolute()
+    return path if len(bytes(path)) <= _MAX_SOCKET_PATH else _short_name(path.parent) / path.name
 
 
 @cache

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from paraph import __version__
-from paraph.pad.pad import Pad
+from paraph.pad.pad import Pad, PadStatus
 from paraph.roles import Caller
 from paraph.rpc.routes import Routes
 from paraph.service import audit_service
@@ -27,6 +27,7 @@ from paraph.v1 import terminal_pb2 as api
 from paraph.v1.maintenance_pb2 import DiagnoseRequest, DiagnoseResponse
 
 _SERVICES = api.DESCRIPTOR.services_by_name
+_STOPPED = "the daemon is not running"
 
 
 class Terminal:
@@ -57,7 +58,7 @@ class Terminal:
 
     def status(self) -> api.TerminalStatus:
         context, pad = self.context, self.scheduler.pad
-        seen = pad.status() if pad else (False, context.profile.model, "the daemon is not running")
+        seen = pad.status() if pad else PadStatus(False, context.profile.model, _STOPPED)
         return api.TerminalStatus(
             terminal_id=context.id,
             version=__version__,
@@ -65,10 +66,9 @@ class Terminal:
             pad=api.PadStatus(
                 profile=context.profile.name,
                 virtual=context.config.virtual,
+                has_screen=bool(context.profile.screen),
                 busy=self.scheduler.busy,
-                connected=seen[0],
-                model=seen[1],
-                detail=seen[2],
+                **seen._asdict(),
             ),
             locked_for_s=whole_seconds(context.limiter.locked_for_ms()),
             clock_trusted=self.vault.clock.trusted(),
@@ -124,6 +124,8 @@ class Terminal:
         mount(
             _SERVICES["TerminalService"],
             Verify=signing.verify,
+            Sign=signing.sign,
+            Confirm=signing.confirm,
             ListAttempts=signing.list_attempts,
             GetReceipt=signing.get_receipt,
             Enroll=templates.enroll,

@@ -1,6 +1,6 @@
 """Why a terminal turns a request down."""
 
-from paraph.errors import AlreadyExists, NotReady
+from paraph.errors import AlreadyExists, NotAllowed, NotReady
 
 
 class PadBusy(NotReady, reason="pad-busy", status="RESOURCE_EXHAUSTED"):
@@ -15,6 +15,11 @@ class TemplateChanged(NotReady, reason="template-changed", status="ABORTED"):
 
 class TemplateUnavailable(NotReady, reason="template-unavailable"):
     """The subject is enrolled, but this terminal may not use the template."""
+
+
+class NeedsManager(NotAllowed, reason="needs-manager"):
+    cause = "this customer's last verification failed, so a teller's word is not enough"
+    remedy = "verify their signature, or fetch a manager"
 
 
 class AlreadyEnrolled(AlreadyExists, reason="already-enrolled"):

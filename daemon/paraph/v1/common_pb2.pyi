@@ -143,7 +143,9 @@ class _CautionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Caution.Value
     CAUTION_FAILURES: _Caution.ValueType  # 2
     """The subject's latest verification failed."""
     CAUTION_REFUSED_BEFORE: _Caution.ValueType  # 3
-    """This terminal has turned down a signature for the same document or transaction."""
+    """In the last hour, this terminal turned down a signature for the same document or transaction."""
+    CAUTION_IN_DOUBT: _Caution.ValueType  # 4
+    """The subject is suspended."""
 
 class Caution(_Caution, metaclass=_CautionEnumTypeWrapper):
     """Why a signature that was only captured deserves a second look."""
@@ -154,7 +156,9 @@ CAUTION_ENROLLED: Caution.ValueType  # 1
 CAUTION_FAILURES: Caution.ValueType  # 2
 """The subject's latest verification failed."""
 CAUTION_REFUSED_BEFORE: Caution.ValueType  # 3
-"""This terminal has turned down a signature for the same document or transaction."""
+"""In the last hour, this terminal turned down a signature for the same document or transaction."""
+CAUTION_IN_DOUBT: Caution.ValueType  # 4
+"""The subject is suspended."""
 Global___Caution: _TypeAlias = Caution  # noqa: Y015
 
 class _SuspensionReason:

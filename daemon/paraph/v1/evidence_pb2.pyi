@@ -245,7 +245,7 @@ class Original(_message.Message):
     TERMINAL_FIELD_NUMBER: _builtins.int
     kind: Global___Original.Kind.ValueType
     reference: _builtins.int
-    """For a reference: its place in EvidenceContent.references, from 1."""
+    """For a reference: its place in EvidenceContent.references, from 1; 0 for an altered copy."""
     terminal: _builtins.str
     """For any other: the id of the terminal that took it."""
     def __init__(

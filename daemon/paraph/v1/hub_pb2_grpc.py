@@ -95,6 +95,11 @@ class HubServiceStub:
                 request_serializer=paraph_dot_v1_dot_hub__pb2.GetErasureRequest.SerializeToString,
                 response_deserializer=paraph_dot_v1_dot_hub__pb2.GetErasureResponse.FromString,
                 _registered_method=True)
+        self.ExportSubject = channel.unary_unary(
+                '/paraph.v1.HubService/ExportSubject',
+                request_serializer=paraph_dot_v1_dot_hub__pb2.ExportSubjectRequest.SerializeToString,
+                response_deserializer=paraph_dot_v1_dot_hub__pb2.ExportSubjectResponse.FromString,
+                _registered_method=True)
 
 
 class HubServiceServicer:
@@ -178,6 +183,13 @@ class HubServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExportSubject(self, request, context):
+        """All the signatures that the hub holds as a customer's, for their request for access.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_HubServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -240,6 +252,11 @@ def add_HubServiceServicer_to_server(servicer, server):
                     servicer.GetErasure,
                     request_deserializer=paraph_dot_v1_dot_hub__pb2.GetErasureRequest.FromString,
                     response_serializer=paraph_dot_v1_dot_hub__pb2.GetErasureResponse.SerializeToString,
+            ),
+            'ExportSubject': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExportSubject,
+                    request_deserializer=paraph_dot_v1_dot_hub__pb2.ExportSubjectRequest.FromString,
+                    response_serializer=paraph_dot_v1_dot_hub__pb2.ExportSubjectResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -567,6 +584,33 @@ class HubService:
             '/paraph.v1.HubService/GetErasure',
             paraph_dot_v1_dot_hub__pb2.GetErasureRequest.SerializeToString,
             paraph_dot_v1_dot_hub__pb2.GetErasureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportSubject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/paraph.v1.HubService/ExportSubject',
+            paraph_dot_v1_dot_hub__pb2.ExportSubjectRequest.SerializeToString,
+            paraph_dot_v1_dot_hub__pb2.ExportSubjectResponse.FromString,
             options,
             channel_credentials,
             insecure,

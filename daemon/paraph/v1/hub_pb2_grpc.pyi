@@ -51,6 +51,8 @@ class HubServiceStub:
     SetScope: _grpc.UnaryUnaryMultiCallable[_hub_pb2.SetScopeRequest, _hub_pb2.SetScopeResponse]
     Erase: _grpc.UnaryUnaryMultiCallable[_hub_pb2.EraseRequest, _hub_pb2.EraseResponse]
     GetErasure: _grpc.UnaryUnaryMultiCallable[_hub_pb2.GetErasureRequest, _hub_pb2.GetErasureResponse]
+    ExportSubject: _grpc.UnaryUnaryMultiCallable[_hub_pb2.ExportSubjectRequest, _hub_pb2.ExportSubjectResponse]
+    """All the signatures that the hub holds as a customer's, for their request for access."""
 
 @_typing.type_check_only
 class HubServiceAsyncStub(HubServiceStub):
@@ -75,6 +77,8 @@ class HubServiceAsyncStub(HubServiceStub):
     SetScope: _aio.UnaryUnaryMultiCallable[_hub_pb2.SetScopeRequest, _hub_pb2.SetScopeResponse]  # type: ignore[assignment]
     Erase: _aio.UnaryUnaryMultiCallable[_hub_pb2.EraseRequest, _hub_pb2.EraseResponse]  # type: ignore[assignment]
     GetErasure: _aio.UnaryUnaryMultiCallable[_hub_pb2.GetErasureRequest, _hub_pb2.GetErasureResponse]  # type: ignore[assignment]
+    ExportSubject: _aio.UnaryUnaryMultiCallable[_hub_pb2.ExportSubjectRequest, _hub_pb2.ExportSubjectResponse]  # type: ignore[assignment]
+    """All the signatures that the hub holds as a customer's, for their request for access."""
 
 class HubServiceServicer(metaclass=_abc_1.ABCMeta):
     """The reference hub's own management API. Terminals never call it."""
@@ -168,5 +172,13 @@ class HubServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _hub_pb2.GetErasureRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_hub_pb2.GetErasureResponse, _abc.Awaitable[_hub_pb2.GetErasureResponse]]: ...
+
+    @_abc_1.abstractmethod
+    def ExportSubject(
+        self,
+        request: _hub_pb2.ExportSubjectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_hub_pb2.ExportSubjectResponse, _abc.Awaitable[_hub_pb2.ExportSubjectResponse]]:
+        """All the signatures that the hub holds as a customer's, for their request for access."""
 
 def add_HubServiceServicer_to_server(servicer: HubServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -429,6 +429,7 @@ class RecentAttempt(_message.Message):
     FAILURES_EVER_FIELD_NUMBER: _builtins.int
     OWN_FAILURES_FIELD_NUMBER: _builtins.int
     CONFIRMATION_FIELD_NUMBER: _builtins.int
+    TEACHES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     subject: _builtins.str
     actor: _builtins.str
@@ -442,6 +443,8 @@ class RecentAttempt(_message.Message):
     """How many failures its subject had ever had, this one included."""
     own_failures: _builtins.int
     """How many of them this request added."""
+    teaches: _builtins.bool
+    """If it is confirmed, the template may take it."""
     @_builtins.property
     def token(self) -> _common_pb2.Token: ...
     @_builtins.property
@@ -471,10 +474,11 @@ class RecentAttempt(_message.Message):
         failures_ever: _builtins.int = ...,
         own_failures: _builtins.int = ...,
         confirmation: _terminal_pb2.ConfirmResponse | None = ...,
+        teaches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "content", b"content", "statement", b"statement", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "confirmation", b"confirmation", "content", b"content", "enrolment", b"enrolment", "evidence_sha256", b"evidence_sha256", "failures_ever", b"failures_ever", "outcome", b"outcome", "own_failures", b"own_failures", "request_id", b"request_id", "retention_days", b"retention_days", "statement", b"statement", "subject", b"subject", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "confirmation", b"confirmation", "content", b"content", "enrolment", b"enrolment", "evidence_sha256", b"evidence_sha256", "failures_ever", b"failures_ever", "outcome", b"outcome", "own_failures", b"own_failures", "request_id", b"request_id", "retention_days", b"retention_days", "statement", b"statement", "subject", b"subject", "teaches", b"teaches", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,6 +30,8 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     STAGE_WAITING: _Stage.ValueType  # 1
     """The prompt is up, or the customer has pressed Clear."""
     STAGE_SIGNING: _Stage.ValueType  # 2
+    STAGE_READING: _Stage.ValueType  # 3
+    """A page of a long text has come up. Only the last takes ink."""
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
 
@@ -37,6 +39,8 @@ STAGE_UNSPECIFIED: Stage.ValueType  # 0
 STAGE_WAITING: Stage.ValueType  # 1
 """The prompt is up, or the customer has pressed Clear."""
 STAGE_SIGNING: Stage.ValueType  # 2
+STAGE_READING: Stage.ValueType  # 3
+"""A page of a long text has come up. Only the last takes ink."""
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 class _PictureFormat:
@@ -97,6 +101,8 @@ class Progress(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     INK_FIELD_NUMBER: _builtins.int
     TEXT_NOT_DISPLAYED_FIELD_NUMBER: _builtins.int
+    PAGE_FIELD_NUMBER: _builtins.int
+    PAGES_FIELD_NUMBER: _builtins.int
     stage: Global___Stage.ValueType
     sample: _builtins.int
     """In an enrolment: sample 2 of 5."""
@@ -105,6 +111,9 @@ class Progress(_message.Message):
     """Why the customer is being asked again."""
     text_not_displayed: _builtins.bool
     """This pad has no screen for the request's text, so show it to the customer another way."""
+    page: _builtins.int
+    """With STAGE_READING: page 1 of 3."""
+    pages: _builtins.int
     @_builtins.property
     def ink(self) -> Global___Ink:
         """With live_ink: all that is on the pad, once the pen rests and at OK. STAGE_WAITING wipes it."""
@@ -118,10 +127,12 @@ class Progress(_message.Message):
         note: _builtins.str = ...,
         ink: Global___Ink | None = ...,
         text_not_displayed: _builtins.bool = ...,
+        page: _builtins.int = ...,
+        pages: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink", "note", b"note", "sample", b"sample", "samples", b"samples", "stage", b"stage", "text_not_displayed", b"text_not_displayed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ink", b"ink", "note", b"note", "page", b"page", "pages", b"pages", "sample", b"sample", "samples", b"samples", "stage", b"stage", "text_not_displayed", b"text_not_displayed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -176,7 +187,7 @@ class EnrollRequest(_message.Message):
     ALLOW_UNDISPLAYED_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     samples: _builtins.int
-    """3 to 10, or with `gradually` 3 to 5; 5 by default."""
+    """3 to 10; 5 by default."""
     replace: _builtins.bool
     """Managers only. Without it an existing template is an error."""
     max_prompts: _builtins.int
@@ -188,7 +199,7 @@ class EnrollRequest(_message.Message):
     another_way: _builtins.bool
     """Managers only. Add a second or third way of signing to the customer's template."""
     gradually: _builtins.bool
-    """Take the consent and one signature now. Confirmed signatures from Sign then make up `samples`."""
+    """Take the consent and one signature now. Confirmed signatures from Sign bring the rest."""
     text: _builtins.str
     """The bank's notice, which the customer agrees to by signing; the terminal's own by default."""
     document_sha256: _builtins.bytes

@@ -46,6 +46,16 @@ class TerminalServiceStub:
                 request_serializer=paraph_dot_v1_dot_terminal__pb2.VerifyRequest.SerializeToString,
                 response_deserializer=paraph_dot_v1_dot_terminal__pb2.VerifyResponse.FromString,
                 _registered_method=True)
+        self.Sign = channel.unary_stream(
+                '/paraph.v1.TerminalService/Sign',
+                request_serializer=paraph_dot_v1_dot_terminal__pb2.SignRequest.SerializeToString,
+                response_deserializer=paraph_dot_v1_dot_terminal__pb2.SignResponse.FromString,
+                _registered_method=True)
+        self.Confirm = channel.unary_unary(
+                '/paraph.v1.TerminalService/Confirm',
+                request_serializer=paraph_dot_v1_dot_terminal__pb2.ConfirmRequest.SerializeToString,
+                response_deserializer=paraph_dot_v1_dot_terminal__pb2.ConfirmResponse.FromString,
+                _registered_method=True)
         self.ListAttempts = channel.unary_unary(
                 '/paraph.v1.TerminalService/ListAttempts',
                 request_serializer=paraph_dot_v1_dot_terminal__pb2.ListAttemptsRequest.SerializeToString,
@@ -136,6 +146,21 @@ class TerminalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Sign(self, request, context):
+        """Take a signature from anyone, with no verdict.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Confirm(self, request, context):
+        """Record that the customer's ID was checked, within an hour of an inconclusive or captured
+        signature. It releases an inconclusive one's receipt. Safe to repeat.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAttempts(self, request, context):
         """The last hour's signings, up to 50. A teller sees only their own.
         """
@@ -144,7 +169,7 @@ class TerminalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetReceipt(self, request, context):
-        """A picture of one of those that was accepted or confirmed. It holds no timing or pressure.
+        """A picture of one of those that was accepted, captured or confirmed. It holds no timing or pressure.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -240,6 +265,16 @@ def add_TerminalServiceServicer_to_server(servicer, server):
                     servicer.Verify,
                     request_deserializer=paraph_dot_v1_dot_terminal__pb2.VerifyRequest.FromString,
                     response_serializer=paraph_dot_v1_dot_terminal__pb2.VerifyResponse.SerializeToString,
+            ),
+            'Sign': grpc.unary_stream_rpc_method_handler(
+                    servicer.Sign,
+                    request_deserializer=paraph_dot_v1_dot_terminal__pb2.SignRequest.FromString,
+                    response_serializer=paraph_dot_v1_dot_terminal__pb2.SignResponse.SerializeToString,
+            ),
+            'Confirm': grpc.unary_unary_rpc_method_handler(
+                    servicer.Confirm,
+                    request_deserializer=paraph_dot_v1_dot_terminal__pb2.ConfirmRequest.FromString,
+                    response_serializer=paraph_dot_v1_dot_terminal__pb2.ConfirmResponse.SerializeToString,
             ),
             'ListAttempts': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAttempts,
@@ -368,6 +403,60 @@ class TerminalService:
             '/paraph.v1.TerminalService/Verify',
             paraph_dot_v1_dot_terminal__pb2.VerifyRequest.SerializeToString,
             paraph_dot_v1_dot_terminal__pb2.VerifyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Sign(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/paraph.v1.TerminalService/Sign',
+            paraph_dot_v1_dot_terminal__pb2.SignRequest.SerializeToString,
+            paraph_dot_v1_dot_terminal__pb2.SignResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Confirm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/paraph.v1.TerminalService/Confirm',
+            paraph_dot_v1_dot_terminal__pb2.ConfirmRequest.SerializeToString,
+            paraph_dot_v1_dot_terminal__pb2.ConfirmResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -38,10 +38,16 @@ class TerminalServiceStub:
     Enroll: _grpc.UnaryStreamMultiCallable[_terminal_pb2.EnrollRequest, _terminal_pb2.EnrollResponse]
     """These three stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _grpc.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]
+    Sign: _grpc.UnaryStreamMultiCallable[_terminal_pb2.SignRequest, _terminal_pb2.SignResponse]
+    """Take a signature from anyone, with no verdict."""
+    Confirm: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmRequest, _terminal_pb2.ConfirmResponse]
+    """Record that the customer's ID was checked, within an hour of an inconclusive or captured
+    signature. It releases an inconclusive one's receipt. Safe to repeat.
+    """
     ListAttempts: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]
     """The last hour's signings, up to 50. A teller sees only their own."""
     GetReceipt: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]
-    """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
+    """A picture of one of those that was accepted, captured or confirmed. It holds no timing or pressure."""
     ConfirmEnrolment: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]
     """Say how a pending enrolment compared with the customer's specimen card."""
     GetTemplate: _grpc.UnaryUnaryMultiCallable[_terminal_pb2.GetTemplateRequest, _terminal_pb2.GetTemplateResponse]
@@ -71,10 +77,16 @@ class TerminalServiceAsyncStub(TerminalServiceStub):
     Enroll: _aio.UnaryStreamMultiCallable[_terminal_pb2.EnrollRequest, _terminal_pb2.EnrollResponse]  # type: ignore[assignment]
     """These three stream progress and end with one result. Cancel the call to cancel the signing."""
     Verify: _aio.UnaryStreamMultiCallable[_terminal_pb2.VerifyRequest, _terminal_pb2.VerifyResponse]  # type: ignore[assignment]
+    Sign: _aio.UnaryStreamMultiCallable[_terminal_pb2.SignRequest, _terminal_pb2.SignResponse]  # type: ignore[assignment]
+    """Take a signature from anyone, with no verdict."""
+    Confirm: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmRequest, _terminal_pb2.ConfirmResponse]  # type: ignore[assignment]
+    """Record that the customer's ID was checked, within an hour of an inconclusive or captured
+    signature. It releases an inconclusive one's receipt. Safe to repeat.
+    """
     ListAttempts: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ListAttemptsRequest, _terminal_pb2.ListAttemptsResponse]  # type: ignore[assignment]
     """The last hour's signings, up to 50. A teller sees only their own."""
     GetReceipt: _aio.UnaryUnaryMultiCallable[_terminal_pb2.GetReceiptRequest, _terminal_pb2.GetReceiptResponse]  # type: ignore[assignment]
-    """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
+    """A picture of one of those that was accepted, captured or confirmed. It holds no timing or pressure."""
     ConfirmEnrolment: _aio.UnaryUnaryMultiCallable[_terminal_pb2.ConfirmEnrolmentRequest, _terminal_pb2.ConfirmEnrolmentResponse]  # type: ignore[assignment]
     """Say how a pending enrolment compared with the customer's specimen card."""
     GetTemplate: _aio.UnaryUnaryMultiCallable[_terminal_pb2.GetTemplateRequest, _terminal_pb2.GetTemplateResponse]  # type: ignore[assignment]
@@ -115,6 +127,24 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_terminal_pb2.VerifyResponse], _abc.AsyncIterator[_terminal_pb2.VerifyResponse]]: ...
 
     @_abc_1.abstractmethod
+    def Sign(
+        self,
+        request: _terminal_pb2.SignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_terminal_pb2.SignResponse], _abc.AsyncIterator[_terminal_pb2.SignResponse]]:
+        """Take a signature from anyone, with no verdict."""
+
+    @_abc_1.abstractmethod
+    def Confirm(
+        self,
+        request: _terminal_pb2.ConfirmRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_terminal_pb2.ConfirmResponse, _abc.Awaitable[_terminal_pb2.ConfirmResponse]]:
+        """Record that the customer's ID was checked, within an hour of an inconclusive or captured
+        signature. It releases an inconclusive one's receipt. Safe to repeat.
+        """
+
+    @_abc_1.abstractmethod
     def ListAttempts(
         self,
         request: _terminal_pb2.ListAttemptsRequest,
@@ -128,7 +158,7 @@ class TerminalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _terminal_pb2.GetReceiptRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_terminal_pb2.GetReceiptResponse, _abc.Awaitable[_terminal_pb2.GetReceiptResponse]]:
-        """A picture of one of those that was accepted or confirmed. It holds no timing or pressure."""
+        """A picture of one of those that was accepted, captured or confirmed. It holds no timing or pressure."""
 
     @_abc_1.abstractmethod
     def ConfirmEnrolment(

@@ -6,6 +6,7 @@ from paraph.errors import NotFound
 from paraph.hub.context import HubContext
 from paraph.hub.links import Links
 from paraph.hub.workflows import subjects
+from paraph.hub.workflows.access import export_subject
 from paraph.hub.workflows.duplicates import DuplicateSearch
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
@@ -36,6 +37,17 @@ class SubjectService:
         if not caller.works_at(state.record.branches):
             raise OtherBranch("this customer is limited to other branches than this certificate's")
         return api.GetSubjectResponse(template=template_info(self._hub.subjects, state))
+
+    def export_subject(
+        self, request: api.ExportSubjectRequest, caller: Caller
+    ) -> api.ExportSubjectResponse:
+        state, references = export_subject(self._hub, request.subject, caller.actor)
+        return api.ExportSubjectResponse(
+            template=self._template(state),
+            references=[api.ExportedReference(token=t, provenance=p) for t, p in references],
+            replay_marks=state.record.marks,
+            erasures=[entry.fact.erasure.at for entry in state.record.of_kind("erasure")],
+        )
 
     def list_held(self, request: api.ListHeldRequest, _: Caller) -> api.ListHeldResponse:
         page = paging.Page(request.page_token, paging.DEFAULT_PAGE)

@@ -108,6 +108,9 @@ class RecentAttempts:
         key = self._tables.key("request", request_id)
         return next(self._current("WHERE key = ? ORDER BY id DESC", key), None)
 
+    def of(self, subject: str) -> Iterator[RecentAttempt]:
+        return self._current("WHERE subject_key = ?", self._tables.key("subject", subject))
+
     def newest_first(self) -> Iterator[RecentAttempt]:
         return self._current("ORDER BY id DESC")
 

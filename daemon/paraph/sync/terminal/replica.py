@@ -77,6 +77,11 @@ class Replica:
     def joined(self) -> bool:
         return bool(self.membership().tls_certificate)
 
+    def branch(self) -> str:
+        """Empty until it has joined."""
+        certificate = self.membership().tls_certificate
+        return holder_of(certificate).branch if certificate else ""
+
     def standing(self) -> tuple[Membership, bool]:
         """The membership, and whether it has been revoked."""
         return self.membership(), self.is_revoked()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from hashlib import sha256
 from itertools import islice
 
@@ -11,9 +12,21 @@ from paraph.errors import InputError
 from paraph.outcomes import Level
 from paraph.roles import Caller
 from paraph.rpc.routes import Send
+from paraph.service.template_info import template_info
+from paraph.subjects.state import UnknownSubject
 from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import PadBusy
+from paraph.terminal.workflows.confirmation import confirm
 from paraph.terminal.workflows.pad_scheduler import PadScheduler, Progress, Session
-from paraph.terminal.workflows.signing import SigningRequest, SigningResult, may_see, receipt
+from paraph.terminal.workflows.paperwork import Paperwork
+from paraph.terminal.workflows.plain_signing import PlainSigning
+from paraph.terminal.workflows.signing import (
+    SigningRequest,
+    SigningResult,
+    SigningWorkflow,
+    may_see,
+    receipt,
+)
 from paraph.terminal.workflows.verification import Verification
 from paraph.v1 import terminal_pb2 as api
 
@@ -32,23 +45,32 @@ class SigningService:
         self._running: str | None = None  # the id of the request that has the pad
 
     async def verify(self, request: api.VerifyRequest, caller: Caller, send: Send) -> None:
-        verification = Verification(self._context, _asked(request), caller)
-        result = None
-        # A repeat needs no pad, but must not be told of a near miss that is still being settled.
-        if self._scheduler.busy and request.request_id != self._running:
-            result = await asyncio.to_thread(verification.earlier_result)
-            result = None if request.request_id == self._running else result
+        level = Level.from_wire(request.level)
+        asked = _asked(request, level)._replace(max_prompts=request.max_prompts, level=level)
+        workflow = Verification(self._context, asked, caller)
+        await self._follow(workflow, request.live_ink, send, api.VerifyResponse)
 
-        def run(session: Session) -> SigningResult:
-            self._running = request.request_id
-            try:
-                return verification.run(session)
-            finally:
-                self._running = None
+    async def sign(self, request: api.SignRequest, caller: Caller, send: Send) -> None:
+        workflow = PlainSigning(self._context, _asked(request, None), caller)
+        await self._follow(workflow, request.live_ink, send, api.SignResponse)
 
-        report = reporter(send, api.VerifyResponse)
-        result = result or await self._scheduler.run(run, report, live_ink=request.live_ink)
-        await send(api.VerifyResponse(result=result.stored()))
+    def confirm(self, request: api.ConfirmRequest, caller: Caller) -> api.ConfirmResponse:
+        context, request_id = self._context, request.request_id
+        if request_id == self._running:  # a second signature may yet be rejected
+            raise PadBusy
+        result = confirm(context, request_id, request.id_checked, request.operator, caller)
+        response = api.ConfirmResponse(
+            request_id=request_id,
+            outcome=result.outcome.wire,
+            lesson=result.lesson,
+            advice=result.advice,
+            audit_sequence=result.audit_sequence,
+            repeated=result.repeated,
+        )
+        if result.state:
+            with suppress(UnknownSubject):
+                response.template.CopyFrom(template_info(context.subjects, result.state))
+        return response
 
     def list_attempts(self, _: api.ListAttemptsRequest, caller: Caller) -> api.ListAttemptsResponse:
         response, vault = api.ListAttemptsResponse(), self._context.vault
@@ -59,7 +81,10 @@ class SigningService:
                 request_id=recent.request_id,
                 subject=recent.subject,
                 outcome=recent.outcome,
-                age_s=(vault.clock.running_ms() - recent.at_ms) // 1000,
+                age_s=max(0, vault.clock.running_ms() - recent.at_ms) // 1000,
+                confirmed=recent.HasField("confirmation"),
+                operator=recent.content.operator,
+                transaction_id=recent.statement.transaction_id,
             )
         return response
 
@@ -70,26 +95,60 @@ class SigningService:
         picture = receipt(self._context, request.request_id, caller, name)
         return api.GetReceiptResponse(picture=picture, media_type=media_type)
 
+    async def _follow(
+        self,
+        workflow: SigningWorkflow,
+        live_ink: bool,
+        send: Send,
+        response: Callable[..., Message],
+    ) -> None:
+        result = None
+        # A repeat needs no pad, but must not be told of a near miss that is still being settled.
+        if self._scheduler.busy and workflow.id != self._running:
+            result = await asyncio.to_thread(workflow.earlier_result)
+            result = None if workflow.id == self._running else result
+
+        def run(session: Session) -> SigningResult:
+            self._running = workflow.id
+            try:
+                return workflow.run(session)
+            finally:
+                self._running = None
+
+        report = reporter(send, response)
+        result = result or await self._scheduler.run(run, report, live_ink=live_ink)
+        await send(response(result=result.stored()))
+
 
 def reporter(send: Send, response: Callable[..., Message]) -> Callable[[Progress], Awaitable[None]]:
     def report(progress: Progress) -> Awaitable[None]:
         fields = progress._asdict()
         fields["ink"] = progress.ink and api.Ink(**progress.ink._asdict())
         stage = api.STAGE_SIGNING if fields.pop("signing") else api.STAGE_WAITING
+        stage = api.STAGE_READING if progress.page else stage
         return send(response(progress=api.Progress(stage=stage, **fields)))
 
     return report
 
 
-def _asked(request: api.VerifyRequest) -> SigningRequest:
-    level = Level.from_wire(request.level)
-    names = "subject", "text", "require_display", "document_sha256", "retention_days"
-    meaning = {name: getattr(request, name) for name in names}
-    digest = sha256(api.VerifyRequest(level=level.wire, **meaning).SerializeToString()).digest()
+def paperwork_of(request: api.EnrollRequest | api.VerifyRequest | api.SignRequest) -> Paperwork:
+    stated = (name for name in Paperwork._fields if name in request.DESCRIPTOR.fields_by_name)
+    return Paperwork(**{name: getattr(request, name) for name in stated})
+
+
+def _asked(request: api.VerifyRequest | api.SignRequest, level: Level | None) -> SigningRequest:
+    """Only a verification has a level, so no Sign passes for a repeat of one."""
+    meaning = api.VerifyRequest(
+        subject=request.subject,
+        text=request.text,
+        require_display=request.require_display,
+        document_sha256=request.document_sha256,
+        retention_days=request.retention_days,
+        transaction_id=request.transaction_id,
+    )
+    if level:
+        meaning.level = level.wire
+    digest, paperwork = sha256(meaning.SerializeToString()).digest(), paperwork_of(request)
     return SigningRequest(
-        request_id=request.request_id,
-        digest=digest,
-        max_prompts=request.max_prompts,
-        level=level,
-        **meaning,
+        request.subject, request.request_id, digest, paperwork, request.retention_days
     )

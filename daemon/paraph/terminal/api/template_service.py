@@ -8,17 +8,22 @@ from paraph.roles import Caller
 from paraph.rpc import paging
 from paraph.rpc.routes import Send
 from paraph.service.template_info import template_info
+from paraph.signature.quality import MIN_SAMPLES
 from paraph.subjects.state import SubjectState, UnknownSubject
-from paraph.terminal.api.signing_service import reporter
+from paraph.terminal.api.signing_service import paperwork_of, reporter
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.workflows import lookup, specimen
-from paraph.terminal.workflows.enrolment import Enroller, EnrolmentRequest, EnrolmentResult
+from paraph.terminal.workflows.enrolment import (
+    DEFAULT_SAMPLES,
+    Enroller,
+    EnrolmentRequest,
+    EnrolmentResult,
+)
 from paraph.terminal.workflows.pad_scheduler import PadScheduler
+from paraph.terminal.workflows.paperwork import Paperwork
 from paraph.terminal.workflows.references import References
 from paraph.terminal.workflows.templates import TemplateEditor
 from paraph.v1 import terminal_pb2 as api
-
-_DEFAULT_SAMPLES = 5
 
 
 class TemplateService:
@@ -28,8 +33,8 @@ class TemplateService:
         self._context, self._scheduler = context, scheduler
 
     async def enroll(self, request: api.EnrollRequest, caller: Caller, send: Send) -> None:
-        asked = _asked(request, request.samples or _DEFAULT_SAMPLES)
-        asked = asked._replace(await_specimen=request.await_specimen)
+        asked = _asked(request, request.samples or DEFAULT_SAMPLES, paperwork_of(request))
+        asked = asked._replace(await_specimen=request.await_specimen, gradually=request.gradually)
         enroller = await asyncio.to_thread(Enroller, self._context, asked, caller)
         result = await self._scheduler.run(
             lambda session: self._result(enroller.from_pad(session, request.max_prompts)),
@@ -41,7 +46,10 @@ class TemplateService:
     def import_template(
         self, request: api.ImportTemplateRequest, caller: Caller
     ) -> api.ImportTemplateResponse:
-        enroller = Enroller(self._context, _asked(request, len(request.tokens)), caller)
+        count, paperwork = len(request.tokens), Paperwork(request.operator, text=request.consent)
+        few = 0 < count < MIN_SAMPLES and not request.another_way
+        asked = _asked(request, count, paperwork)._replace(imported=True, gradually=few)
+        enroller = Enroller(self._context, asked, caller)
         result = enroller.from_tokens(request.tokens, dry_run=request.dry_run)
         return api.ImportTemplateResponse(result=self._result(result))
 
@@ -128,10 +136,14 @@ class TemplateService:
             refusal=result.refusal,
             template=self._describe(result.state) if result.state else None,
             pending_tokens=result.pending_tokens,
+            growing=result.growing,
+            text_displayed=result.text_displayed,
         )
 
 
-def _asked(asked: api.EnrollRequest | api.ImportTemplateRequest, samples: int) -> EnrolmentRequest:
+def _asked(
+    asked: api.EnrollRequest | api.ImportTemplateRequest, samples: int, paperwork: Paperwork
+) -> EnrolmentRequest:
     return EnrolmentRequest(
-        asked.subject, samples, asked.replace, asked.branches, asked.another_way
+        asked.subject, samples, asked.replace, asked.branches, asked.another_way, paperwork
     )

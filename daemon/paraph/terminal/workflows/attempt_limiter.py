@@ -23,7 +23,7 @@ class AttemptLimiter:
         self._vault, self._subjects = vault, SubjectStore(vault)
         self._failures_an_hour = failures_an_hour
         self._index = IntegrityIndex(vault.tables)
-        self._locked_calls: Counter[tuple[bytes, int]] = Counter()
+        self._locked_calls: Counter[tuple[bytes, int, str]] = Counter()
 
     def locked_for_ms(self) -> int:
         """For the terminal as a whole."""
@@ -32,12 +32,12 @@ class AttemptLimiter:
 
     def audit_locked_call(self, state: SubjectState, entry: AuditEntry) -> None:
         """Only a few for each lock, or a caller in a loop could fill the disk."""
-        if self._subjects.locked_for_ms(state):
+        if self._subjects.locked_for_ms(state) or not self.locked_for_ms():
             lock = self._vault.tables.key("subject", entry.subject), state.failed_at_ms
         else:
             lock = b"", self._state().clear_at_ms
-        self._locked_calls[lock] += 1
-        if (calls := self._locked_calls[lock]) in _AUDITED_CALLS:
+        self._locked_calls[key := (*lock, entry.action)] += 1
+        if (calls := self._locked_calls[key]) in _AUDITED_CALLS:
             entry.detail = f"{calls} calls during this lock" if calls > 1 else ""
             self._vault.audit.append(entry)
 

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from paraph.audit_actions import Action
-from paraph.crypto.certificates import holder_of
 from paraph.errors import InputError, NotAllowed
 from paraph.pad.errors import PadError
-from paraph.pad.pad import Outcome, Prompt
+from paraph.pad.pad import Outcome
 from paraph.roles import Caller, Role
 from paraph.signature import quality
 from paraph.signature.codec import decode_token, encode_token, pack_tokens, unpack_tokens
 from paraph.signature.fusion import MAX_WAYS
+from paraph.signature.gathering import NEEDED
 from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.template import MAX_ENROLLED
 from paraph.subjects import edits
@@ -22,8 +24,9 @@ from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import AlreadyEnrolled, TemplateChanged, TemplateUnavailable
-from paraph.terminal.workflows import lookup
+from paraph.terminal.workflows import growth, lookup
 from paraph.terminal.workflows.pad_scheduler import Session
+from paraph.terminal.workflows.paperwork import Paperwork, provenance
 from paraph.terminal.workflows.references import Sample
 from paraph.terminal.workflows.witness import witness
 from paraph.v1 import common_pb2
@@ -31,9 +34,14 @@ from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatemen
 from paraph.v1.record_pb2 import Enrolment
 from paraph.v1.store_pb2 import PendingEnrolment
 
+DEFAULT_SAMPLES = 5
 MAX_POOR_CAPTURES = 5
 
 _COPY = "this is a copy of an earlier sample; each must be signed afresh"
+_OTHER_HAND = (
+    "these are unlike the signature that this customer's template is growing from; "
+    "a manager can enrol with --replace"
+)
 _OUTLIER = "one sample was unlike the others; ask for one more"
 
 
@@ -45,7 +53,10 @@ class EnrolmentRequest(NamedTuple):
     replace: bool
     branches: Sequence[str]
     another_way: bool
+    paperwork: Paperwork
     await_specimen: bool = False
+    gradually: bool = False
+    imported: bool = False  # its text then says where the consent is recorded
 
 
 class EnrolmentResult(NamedTuple):
@@ -55,67 +66,60 @@ class EnrolmentResult(NamedTuple):
     refusal: str = ""
     state: SubjectState | None = None
     pending_tokens: Sequence[common_pb2.Token] = ()
+    growing: bool = False
+    text_displayed: bool = False
 
 
 class Enroller:
     """Gathers one customer's samples, and stores them if they are fit."""
 
     def __init__(self, context: TerminalContext, request: EnrolmentRequest, caller: Caller) -> None:
-        subject, samples, replace, branches, another_way, await_specimen = request
-        if (replace or await_specimen or another_way) and caller.role is not Role.MANAGER:
-            raise NotAllowed(
-                "only a manager can replace a template, add to it, or check it against a card"
+        if not (request.paperwork.text.strip() or request.imported):
+            request = request._replace(
+                paperwork=request.paperwork._replace(text=context.config.notice)
             )
-        if another_way and (replace or await_specimen or branches):
-            raise InputError("another way of signing takes no replacement, card or branches")
-        policy = context.replica.membership().policy
-        needs_card = context.config.require_specimen or policy.require_specimen
-        if needs_card and not (await_specimen or another_way):
-            raise NotAllowed(
-                "this bank requires the specimen card", "a manager can enrol with --specimen"
-            )
-        self._await_specimen, self._another_way = await_specimen, another_way
-        if not quality.MIN_SAMPLES <= samples <= MAX_ENROLLED:
-            raise InputError(
-                f"enrolment takes {quality.MIN_SAMPLES} to {MAX_ENROLLED} signatures, not {samples}"
-            )
-        self._context, self._caller = context, caller
-        self._subject = (check_subject if replace or another_way else check_new_subject)(subject)
-        self._replace, self._branches = replace, check_branches(branches)
-        self._gathered = quality.Enrolment(samples, context.model)
+        _check(context, request, caller)
+        self._context, self._request, self._caller = context, request, caller
+        self._replace, self._another_way = request.replace, request.another_way
+        self._await_specimen = request.await_specimen
+        exists = request.replace or request.another_way
+        self._subject = (check_subject if exists else check_new_subject)(request.subject)
+        self._branches = check_branches(request.branches)
+        taken_now = 1 if request.gradually and not request.imported else request.samples
+        self._gathered = quality.Enrolment(taken_now, context.model)
         self._began_with = _identity(self._current())
+        self._text_displayed = False
         context.vault.disk.require_room()
 
     def from_pad(self, session: Session, max_prompts: int) -> EnrolmentResult:
         gathered, note, poor, prompts = self._gathered, "", 0, 0
         while gathered.wants_more and poor < MAX_POOR_CAPTURES and prompts < (max_prompts or 99):
-            prompt = Prompt(
-                sample=len(gathered.tokens) + 1, samples=gathered.samples, again=bool(note)
-            )
+            # The notice stays up until a signature has been made under it.
+            paperwork = self._request.paperwork
+            paperwork = paperwork._replace(text="") if gathered.tokens else paperwork
+            prompt = paperwork.prompt(again=bool(note))
+            if gathered.samples > 1:
+                prompt = replace(prompt, sample=len(gathered.tokens) + 1, samples=gathered.samples)
             prompts += 1
             try:
                 capture = session.capture(prompt, note=note)
                 note = self._add(Sample.of(capture.token, capture.lost_reports))
             except PadError as error:
                 if gathered.tokens:
-                    self._context.vault.audit.append(self._entry(Action.ENROL, error.reason))
+                    self._context.vault.audit.append(self._entry(error.reason))
                 raise
+            self._text_displayed |= bool(paperwork.text) and capture.text_displayed
             poor += note not in ("", _OUTLIER)
-        result = self._conclude(Action.ENROL, self._context.origin, note)
-        session.outcome = Outcome.ENROLLED if result.enrolled else Outcome.SEE_TELLER
+        result = self._conclude(note)
+        others = Outcome.ACCEPTED if result.growing else Outcome.SEE_TELLER
+        session.outcome = Outcome.ENROLLED if result.enrolled else others
         return result
 
     def from_tokens(self, tokens: Sequence[common_pb2.Token], *, dry_run: bool) -> EnrolmentResult:
         for number, token in enumerate(tokens, 1):
             if (note := self._add(Sample.of(decode_token(token)))) not in ("", _OUTLIER):
                 return EnrolmentResult(False, f"signature {number}: {note}")
-        if dry_run:
-            refusal = self._gathered.finish() or ""
-            return EnrolmentResult(not refusal, refusal)
-        virtual = self._context.config.virtual
-        return self._conclude(
-            Action.IMPORT, self._context.origin if virtual else common_pb2.ORIGIN_IMPORT
-        )
+        return self._result(self._refusal("")) if dry_run else self._conclude("")
 
     def _add(self, sample: Sample) -> str:
         """Why the customer must sign once more than planned, if so."""
@@ -143,6 +147,13 @@ class Enroller:
             raise lookup.unavailable(record)
         if not self._replace and (record.has_customer or record.of_kind("enrolment")):
             raise AlreadyEnrolled
+        if self._request.gradually and record.is_enrolled:
+            raise AlreadyEnrolled(
+                remedy="a template cannot be replaced by one that has yet to grow"
+            )
+        if self._request.gradually and record.planned and not self._replace:
+            cause = "this subject's template is already growing"
+            raise AlreadyEnrolled(cause, "a manager can start it again with --replace")
         if record.has_customer and not record.active:
             raise lookup.unavailable(record)
         self._check_scope(record)
@@ -158,8 +169,7 @@ class Enroller:
         was, scope = record.scope_for(edits.unruled_scope(record)), self._branches
         if was and not set(scope) <= set(was) and self._caller.role is not Role.MANAGER:
             raise NotAllowed("only a manager can add to this customer's branches")
-        if (scope or was) and self._context.replica.joined():
-            own = holder_of(self._context.replica.membership().tls_certificate).branch
+        if (scope or was) and (own := self._context.replica.branch()):
             if scope and own not in scope:
                 raise InputError(f"the branches must include this terminal's own branch, {own}")
             if not scope and own not in was:
@@ -168,58 +178,119 @@ class Enroller:
                     "a manager can name new ones with --branch",
                 )
 
-    def _conclude(
-        self, action: Action, origin: common_pb2.Origin.ValueType, last_note: str = ""
-    ) -> EnrolmentResult:
-        context, tokens = self._context, self._gathered.tokens
-        refusal = self._gathered.finish() or ""
-        if refusal and last_note not in ("", _OUTLIER):
-            refusal += f": {last_note}"
-        messages = [*map(encode_token, tokens)]
-        packed = pack_tokens(messages)
-        outcome = "refused" if refusal else "pending" if self._await_specimen else "enrolled"
-        entry = self._entry(action, outcome)
+    def _refusal(self, last_note: str) -> str:
+        if refusal := self._gathered.finish():
+            return refusal if last_note in ("", _OUTLIER) else f"{refusal}: {last_note}"
+        state = None if self._replace or self._await_specimen else self._current()
+        growing = state.record if state and state.record.planned else None
+        if growing and not growth.is_same_hand(self._context.model, growing, self._gathered.tokens):
+            return _OTHER_HAND
+        return ""
+
+    def _result(self, refusal: str) -> EnrolmentResult:
+        growing = self._request.gradually and not refusal
+        enrolled = not (refusal or growing or self._await_specimen)
+        return EnrolmentResult(enrolled, refusal, None, (), growing, self._text_displayed)
+
+    def _conclude(self, last_note: str) -> EnrolmentResult:
+        context, paperwork = self._context, self._request.paperwork
+        result = self._result(refusal := self._refusal(last_note))
+        done = "growing" if result.growing else "enrolled" if result.enrolled else "pending"
+        entry = self._entry("refused" if refusal else done)
         entry.detail = refusal
-        result = EnrolmentResult(not (refusal or self._await_specimen), refusal)
+        source = provenance(context, common_pb2.SOURCE_ENROLLED, entry)
+        if self._request.imported:
+            source.source = common_pb2.SOURCE_IMPORTED
+            source.origin = context.origin if context.config.virtual else common_pb2.ORIGIN_IMPORT
+        tokens = [*map(encode_token, self._gathered.tokens)]
+        content = EvidenceContent(
+            enrolled=pack_tokens(tokens),
+            references=[source] * len(tokens),
+            text=paperwork.text,
+            language=paperwork.language,
+            problem=refusal,
+        )
+        statement = EvidenceStatement(
+            origin=source.origin,
+            document_sha256=paperwork.document_sha256,
+            text_displayed=self._text_displayed,
+        )
         with context.vault.transaction():
             before = self._current()
             if _identity(before) != self._began_with:
                 raise TemplateChanged
             if not refusal:
-                record = before.record if before else Record(self._subject)
-                if record.active:
+                if before and (active := before.record.active):
                     change = "adds a way of signing to" if self._another_way else "replaces"
-                    entry.detail = f"{change} {record.active.id.hex()}"
-                asked = self._asked_scope(record)
-                fact = Enrolment(
-                    nonce=os.urandom(8),
-                    at=context.vault.clock.moment(),
-                    origin=origin,
-                    count=len(tokens),
-                    tokens=packed,
-                    branches=asked.branches,
-                    known_revision=asked.known_revision,
-                )
-                if self._another_way:
-                    state = context.subjects.put(before, edits.with_way(record, context.id, fact))
-                elif self._await_specimen:
-                    pending = PendingEnrolment(enrolment=fact, replaces=self._began_with[1])
-                    awaited = edits.with_card_awaited(record, context.id, fact)
-                    state = context.subjects.put_pending(
-                        context.subjects.put(before, awaited), pending
-                    )
-                    result = result._replace(pending_tokens=messages)
-                else:
-                    state = take_effect(context, before, record, fact)
-                result = result._replace(state=state)
-            witness(
-                context, entry, EvidenceStatement(origin=origin), EvidenceContent(enrolled=packed)
-            )
+                    entry.detail = f"{change} {active.id.hex()}"
+                    setattr(content, "adds_way_to" if self._another_way else "replaces", active.id)
+                state = self._store(before, tokens, source)
+                pending = tokens if self._await_specimen else ()
+                result = result._replace(state=state, pending_tokens=pending)
+            witness(context, entry, statement, content)
         return result
 
-    def _entry(self, action: Action, outcome: str) -> AuditEntry:
-        actor = self._caller.actor
-        return AuditEntry(action=action, actor=actor, subject=self._subject, outcome=outcome)
+    def _store(
+        self,
+        before: SubjectState | None,
+        tokens: list[common_pb2.Token],
+        source: common_pb2.Provenance,
+    ) -> SubjectState:
+        context, subjects = self._context, self._context.subjects
+        record = before.record if before else Record(self._subject)
+        fact = self._asked_scope(record)
+        fact.MergeFrom(Enrolment(nonce=os.urandom(8), at=source.at, origin=source.origin))
+        if self._request.gradually:
+            fact.count = NEEDED
+            samples = [growth.one_sample(token, source) for token in tokens]
+            return subjects.put(before, edits.with_consent(record, context.id, fact, samples))
+        fact.MergeFrom(
+            Enrolment(count=len(tokens), tokens=pack_tokens(tokens), provenance=[source])
+        )
+        if self._another_way:
+            return subjects.put(before, edits.with_way(record, context.id, fact))
+        if self._await_specimen:
+            pending = PendingEnrolment(enrolment=fact, replaces=self._began_with[1])
+            awaited = subjects.put(before, edits.with_card_awaited(record, context.id, fact))
+            return subjects.put_pending(awaited, pending)
+        return take_effect(context, before, record, fact)
+
+    def _entry(self, outcome: str) -> AuditEntry:
+        action = Action.IMPORT if self._request.imported else Action.ENROL
+        return self._request.paperwork.entry(self._caller, action, self._subject, outcome)
+
+
+def _check(context: TerminalContext, request: EnrolmentRequest, caller: Caller) -> None:
+    """All that can be refused without the subject's record."""
+    request.paperwork.check()
+    with_card, another_way = request.await_specimen, request.another_way
+    if (request.replace or with_card or another_way) and caller.role is not Role.MANAGER:
+        raise NotAllowed(
+            "only a manager can replace a template, add to it, or check it against a card"
+        )
+    if another_way and (request.replace or with_card or request.branches):
+        raise InputError("another way of signing takes no replacement, card or branches")
+    if request.gradually and (with_card or another_way):
+        raise InputError("a gradual enrolment takes no card, and adds no way of signing")
+    if lookup.needs_card(context) and not (with_card or another_way):
+        raise NotAllowed(
+            "this bank requires the specimen card", "a manager can enrol with --specimen"
+        )
+    needs_notice = (
+        context.config.require_notice or context.replica.membership().policy.require_notice
+    )
+    if needs_notice and not request.paperwork.text.strip():
+        remedy = (
+            "say where it is recorded, with --consent"
+            if request.imported
+            else "give it with --text"
+        )
+        raise NotAllowed("this bank requires the customer's consent to a notice", remedy)
+    if not (request.gradually or quality.MIN_SAMPLES <= request.samples <= MAX_ENROLLED):
+        counts = f"{quality.MIN_SAMPLES} to {MAX_ENROLLED} signatures, not {request.samples}"
+        raise InputError(f"enrolment takes {counts}")
+    if request.gradually and not request.imported and request.samples != NEEDED:
+        raise InputError(f"a gradual enrolment always grows to {NEEDED} signatures")
 
 
 def take_effect(

@@ -44,6 +44,10 @@ def require_usable(context: TerminalContext, record: Record) -> None:
         )
 
 
+def needs_card(context: TerminalContext) -> bool:
+    return context.config.require_specimen or context.replica.membership().policy.require_specimen
+
+
 def is_in_doubt(record: Record) -> bool:
     """Nobody counts as the customer until a manager has settled a suspension."""
     return bool(record.of_kind("suspension")) and not (record.active or record.has_customer)

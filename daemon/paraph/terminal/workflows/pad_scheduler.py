@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
-from paraph.errors import Unreachable
 from paraph.pad.errors import CaptureCancelled
 from paraph.pad.pad import Capture, Outcome, Pad, Prompt
+from paraph.rpc.direct import NeedsDaemon
 from paraph.signature.token import Token
 from paraph.terminal.errors import PadBusy
 from paraph.terminal.workflows.live_ink import BEAT_S, REST_S, Ink, InkSheet
@@ -31,6 +31,9 @@ class Progress(NamedTuple):
     sample: int = 0
     samples: int = 0
     note: str = ""
+    text_not_displayed: bool = False
+    page: int = 0  # while the customer reads a long text
+    pages: int = 0
     ink: Ink | None = None
 
 
@@ -46,7 +49,7 @@ class Session:
         self._progress = Progress()
         self._sheet: InkSheet | None = None
         self.cancel = threading.Event()
-        self.prompted = False
+        self.used_pad = self.has_prompted = False
         self.active_at_s = time.monotonic()
         self.outcome: Outcome | None = None  # for the customer
 
@@ -60,25 +63,31 @@ class Session:
     ) -> Capture:
         surface = self._pad.surface() if self._live_ink else None
         stage: bool | None = None
+        unseen = bool(prompt.text) and not self._pad.displays(prompt)
 
         def enter(*, signing: bool) -> None:
             nonlocal stage
             if stage is None:
                 on_ready()
+                self.has_prompted = True
             if stage != signing:
                 stage = signing
                 sample, samples = prompt.sample or 0, prompt.samples or 0
                 with self._telling:
                     self._sheet = InkSheet(surface) if surface and signing else None
-                    self._progress = Progress(signing, sample, samples, note)
+                    self._progress = Progress(signing, sample, samples, note, unseen)
                     self._report(self._progress)
+
+        def on_page(page: int, pages: int) -> None:
+            self.active_at_s = time.monotonic()
+            self._report(self._progress._replace(page=page, pages=pages))
 
         def on_ink(x: float, y: float, starts_stroke: bool) -> None:
             enter(signing=True)
             if self._sheet:
                 self._sheet.add(x, y, starts_stroke)
 
-        self.prompted, self.active_at_s = True, time.monotonic()
+        self.used_pad, self.active_at_s = True, time.monotonic()
         try:
             capture = self._pad.capture(
                 prompt,
@@ -87,6 +96,7 @@ class Session:
                 on_ready=lambda: enter(signing=False),
                 on_ink=on_ink,
                 on_token=on_token,
+                on_page=on_page,
                 on_clear=lambda: enter(signing=False),
             )
         except CaptureCancelled:
@@ -140,7 +150,7 @@ class PadScheduler:
     ) -> T:
         """The work ends by itself even if the caller stops reading; cancelling ends it at once."""
         if self.pad is None:
-            raise Unreachable("this needs the daemon", "start it with `paraph serve`")
+            raise NeedsDaemon
         while self._session:
             if not self._session.cancel.is_set():
                 raise PadBusy
@@ -162,10 +172,12 @@ class PadScheduler:
             if self._on_release:
                 self._on_release()
             self._session = None
-            self._untidy = session if session.prompted else self._untidy
+            self._untidy = session if session.used_pad else self._untidy
             changed.set()
             loop.call_later(_TIDY_AFTER_S, self._tidy)
-            done.exception()  # a caller that has gone will not collect it
+            # Read it even so, since a caller that has gone will not.
+            if done.exception() and session.outcome not in (None, Outcome.CANCELLED):
+                session.outcome = Outcome.SEE_TELLER
 
         self._session = session = Session(self.pad, self._timeout_s, post, live_ink)
         result = loop.run_in_executor(self._thread, work, session)

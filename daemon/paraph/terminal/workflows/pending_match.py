@@ -7,6 +7,7 @@ from paraph.signature.replay import fingerprint, is_replay
 from paraph.signature.token import Token
 from paraph.subjects.record import Record
 from paraph.terminal.workflows.references import References, Sample
+from paraph.v1.evidence_pb2 import Original
 
 
 class PendingMatch:
@@ -17,6 +18,7 @@ class PendingMatch:
         self.references = [References.of(record, way) for way in self.ways]
         prepared = [each.prepare(model) for each in self.references]
         self._templates = [template for template, _ in prepared]
+        self._reference_marks = [marks for _, marks in prepared]
         self._marks = {*record.marks, *local_marks, *(m for _, marks in prepared for m in marks)}
         self._level, self._failures = level, record.failures
         self.first: MatchResult | None = None  # the near miss that a second signature follows
@@ -35,7 +37,9 @@ class PendingMatch:
         self.sample = Sample.of(token, lost_reports)
         self.fingerprint = b"" if self.sample.problem else fingerprint(self.sample.token)
         fresh = self.fingerprint and not is_replay(self.fingerprint, [*self._marks])
-        self._judged = self._match(self._failures) if fresh else None
+        judged = self._match(self._failures) if fresh else None
+        self._copied_way = judged.way if judged and judged.copied else None
+        self._judged = judged if self._copied_way is None else None
 
     def judged(self, now: Record) -> MatchResult | None:
         """None for a poor capture or a replay. A sync may have changed the record meanwhile."""
@@ -44,6 +48,21 @@ class PendingMatch:
             return None
         failures = self.earlier_failures(now)
         return self._judged if failures == self._failures else self._match(failures)
+
+    def original(self, now: Record, terminal: str) -> tuple[int, Original]:
+        """For a replay: the way to show beside it, and what it copies."""
+        for way, marks in enumerate(self._reference_marks):
+            for number, mark in enumerate(marks, 1):
+                if is_replay(self.fingerprint, [mark]):
+                    return way, Original(kind=Original.KIND_REFERENCE, reference=number)
+        if self._copied_way is not None:  # bent or cut, so that no one fingerprint fits
+            return self._copied_way, Original(kind=Original.KIND_REFERENCE)
+        marked = now.of_kind("mark")
+        for author in sorted({entry.fact.author for entry in marked}):
+            theirs = [e.fact.mark.fingerprint for e in marked if e.fact.author == author]
+            if is_replay(self.fingerprint, theirs):
+                return 0, Original(kind=Original.KIND_EARLIER_SIGNATURE, terminal=author)
+        return 0, Original(kind=Original.KIND_EARLIER_ATTEMPT, terminal=terminal)
 
     def _match(self, failures: int) -> MatchResult:
         token, level = self.sample.token, self._level

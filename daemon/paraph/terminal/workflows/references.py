@@ -3,12 +3,20 @@
 from typing import NamedTuple
 
 from paraph.signature.adaptation import MAX_ADAPTED
-from paraph.signature.codec import MAX_STORED_POINTS, decode_token, encode_token, unpack_tokens
+from paraph.signature.codec import (
+    MAX_STORED_POINTS,
+    decode_token,
+    encode_token,
+    pack_tokens,
+    unpack_tokens,
+)
 from paraph.signature.model import Model
 from paraph.signature.quality import capture_problem
 from paraph.signature.replay import fingerprint
 from paraph.signature.template import Template, build_template
 from paraph.signature.token import Token
+from paraph.subjects import edits
+from paraph.subjects.provenance import provenance_of
 from paraph.subjects.record import FactEntry, Record
 from paraph.v1 import common_pb2
 
@@ -20,11 +28,13 @@ class References(NamedTuple):
 
     enrolled: bytes
     adapted: list[bytes]
+    provenance: list[common_pb2.Provenance]
 
     @classmethod
     def of(cls, record: Record, way: FactEntry) -> "References":
         adapted = record.adaptations_of(way)[-MAX_ADAPTED:]
-        return cls(way.samples.tokens, [entry.fact.adaptation.tokens for entry in adapted])
+        provenance = [each for entry in (way, *adapted) for each in provenance_of(entry)]
+        return cls(way.samples.tokens, [e.fact.adaptation.tokens for e in adapted], provenance)
 
     def messages(self) -> tuple[list[common_pb2.Token], list[common_pb2.Token]]:
         adapted = [token for packed in self.adapted for token in unpack_tokens(packed)]
@@ -35,6 +45,14 @@ class References(NamedTuple):
         enrolled, adapted = ([*map(decode_token, each)] for each in self.messages())
         template = build_template(enrolled, adapted=adapted, model=model, check=False)
         return template, [*map(fingerprint, enrolled + adapted)]
+
+
+def with_reference(
+    record: Record, way: FactEntry, token: common_pb2.Token, source: common_pb2.Provenance
+) -> Record:
+    """With one more adapted reference."""
+    packed, author = pack_tokens([token]), source.terminal
+    return edits.with_adaptation(record, author, way, packed, source.origin, source.at, source)
 
 
 class Sample(NamedTuple):

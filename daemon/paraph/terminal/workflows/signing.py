@@ -1,6 +1,7 @@
 """What every signed transaction has: a request that can be repeated, evidence, and a receipt."""
 
 import uuid
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 from paraph.audit_actions import Action
@@ -10,32 +11,32 @@ from paraph.pad.pad import Capture
 from paraph.roles import Caller, Role
 from paraph.signature.codec import decode_token
 from paraph.subjects.ids import check_id
+from paraph.subjects.state import SubjectState, whole_seconds
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import RequestIdReused
 from paraph.terminal.workflows.lookup import load, require_usable
+from paraph.terminal.workflows.pad_scheduler import Session
+from paraph.terminal.workflows.paperwork import Paperwork
 from paraph.terminal.workflows.witness import witness
+from paraph.v1.common_pb2 import Caution
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
 from paraph.v1.store_pb2 import RecentAttempt, StoredAttempt
 from paraph.v1.terminal_pb2 import VerifyResult
 
-MAX_TEXT_LENGTH = 2000
 MAX_RETENTION_DAYS = 36_600
-
-_KEPT_FOR_LATER = (SigningOutcome.ACCEPTED, SigningOutcome.INCONCLUSIVE)
+CONFIRMABLE = (SigningOutcome.INCONCLUSIVE, SigningOutcome.CAPTURED)
 
 
 class SigningRequest(NamedTuple):
-    """What a customer is asked to sign."""
+    """What a customer is asked to sign. Only a verification has the last two."""
 
     subject: str
     request_id: str
     digest: bytes  # of all that a repeat must keep the same
-    text: str
-    require_display: bool
-    document_sha256: bytes
+    paperwork: Paperwork
     retention_days: int
-    max_prompts: int
-    level: Level
+    max_prompts: int = 0
+    level: Level = Level.STANDARD
 
 
 class SigningResult(NamedTuple):
@@ -44,56 +45,78 @@ class SigningResult(NamedTuple):
     outcome: SigningOutcome
     advice: str
     request_id: str
-    level: Level
+    level: Level | None
     text_displayed: bool = False
     retry_after_s: int = 0
     audit_sequence: int = 0
+    repeated: bool = False
+    confirmed: bool = False
+    cautions: tuple[Caution.ValueType, ...] = ()
 
     def stored(self) -> VerifyResult:
         """The vault keeps it in the form in which it is sent."""
-        enums: dict[str, Any] = {"outcome": self.outcome.wire, "level": self.level.wire}
-        return VerifyResult(**self._asdict() | enums)
+        wire: dict[str, Any] = {"outcome": self.outcome.wire}
+        wire["level"] = self.level and self.level.wire
+        return VerifyResult(**self._asdict() | wire)
+
+    @classmethod
+    def repeat_of(cls, was: VerifyResult) -> "SigningResult":
+        fields = {name: getattr(was, name) for name in cls._fields}
+        return cls(**fields)._replace(
+            outcome=SigningOutcome.from_wire(was.outcome),
+            level=Level.from_wire(was.level) if was.level else None,
+            cautions=tuple(was.cautions),
+            repeated=True,
+        )
 
 
-class SigningWorkflow:
+class SigningWorkflow(ABC):
     """One request's bookkeeping. A subclass asks for the signature, and decides the outcome."""
 
     action: Action
+    _level: Level | None = None
 
     def __init__(self, context: TerminalContext, request: SigningRequest, caller: Caller) -> None:
         if request.request_id:
             check_id(request.request_id, "the request id")
-        if len(request.text) > MAX_TEXT_LENGTH:
-            raise InputError(f"the text must have at most {MAX_TEXT_LENGTH:,} characters")
-        if len(request.document_sha256) not in (0, 32):
-            raise InputError("document_sha256 must be the 32 bytes of a SHA-256 digest")
+        request.paperwork.check()
         if request.retention_days > MAX_RETENTION_DAYS:
             raise InputError(f"evidence is kept for at most {MAX_RETENTION_DAYS:,} days")
         self._context, self._request, self._caller = context, request, caller
-        self._id = request.request_id or str(uuid.uuid4())
+        self.id = request.request_id or str(uuid.uuid4())
+
+    @abstractmethod
+    def run(self, session: Session) -> SigningResult:
+        """On the signing thread, with the pad."""
 
     def earlier_result(self) -> SigningResult | None:
-        attempt = self._context.vault.attempts.get(self._id)
+        attempt = self._context.vault.attempts.get(self.id)
         if attempt and attempt.request_digest != self._request.digest:
-            if not attempt.subject:  # its customer has gone, which says more if this is the same
+            # Its customer has gone, which says more if this is the same.
+            if not attempt.request_digest and self.action is Action.VERIFY:
                 require_usable(self._context, load(self._context, self._request.subject).record)
             raise RequestIdReused
-        if not (attempt and attempt.HasField("result")):
+        if attempt and attempt.HasField("result"):
+            return SigningResult.repeat_of(attempt.result)
+        return None
+
+    def _result(self, outcome: SigningOutcome, advice: str) -> SigningResult:
+        return SigningResult(outcome, advice, self.id, self._level)
+
+    def _locked(self, state: SubjectState) -> SigningResult | None:
+        subject_ms = self._context.subjects.locked_for_ms(state)
+        wait_s = whole_seconds(max(subject_ms, self._context.limiter.locked_for_ms()))
+        if not wait_s:
             return None
-        was = attempt.result
-        outcome, level = SigningOutcome.from_wire(was.outcome), Level.from_wire(was.level)
-        return SigningResult(
-            outcome, was.advice, self._id, level, was.text_displayed, 0, was.audit_sequence
-        )
+        whose = "this customer" if subject_ms else "this terminal"
+        advice = f"too many failures for {whose}; wait {wait_s} s, or ask a manager to unlock"
+        return self._result(SigningOutcome.LOCKED, advice)._replace(retry_after_s=wait_s)
 
     def _entry(self, outcome: str) -> AuditEntry:
-        return AuditEntry(
-            action=self.action,
-            actor=self._caller.actor,
-            subject=self._request.subject,
-            request_id=self._id,
-            outcome=outcome,
-        )
+        request = self._request
+        entry = request.paperwork.entry(self._caller, self.action, request.subject, outcome)
+        entry.request_id = self.id
+        return entry
 
     def _conclude(
         self,
@@ -102,17 +125,25 @@ class SigningWorkflow:
         entry: AuditEntry,
         content: EvidenceContent,
         fingerprint: bytes,
-        way: bytes = b"",
+        recent: RecentAttempt,
     ) -> SigningResult:
-        """Store the evidence, and what a repeat and a receipt will need. In a transaction."""
-        context, request, displayed = self._context, self._request, capture.text_displayed
-        entry.retention_days = request.retention_days
-        content.text, content.lost_reports = request.text, capture.lost_reports
+        """Store the evidence, and what a repeat or a confirmation will need. In a transaction."""
+        context, request, paperwork = self._context, self._request, self._request.paperwork
+        entry.retention_days = recent.retention_days = request.retention_days
+        for each in (content, recent.content):
+            each.text, each.language = paperwork.text, paperwork.language
+            each.lost_reports = capture.lost_reports
+            each.cautions.extend(result.cautions)
+        recent.content.operator = paperwork.operator
         statement = EvidenceStatement(
-            document_sha256=request.document_sha256, text_displayed=displayed, origin=context.origin
+            document_sha256=paperwork.document_sha256,
+            text_displayed=capture.text_displayed,
+            origin=context.origin,
+            transaction_id=paperwork.transaction_id,
         )
-        sequence = witness(context, entry, statement, content)
-        result = result._replace(text_displayed=displayed, audit_sequence=sequence)
+        recent.statement.CopyFrom(statement)
+        sequence = recent.statement.sequence = witness(context, entry, statement, content)
+        result = result._replace(text_displayed=capture.text_displayed, audit_sequence=sequence)
         goes_on = result.outcome is SigningOutcome.RETRY
         attempt = StoredAttempt(
             subject=request.subject,
@@ -120,27 +151,28 @@ class SigningWorkflow:
             result=None if goes_on else result.stored(),
             fingerprint=fingerprint,
         )
-        context.vault.attempts.put(self._id, attempt)
-        recent = RecentAttempt(
-            request_id=self._id,
-            subject=request.subject,
-            actor=self._caller.actor,
-            outcome=result.outcome.wire,
-            token=content.token if result.outcome in _KEPT_FOR_LATER else None,
-            enrolment=way,
-        )
+        context.vault.attempts.put(self.id, attempt)
+        recent.request_id, recent.subject = self.id, request.subject
+        recent.actor, recent.outcome = entry.actor, result.outcome.wire
+        recent.evidence_sha256 = entry.evidence_sha256
+        recent.statement.at.CopyFrom(statement.at)
+        if result.outcome in (SigningOutcome.ACCEPTED, *CONFIRMABLE):
+            recent.token.CopyFrom(content.token)
         context.vault.recent.put(recent)
         return result
 
 
 def may_see(caller: Caller, attempt: RecentAttempt) -> bool:
-    return caller.role is not Role.TELLER or caller.actor == attempt.actor
+    return caller.role is not Role.TELLER or caller.shares_work_with(attempt.actor)
 
 
 def find_recent(context: TerminalContext, request_id: str, caller: Caller) -> RecentAttempt:
     attempt = context.vault.recent.get(request_id)
     if attempt is None or not may_see(caller, attempt):
-        raise NotFound("that request is not among your attempts of the last hour")
+        raise NotFound(
+            "that request is not among your attempts of the last hour",
+            "after that, its ink is only in the sealed evidence",
+        )
     return attempt
 
 
@@ -149,10 +181,12 @@ def receipt(context: TerminalContext, request_id: str, caller: Caller, format_na
     from paraph.formats import serialise  # start-up should not pay for it
 
     recent = find_recent(context, request_id, caller)
-    if recent.outcome != SigningOutcome.ACCEPTED.wire:
-        raise NotReady("only an accepted signature can go on a receipt")
+    outcome = SigningOutcome.from_wire(recent.outcome)
+    if not (outcome.goes_ahead or recent.HasField("confirmation")):
+        remedy = "check the customer's ID, and confirm it" if outcome in CONFIRMABLE else ""
+        raise NotReady("only an accepted, captured or confirmed signature has a receipt", remedy)
     picture = serialise(decode_token(recent.token), format_name)
     entry = AuditEntry(action=Action.RECEIPT, actor=caller.actor, subject=recent.subject)
-    entry.request_id = recent.request_id
+    entry.request_id, entry.transaction_id = request_id, recent.statement.transaction_id
     context.vault.audit.append(entry)
     return picture

@@ -6,7 +6,7 @@ from paraph.audit_actions import Action
 from paraph.errors import NotFound, NotReady
 from paraph.outcomes import SigningOutcome
 from paraph.roles import Caller
-from paraph.signature.codec import decode_token, pack_tokens, unpack_tokens
+from paraph.signature.codec import decode_token, unpack_tokens
 from paraph.signature.replay import fingerprint
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id
@@ -15,8 +15,10 @@ from paraph.subjects.state import SubjectState
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import TemplateChanged
 from paraph.terminal.workflows import lookup
-from paraph.terminal.workflows.references import References
+from paraph.terminal.workflows.paperwork import provenance
+from paraph.terminal.workflows.references import References, with_reference
 from paraph.terminal.workflows.signing import find_recent
+from paraph.v1.common_pb2 import SOURCE_CONFIRMED
 from paraph.v1.evidence_pb2 import AuditEntry
 
 
@@ -32,7 +34,7 @@ class TemplateEditor:
             record = before.record if before else Record(subject)
             if before and before.pending:
                 before = self._context.subjects.put_pending(before, None)
-            elif before and not (record.active or lookup.is_in_doubt(record)):
+            elif before and not (record.active or record.planned or lookup.is_in_doubt(record)):
                 raise lookup.unavailable(record)
             self._context.subjects.put(before, edits.with_template_deleted(record, self._author))
             self._audit(Action.DELETE, subject)
@@ -63,8 +65,10 @@ class TemplateEditor:
                 raise TemplateChanged
             if any(unpack_tokens(each) == [token] for each in References.of(record, way).adapted):
                 return record
-            packed, at = pack_tokens([token]), context.vault.clock.moment()
-            record = edits.with_adaptation(record, author, way, packed, context.origin, at)
+            entry = AuditEntry(actor=self._caller.actor, request_id=request_id)
+            record = with_reference(
+                record, way, token, provenance(context, SOURCE_CONFIRMED, entry)
+            )
             record = edits.with_mark(record, author, fingerprint(decode_token(token)))
             return edits.with_failures_forgiven(record, author)  # the manager has checked ID
 

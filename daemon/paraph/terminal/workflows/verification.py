@@ -8,20 +8,23 @@ from paraph.outcomes import SigningOutcome as Outcome
 from paraph.pad import pad
 from paraph.pad.errors import PadError
 from paraph.roles import Caller
-from paraph.signature.adaptation import MIN_INTERVAL_S
-from paraph.signature.codec import pack_tokens
+from paraph.signature.adaptation import learns_if_confirmed, learns_unaided
 from paraph.signature.matcher import MatchResult
 from paraph.subjects import edits
 from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Record
-from paraph.subjects.state import SubjectState, whole_seconds
+from paraph.subjects.state import SubjectState
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import AwaitingSpecimen, TemplateChanged
 from paraph.terminal.workflows.lookup import load, require_usable
 from paraph.terminal.workflows.pad_scheduler import Session
+from paraph.terminal.workflows.paperwork import provenance
 from paraph.terminal.workflows.pending_match import PendingMatch
+from paraph.terminal.workflows.references import with_reference
 from paraph.terminal.workflows.signing import SigningRequest, SigningResult, SigningWorkflow
+from paraph.v1.common_pb2 import SOURCE_ADAPTED
 from paraph.v1.evidence_pb2 import EvidenceContent, Judgement
+from paraph.v1.store_pb2 import RecentAttempt
 
 _ADVICE = {
     Outcome.ACCEPTED: "the signature matches",
@@ -106,7 +109,7 @@ class Verification(SigningWorkflow):
             counted = True
 
         again = pending.first is not None
-        prompt = pad.Prompt(self._request.text, self._request.require_display, again=again)
+        prompt = self._request.paperwork.prompt(again=again)
         try:
             return session.capture(
                 prompt, note=_ONE_MORE if again else "", on_ready=count, on_token=pending.take
@@ -122,15 +125,6 @@ class Verification(SigningWorkflow):
             self._context.limiter.end(failed=False)
             self._context.vault.audit.append(self._entry(outcome))
 
-    def _locked(self, state: SubjectState) -> SigningResult | None:
-        subject_ms = self._context.subjects.locked_for_ms(state)
-        wait_s = whole_seconds(max(subject_ms, self._context.limiter.locked_for_ms()))
-        if not wait_s:
-            return None
-        whose = "this customer" if subject_ms else "this terminal"
-        advice = f"too many failures for {whose}; wait {wait_s} s, or ask a manager to unlock"
-        return self._result(Outcome.LOCKED, advice)._replace(retry_after_s=wait_s)
-
     def _judge(
         self, before: SubjectState, pending: PendingMatch, capture: pad.Capture, session: Session
     ) -> SigningResult:
@@ -139,12 +133,20 @@ class Verification(SigningWorkflow):
         judged = pending.judged(record)
         unjudged = Outcome.RETRY if sample.problem else Outcome.REPLAY
         outcome = Outcome(judged.verdict) if judged else unjudged
-        nearest = judged.way if judged else 0
+        nearest, original = judged.way if judged else 0, None
+        if outcome is Outcome.REPLAY:
+            nearest, original = pending.original(record, context.id)
         way, references = pending.ways[nearest], pending.references[nearest]
         entry = self._entry(outcome)
         content = EvidenceContent(
-            token=sample.message, enrolled=references.enrolled, adapted=references.adapted
+            token=sample.message,
+            enrolled=references.enrolled,
+            adapted=references.adapted,
+            references=references.provenance,
+            problem=sample.problem or "",
+            original=original,
         )
+        recent = RecentAttempt(enrolment=way.id, own_failures=2 if pending.first else 1)
         if outcome in _FAILURES:
             record = edits.with_failure(record, context.id)
         elif outcome is Outcome.ACCEPTED:
@@ -156,23 +158,25 @@ class Verification(SigningWorkflow):
             entry.detail = f"model {judged.model_version}"
             if pending.first:
                 entry.detail += "; second signature"
+            recent.teaches = learns_if_confirmed(judged)
             if judged.near_miss:
                 pending.expect_second(judged)
-            if judged.confident and sample.message and self._may_adapt(before):
-                packed, at = pack_tokens([sample.message]), context.vault.clock.moment()
-                record = edits.with_adaptation(record, context.id, way, packed, context.origin, at)
+            if sample.message and self._may_adapt(judged, before):
+                source = provenance(context, SOURCE_ADAPTED, entry)
+                record = with_reference(record, way, sample.message, source)
                 entry.detail += "; added to the template"
                 entry.adapted = True
         context.subjects.put(before, record)
         context.limiter.end(failed=outcome in _FAILURES)
+        recent.failures_ever = record.failures_ever
         session.outcome = _FOR_CUSTOMER.get(outcome, pad.Outcome.SEE_TELLER)
         result = self._result(outcome, sample.problem or _ADVICE[outcome])
-        return self._conclude(result, capture, entry, content, pending.fingerprint, way.id)
+        return self._conclude(result, capture, entry, content, pending.fingerprint, recent)
 
-    def _may_adapt(self, state: SubjectState) -> bool:
+    def _may_adapt(self, judged: MatchResult, state: SubjectState) -> bool:
         last_ms, now_ms = state.adapted_at_ms, self._context.vault.clock.running_ms()
-        due = last_ms is None or now_ms - last_ms >= MIN_INTERVAL_S * 1000
-        return due and self._context.config.adapt
+        since_s = None if last_ms is None else (now_ms - last_ms) / 1000
+        return self._context.config.adapt and learns_unaided(judged, since_s)
 
     def _judgement(self, judged: MatchResult, pending: PendingMatch, record: Record) -> Judgement:
         return Judgement(
@@ -191,9 +195,6 @@ class Verification(SigningWorkflow):
                 if name != "pressure" or judged.pressure_compared
             },
         )
-
-    def _result(self, outcome: Outcome, advice: str) -> SigningResult:
-        return SigningResult(outcome, advice, self._id, self._level)
 
 
 def _same_references(before: Record, now: Record) -> bool:

@@ -2,6 +2,7 @@
 
 from paraph.crypto.evidence_sealing import seal_evidence
 from paraph.errors import Damaged
+from paraph.signature.codec import pack_tokens
 from paraph.terminal.context import TerminalContext
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
 
@@ -20,8 +21,9 @@ def witness(
     statement.sequence = vault.audit.chain().head.sequence + 1
     statement.at.CopyFrom(vault.clock.moment())
     statement.action, statement.outcome = entry.action, entry.outcome
-    statement.request_id = entry.request_id
-    content.subject, content.actor = entry.subject, entry.actor
+    statement.request_id, statement.transaction_id = entry.request_id, entry.transaction_id
+    content.subject, content.actor, content.operator = entry.subject, entry.actor, entry.operator
+    content.enrolled = content.enrolled or pack_tokens([])  # every reader expects a list
     content.pad_model = context.profile.model
     evidence = seal_evidence(statement, content, membership.policy.evidence_key, vault.signer)
     return vault.audit.append(entry, evidence)

@@ -1,0 +1,94 @@
+"""What `verify`, `sign` and `confirm` share: their arguments, their report and the receipt."""
+
+import argparse
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from paraph.cli import DONE, REFUSED
+from paraph.cli._arguments import add_json, refuse_overwriting
+from paraph.cli._client import connect
+from paraph.cli._output import plain, report
+from paraph.cli._signing import Counter, add_paperwork, paperwork, read_tokens
+from paraph.errors import InputError
+from paraph.exports import write_private
+from paraph.outcomes import SigningOutcome
+from paraph.v1 import terminal_pb2 as api
+from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
+
+
+def add_transaction(parser: argparse.ArgumentParser, *, from_help: str) -> None:
+    add = parser.add_argument
+    add(
+        "--from",
+        dest="files",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=from_help,
+    )
+    add_paperwork(parser, text_help="what the customer is agreeing to")
+    add("--require-display", action="store_true", help="fail even if the pad has no screen")
+    add("--request-id", default="", help="repeating it returns the first result")
+    add(
+        "--retention-days",
+        type=int,
+        default=0,
+        metavar="N",
+        help="keep the evidence this long, if that is longer than the hub's period",
+    )
+    add_receipt(parser)
+    add_json(parser)
+
+
+def add_receipt(parser: argparse.ArgumentParser) -> None:
+    text = "save the ink as .png or .svg, if it is accepted, captured or confirmed"
+    parser.add_argument("--receipt", type=Path, metavar="PICTURE", help=text)
+
+
+def transact(
+    args: argparse.Namespace, start: Callable[[TerminalServiceStub, dict[str, Any]], Iterator[Any]]
+) -> int:
+    """`start` makes the call, given the fields that both kinds of request have."""
+    tokens = read_tokens(args.files)
+    receipt = receipt_request(args.receipt, *args.files, args.document)
+    if not 0 <= args.retention_days < 2**32:
+        raise InputError("--retention-days must be a number of days")
+    names = "subject", "request_id", "require_display", "retention_days"
+    fields = paperwork(args) | {name: getattr(args, name) for name in names}
+    with connect(args, Counter) as counter:
+        if tokens:
+            counter.require_virtual()
+        result = counter.follow(start(counter.terminal, fields), tokens, quiet=args.json)
+        outcome, data = SigningOutcome.from_wire(result.outcome), plain(result)
+        lines = [f"{outcome}: {result.advice}", f"request {result.request_id}"]
+        if result.repeated:
+            lines.append("repeated: this is that request's earlier result, and nobody signed now")
+        if args.text and result.audit_sequence and not result.text_displayed:
+            lines.append("the pad did not show the text")
+        report(args, {"verdict": outcome, **data}, lines)
+        goes_ahead = outcome.goes_ahead or result.confirmed
+        if receipt and goes_ahead:
+            save_receipt(counter.terminal, receipt, result.request_id, args.receipt)
+    return DONE if outcome.goes_ahead else REFUSED
+
+
+def receipt_request(path: Path | None, *inputs: Path | None) -> api.GetReceiptRequest | None:
+    """Before the customer is asked to sign, so that a bad name costs no signature."""
+    if path is None:
+        return None
+    if (kind := path.suffix[1:].upper()) not in ("PNG", "SVG"):
+        raise InputError("the receipt's name must end in .png or .svg")
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path} cannot be written", "check its folder")
+    refuse_overwriting(path, *filter(None, inputs))
+    return api.GetReceiptRequest(format=api.PictureFormat.Value(f"PICTURE_FORMAT_{kind}"))
+
+
+def save_receipt(
+    terminal: TerminalServiceStub, request: api.GetReceiptRequest, request_id: str, path: Path
+) -> None:
+    request.request_id = request_id
+    write_private(path, terminal.GetReceipt(request).picture)

@@ -1,0 +1,91 @@
+"""The `hub` action that answers a customer's request for access."""
+
+import argparse
+import json
+from pathlib import Path
+
+from paraph.cli._arguments import add_json
+from paraph.cli._client import open_hub, pages
+from paraph.cli._output import plain, report
+from paraph.errors import AlreadyExists, InputError
+from paraph.exports import make_private_folder, write_private
+from paraph.v1.audit_pb2 import ListAuditRequest
+from paraph.v1.audit_pb2_grpc import AuditServiceStub
+from paraph.v1.hub_pb2 import ExportSubjectRequest
+from paraph.v1.hub_pb2_grpc import HubServiceStub
+
+
+def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
+    add = parsers["export"].add_argument
+    add("subject")
+    add("folder", type=Path, help="a new folder")
+    text = "the bank's evidence key, to add what each record holds; repeatable"
+    add("--key", type=Path, action="append", default=[], metavar="PEM", help=text)
+    add_json(parsers["export"])
+
+
+def _export(args: argparse.Namespace) -> None:
+    """Write all that the hub holds of a customer. The signatures are as secret as a password."""
+    from functools import partial
+    from getpass import getpass
+
+    from paraph.evidence.opening import open_record, read_bank_key
+    from paraph.evidence.record import EvidenceRecord
+    from paraph.formats import serialise
+    from paraph.signature.codec import decode_token
+    from paraph.signature.token import Token
+
+    def save(name: str, token: Token) -> str:
+        for kind in ("csv", "png"):
+            write_private(args.folder / f"{name}.{kind}", serialise(token, kind))
+        return f"{name}.csv"
+
+    def opened(record: EvidenceRecord) -> dict[str, object]:
+        """No score, which would guide a forger, and no reference but an enrolment's own."""
+        try:
+            inside = open_record(record, keys)
+        except InputError as error:
+            return {"not_opened": str(error)}
+        tokens = [inside.token] if inside.token else inside.enrolled
+        return {
+            "text": inside.content.text,
+            "id_checked": inside.content.confirmation.id_checked,
+            "signatures": [save(f"{record.name}-{n}", each) for n, each in enumerate(tokens, 1)],
+        }
+
+    if args.folder.exists():
+        raise AlreadyExists(f"{args.folder} exists", "name a new folder")
+    keys = [read_bank_key(path, partial(getpass, f"Passphrase of {path}: ")) for path in args.key]
+    with open_hub(args, lambda channel: (HubServiceStub(channel), AuditServiceStub(channel))) as (
+        hub,
+        audit,
+    ):
+        held = hub.ExportSubject(ExportSubjectRequest(subject=args.subject))
+        make_private_folder(args.folder, exist_ok=False)
+        references = [
+            {"file": save(f"reference-{n}", decode_token(each.token)), **plain(each.provenance)}
+            for n, each in enumerate(held.references, 1)
+        ]
+        evidence = []
+        listing = ListAuditRequest(subject=args.subject, with_evidence=True)
+        for each in (each for page in pages(audit.ListAudit, listing) for each in page.entries):
+            record = EvidenceRecord.parse(each.evidence)
+            write_private(args.folder / (name := f"{record.name}.evidence"), each.evidence)
+            said = {
+                field: getattr(each.entry, field) for field in ("action", "outcome", "request_id")
+            }
+            evidence.append({"file": name, **said, **(opened(record) if keys else {})})
+        listing = ListAuditRequest(subject=args.subject, page_size=1000)
+        entries = [plain(e.entry) for page in pages(audit.ListAudit, listing) for e in page.entries]
+    held.ClearField("references")
+    index = plain(held) | {"references": references, "evidence": evidence, "audit": entries}
+    text = json.dumps({"subject": args.subject} | index, indent=2, ensure_ascii=False)
+    write_private(args.folder / "subject.json", text.encode())
+    counts = {"references": len(references), "evidence": len(evidence), "audit": len(entries)}
+    lines = [f"wrote {args.folder}: " + ", ".join(f"{k} {n}" for k, n in counts.items())]
+    if evidence and not keys:
+        lines.append("the evidence is sealed; with --key, its texts and signatures are written too")
+    report(args, {"folder": str(args.folder), **counts}, lines)
+
+
+ACTIONS = (_export,)

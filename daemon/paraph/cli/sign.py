@@ -1,0 +1,18 @@
+"""Take a signature from anyone, with no verdict."""
+
+import argparse
+
+from paraph.cli._transaction import add_transaction, transact
+from paraph.errors import InputError
+from paraph.v1.terminal_pb2 import SignRequest
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("subject", nargs="?", default="", help="the bank's id, for a customer")
+    add_transaction(parser, from_help="play this on a virtual pad")
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.files) > 1:
+        raise InputError("sign takes one signature", "give --from once")
+    return transact(args, lambda terminal, fields: terminal.Sign(SignRequest(**fields)))

@@ -1,0 +1,28 @@
+"""Answering a customer's request for access to what is held of them."""
+
+from paraph.audit_actions import Action
+from paraph.errors import NotFound
+from paraph.hub.context import HubContext, audit
+from paraph.hub.workflows.subjects import load
+from paraph.signature.codec import unpack_tokens
+from paraph.subjects.ids import check_subject
+from paraph.subjects.provenance import provenance_of
+from paraph.subjects.state import SubjectState
+from paraph.v1.common_pb2 import Provenance, Token
+
+
+def export_subject(
+    hub: HubContext, subject: str, actor: str
+) -> tuple[SubjectState, list[tuple[Token, Provenance]]]:
+    """The record, and every signature in it, oldest first. If auditing fails, nothing is given."""
+    subject = check_subject(subject)
+    references: list[tuple[Token, Provenance]] = []
+    with hub.vault.transaction():
+        state = load(hub, subject)
+        if not (state.record.facts or hub.vault.audit.count_entries(subject)):
+            raise NotFound("the hub holds nothing under this id", "check it")
+        for entry in state.record.facts:
+            if packed := entry.fact.adaptation.tokens or entry.samples.tokens:
+                references += zip(unpack_tokens(packed), provenance_of(entry), strict=True)
+        audit(hub, Action.EXPORT_SUBJECT, actor, subject=subject)
+    return state, sorted(references, key=lambda each: each[1].at.unix_ms)

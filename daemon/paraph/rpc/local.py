@@ -1,0 +1,102 @@
+"""Unix sockets that know who has connected. gRPC cannot ask the kernel for that."""
+
+import asyncio
+import grp
+import os
+import socket
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+from paraph.errors import InputError, NotAllowed, NotReady
+from paraph.roles import Caller, Role, local_caller
+from paraph.rpc.sockets import short_path, socket_path
+
+_CREDENTIALS = struct.Struct("iII")  # pid, uid and gid
+_CHUNK_BYTES = 1 << 16
+
+
+class LocalSocket:
+    """Passes each connection on to gRPC's private socket, from an address that names its user."""
+
+    def __init__(self, folder: Path, role: Role, group: str | None) -> None:
+        try:
+            self._group_id = grp.getgrnam(group).gr_gid if group else None
+        except KeyError:
+            raise InputError(f"{role}_group: there is no group named {group!r}") from None
+        self._role, self._path = role, socket_path(folder, role)
+        self.private_path = short_path(folder / f".{role}.sock")
+        self._callers: dict[str, Caller] = {}
+        self._connections: set[asyncio.Task[None]] = set()
+        self._server: asyncio.Server | None = None
+
+    def caller(self, peer: str) -> Caller:
+        """`peer` is gRPC's name for the connection."""
+        if peer not in self._callers:
+            raise NotAllowed(f"call through {self._path.name}")
+        return self._callers[peer]
+
+    async def open(self) -> None:
+        """Whoever can open the socket has the role: its owner, and the group if there is one."""
+        listening, umask = socket.socket(socket.AF_UNIX), os.umask(0o177)
+        try:
+            self._path.unlink(missing_ok=True)
+            listening.bind(str(short_path(self._path)))
+            listening.listen(socket.SOMAXCONN)
+        except OSError:
+            listening.close()
+            raise NotReady(f"cannot make {self._path}", "is its folder writable?") from None
+        finally:
+            os.umask(umask)
+        if self._group_id is not None:
+            os.chown(self._path, -1, self._group_id)
+            self._path.chmod(0o660)
+        self._server = await asyncio.start_unix_server(
+            self._accept, sock=listening, backlog=socket.SOMAXCONN
+        )
+
+    def stop_accepting(self) -> None:
+        if self._server:
+            self._server.close()
+            with suppress(OSError):  # the disk may have become read-only
+                self._path.unlink()
+
+    async def drain(self, grace_s: float) -> None:
+        """Once gRPC has stopped, let its last replies through."""
+        if self._connections:
+            await asyncio.wait(self._connections, timeout=grace_s)
+        for connection in self._connections:
+            connection.cancel()
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections.add(connection := asyncio.create_task(self._pass_on(reader, writer)))
+        connection.add_done_callback(self._connections.discard)
+
+    async def _pass_on(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        peer, outer = "", writer.get_extra_info("socket")
+        try:
+            said = outer.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+            # The name may come from a directory service, which can be slow.
+            caller = await asyncio.to_thread(local_caller, self._role, _CREDENTIALS.unpack(said)[1])
+            with socket.socket(socket.AF_UNIX) as inner:
+                name = os.urandom(16).hex()
+                inner.bind(f"\0{name}")
+                self._callers[peer := f"unix-abstract:{name}"] = caller
+                inner.connect(str(self.private_path))
+                replies, requests = await asyncio.open_unix_connection(sock=inner)
+                await asyncio.gather(_copy(reader, requests), _copy(replies, writer))
+        except OSError:
+            pass  # gRPC has stopped, and the caller sees the connection close
+        finally:
+            self._callers.pop(peer, None)
+            writer.close()
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    try:
+        with suppress(OSError):
+            while data := await reader.read(_CHUNK_BYTES):
+                writer.write(data)
+                await writer.drain()
+    finally:
+        writer.close()

@@ -1,0 +1,130 @@
+"""A teller's word that they checked the customer's ID, and what the template gains by it."""
+
+from typing import NamedTuple
+
+from paraph.audit_actions import Action
+from paraph.errors import InputError, NotReady
+from paraph.outcomes import SigningOutcome as Outcome
+from paraph.roles import Caller, Role
+from paraph.signature.codec import decode_token
+from paraph.signature.replay import fingerprint
+from paraph.subjects import edits
+from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import NeedsManager
+from paraph.terminal.workflows import growth, lookup
+from paraph.terminal.workflows.paperwork import Paperwork, provenance
+from paraph.terminal.workflows.references import with_reference
+from paraph.terminal.workflows.signing import CONFIRMABLE, find_recent
+from paraph.terminal.workflows.witness import witness
+from paraph.v1 import common_pb2 as words
+from paraph.v1.evidence_pb2 import AuditEntry, Confirmation, EvidenceContent, EvidenceStatement
+from paraph.v1.store_pb2 import RecentAttempt
+
+MAX_NOTE_LENGTH = 200
+CONFIRMED = "confirmed"
+
+_RECORDED = "the ID check is recorded"
+
+
+class ConfirmationResult(NamedTuple):
+    """What the teller is told. `state` is the subject's, if the signing named one."""
+
+    outcome: Outcome
+    lesson: words.Lesson.ValueType
+    advice: str
+    audit_sequence: int
+    repeated: bool
+    state: SubjectState | None
+
+
+def confirm(
+    context: TerminalContext, request_id: str, id_checked: str, operator: str, caller: Caller
+) -> ConfirmationResult:
+    if not 0 < len(note := id_checked.strip()) <= MAX_NOTE_LENGTH:
+        raise InputError(f"say what ID was checked, in 1 to {MAX_NOTE_LENGTH} characters")
+    Paperwork(operator).check()
+    context.vault.disk.require_room()
+    with context.vault.transaction():
+        recent = find_recent(context, request_id, caller)
+        outcome, repeated = Outcome.from_wire(recent.outcome), recent.HasField("confirmation")
+        if outcome not in CONFIRMABLE:
+            raise NotReady(
+                f"only an inconclusive or captured signature is confirmed, and this is {outcome}"
+            )
+        state = lookup.load(context, recent.subject) if recent.subject else None
+        if not repeated:
+            paperwork = Paperwork(operator, recent.statement.transaction_id)
+            entry = paperwork.entry(caller, Action.CONFIRM, recent.subject, CONFIRMED)
+            entry.request_id, entry.retention_days = request_id, recent.retention_days
+            lesson, detail = words.LESSON_NONE, ""
+            if state:
+                if caller.role is not Role.MANAGER and _has_failed_since(context, state, recent):
+                    raise NeedsManager
+                record, lesson, detail = _teach(context, state.record, recent, entry)
+                state = context.subjects.put(state, record)
+            entry.detail = "; ".join(filter(None, (f"it was {outcome}", detail)))
+            entry.adapted = lesson == words.LESSON_LEARNT
+            recent.confirmation.lesson = lesson
+            recent.confirmation.advice = "; ".join(filter(None, (_RECORDED, detail)))
+            _store(context, recent, entry, note)
+    was = recent.confirmation
+    return ConfirmationResult(outcome, was.lesson, was.advice, was.audit_sequence, repeated, state)
+
+
+def _has_failed_since(context: TerminalContext, state: SubjectState, recent: RecentAttempt) -> bool:
+    """Or an earlier signature, confirmed late, would be a way round a rejection."""
+    record = state.record
+    if not (record.is_enrolled and record.failures):
+        return False
+    if recent.outcome == words.OUTCOME_CAPTURED:
+        return True
+    near_misses = sum(
+        later.outcome == words.OUTCOME_INCONCLUSIVE and later.failures_ever > recent.failures_ever
+        for later in context.vault.recent.of(recent.subject)
+    )
+    return record.failures_ever - recent.failures_ever > near_misses
+
+
+def _teach(
+    context: TerminalContext, record: Record, recent: RecentAttempt, entry: AuditEntry
+) -> tuple[Record, words.Lesson.ValueType, str]:
+    source = provenance(context, words.SOURCE_CONFIRMED, entry)
+    source.origin = recent.statement.origin
+    if recent.outcome == words.OUTCOME_CAPTURED:
+        # A signature from before the consent has no fingerprint, and was not given for this.
+        attempt = context.vault.attempts.get(recent.request_id)
+        if record.planned and attempt and attempt.fingerprint:
+            return growth.gather(context, record, recent.token, source)
+        return record, words.LESSON_NONE, ""
+    record = edits.with_own_failures_forgiven(record, context.id, recent.own_failures)
+    mark = fingerprint(decode_token(recent.token))
+    already_added = mark in record.marks
+    record = edits.with_mark(record, context.id, mark)
+    way = next((way for way in record.ways if way.id == recent.enrolment), None)
+    if way is None or already_added or not (recent.teaches and context.config.adapt):
+        return record, words.LESSON_NONE, ""
+    record = with_reference(record, way, recent.token, source)
+    return record, words.LESSON_LEARNT, "the template has learnt from this signature"
+
+
+def _store(context: TerminalContext, recent: RecentAttempt, entry: AuditEntry, note: str) -> None:
+    """Evidence that stands by itself, and the marks that release the receipt."""
+    statement, content = EvidenceStatement(), EvidenceContent(token=recent.token)
+    statement.CopyFrom(recent.statement)
+    statement.confirms_sha256 = recent.evidence_sha256
+    content.MergeFrom(recent.content)
+    confirmation = Confirmation(
+        id_checked=note,
+        outcome=recent.outcome,
+        sequence=recent.statement.sequence,
+        signed_at=recent.statement.at,
+        lesson=recent.confirmation.lesson,
+    )
+    content.confirmation.CopyFrom(confirmation)
+    recent.confirmation.audit_sequence = witness(context, entry, statement, content)
+    context.vault.recent.amend(recent)
+    if attempt := context.vault.attempts.get(recent.request_id):
+        attempt.result.confirmed, attempt.result.advice = True, recent.confirmation.advice
+        context.vault.attempts.put(recent.request_id, attempt)

@@ -1,0 +1,94 @@
+"""Gradual enrolment: when the signatures gathered for a customer make a template."""
+
+import os
+from collections.abc import Sequence
+
+from paraph.signature.codec import decode_token, pack_tokens, unpack_tokens
+from paraph.signature.gathering import NEEDED, review_gathered
+from paraph.signature.model import Model
+from paraph.signature.replay import fingerprint, is_replay
+from paraph.signature.template import unlikeness
+from paraph.signature.token import Token
+from paraph.subjects import edits
+from paraph.subjects.record import FactEntry, Record
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.workflows import lookup
+from paraph.v1 import common_pb2 as words
+from paraph.v1.record_pb2 import Enrolment
+
+
+def gather(
+    context: TerminalContext, record: Record, token: words.Token, provenance: words.Provenance
+) -> tuple[Record, words.Lesson.ValueType, str]:
+    """A confirmed signature's effect on a growing template, with words for the teller."""
+    assert record.planned
+    mark = fingerprint(decode_token(token))
+    if obstacle := _obstacle(context, record, mark):
+        return record, words.LESSON_NONE, f"the template did not grow, since {obstacle}"
+    plan = record.planned
+    record = edits.with_gathered(record, context.id, one_sample(token, provenance))
+    record = edits.with_mark(record, context.id, mark)
+    chosen, progress = _one_hand(context, record)
+    if not chosen:
+        return record, words.LESSON_GATHERED, progress
+    samples = [entry.samples for entry in chosen]
+    virtual = any(each.origin == words.ORIGIN_VIRTUAL for each in samples)
+    enrolment = Enrolment(
+        nonce=os.urandom(8),
+        at=context.vault.clock.moment(),
+        origin=words.ORIGIN_VIRTUAL if virtual else context.origin,
+        count=len(samples),
+        tokens=pack_tokens([token for each in samples for token in unpack_tokens(each.tokens)]),
+        branches=plan.branches,
+        known_revision=plan.known_revision,
+        provenance=[origin for each in samples for origin in each.provenance],
+    )
+    record = edits.with_enrolment(record, context.id, enrolment)
+    return record, words.LESSON_ENROLLED, "the customer is now enrolled, so verify from now on"
+
+
+def one_sample(token: words.Token, provenance: words.Provenance) -> Enrolment:
+    packed, at, origin = pack_tokens([token]), provenance.at, provenance.origin
+    return Enrolment(at=at, origin=origin, count=1, tokens=packed, provenance=[provenance])
+
+
+def is_same_hand(model: Model, record: Record, tokens: Sequence[Token]) -> bool:
+    """Whether these references would not reject a signature that came with the consent."""
+    firsts = [_token(entry) for entry in record.gathered if not entry.fact.gathered.order]
+    comparator, references = model.comparator, [*map(model.comparator.describe, tokens)]
+    gaps = (
+        unlikeness(references, comparator.describe(t), comparator, model.fusers) for t in firsts
+    )
+    return min(gaps, default=0) <= 1
+
+
+def _obstacle(context: TerminalContext, record: Record, mark: bytes) -> str:
+    if record.of_kind("suspension"):
+        return "who the customer is waits for a manager"
+    if lookup.needs_card(context):
+        return "this bank requires the specimen card"
+    branch = context.replica.branch()
+    if branch and record.branches and branch not in record.branches:
+        return "it is for other branches"
+    if is_replay(mark, [*record.marks, *(fingerprint(_token(e)) for e in record.gathered)]):
+        return "this is a copy of an earlier signature; tell a manager"
+    return ""
+
+
+def _one_hand(context: TerminalContext, record: Record) -> tuple[list[FactEntry], str]:
+    """The signatures to enrol, or else none and how far the template has got."""
+    real = (e for e in record.gathered if e.samples.origin != words.ORIGIN_VIRTUAL)
+    entries = record.gathered if context.config.virtual else list(real)
+    progress = review_gathered([*map(_token, entries)], model=context.model)
+    chosen = [entries[at] for at in progress.usable]
+    if not progress.ready:
+        problem = f"; {progress.problem}" if progress.problem else ""
+        return [], f"the template has {len(chosen)} of {NEEDED} signatures{problem}"
+    # Or it could grow into the hand of someone who never consented.
+    if {e.enrolment_id for e in chosen if not e.fact.gathered.order} != record.ids_of("consent"):
+        return [], "these signatures are unlike the one that gave consent; tell a manager"
+    return chosen, ""
+
+
+def _token(entry: FactEntry) -> Token:
+    return decode_token(unpack_tokens(entry.samples.tokens)[0])

@@ -1,0 +1,71 @@
+"""What a request says of the occasion: who is at the counter, and what the customer agrees to."""
+
+from typing import NamedTuple
+
+from paraph.errors import InputError
+from paraph.pad.languages import check_language
+from paraph.pad.pad import Prompt
+from paraph.roles import Caller
+from paraph.subjects.ids import check_id
+from paraph.terminal.context import TerminalContext
+from paraph.v1.common_pb2 import Provenance, Source
+from paraph.v1.evidence_pb2 import AuditEntry
+
+MAX_TEXT_LENGTH = 2000
+
+
+class Paperwork(NamedTuple):
+    """The part of a request that enrolling, verifying and signing share."""
+
+    operator: str = ""
+    transaction_id: str = ""
+    text: str = ""
+    document_sha256: bytes = b""
+    language: str = ""
+    require_display: bool = False
+    allow_undisplayed: bool = False
+
+    def check(self) -> None:
+        for value, what in ((self.operator, "operator"), (self.transaction_id, "transaction id")):
+            if value:
+                check_id(value, f"the {what}")
+        if len(self.text) > MAX_TEXT_LENGTH:
+            raise InputError(f"the text must have at most {MAX_TEXT_LENGTH:,} characters")
+        if len(self.document_sha256) not in (0, 32):
+            raise InputError("document_sha256 must be the 32 bytes of a SHA-256 digest")
+        if self.language:
+            check_language(self.language)
+        if self.require_display and self.allow_undisplayed:
+            raise InputError("ask for require_display or allow_undisplayed, but not both")
+
+    def prompt(self, *, again: bool = False) -> Prompt:
+        return Prompt(
+            self.text,
+            self.require_display,
+            again=again,
+            language=self.language,
+            allow_undisplayed=self.allow_undisplayed,
+        )
+
+    def entry(self, caller: Caller, action: str, subject: str, outcome: str) -> AuditEntry:
+        return AuditEntry(
+            action=action,
+            actor=caller.actor,
+            operator=self.operator,
+            transaction_id=self.transaction_id,
+            subject=subject,
+            outcome=outcome,
+        )
+
+
+def provenance(context: TerminalContext, source: Source.ValueType, entry: AuditEntry) -> Provenance:
+    """Of a reference that is taken now, by what `entry` records."""
+    return Provenance(
+        source=source,
+        at=context.vault.clock.moment(),
+        terminal=context.id,
+        actor=entry.actor,
+        operator=entry.operator,
+        request_id=entry.request_id,
+        origin=context.origin,
+    )

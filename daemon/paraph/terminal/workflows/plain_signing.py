@@ -1,0 +1,108 @@
+"""Taking a signature with no verdict, from a customer or from anyone else."""
+
+from paraph.audit_actions import Action
+from paraph.outcomes import SigningOutcome as Outcome
+from paraph.pad import pad
+from paraph.pad.errors import PadError
+from paraph.roles import Caller, Role
+from paraph.signature.replay import fingerprint
+from paraph.subjects.ids import check_subject
+from paraph.subjects.record import Record
+from paraph.subjects.state import SubjectState
+from paraph.sync.terminal.replica import Revoked
+from paraph.terminal.context import TerminalContext
+from paraph.terminal.errors import NeedsManager
+from paraph.terminal.workflows.lookup import is_in_doubt, load
+from paraph.terminal.workflows.pad_scheduler import Session
+from paraph.terminal.workflows.references import Sample
+from paraph.terminal.workflows.signing import SigningRequest, SigningResult, SigningWorkflow
+from paraph.v1 import common_pb2 as words
+from paraph.v1.evidence_pb2 import EvidenceContent
+from paraph.v1.store_pb2 import RecentAttempt
+
+_ADVICE = "the signature was compared with nothing; check the signer's ID, and confirm"
+_CAUTIONS = {
+    words.CAUTION_ENROLLED: "this customer is enrolled, and was not verified",
+    words.CAUTION_FAILURES: "their last verification failed",
+    words.CAUTION_IN_DOUBT: "who they are is in doubt, and waits for a manager",
+    words.CAUTION_REFUSED_BEFORE: "a signature for this document or transaction was turned down",
+}
+
+
+class PlainSigning(SigningWorkflow):
+    """A signing that compares nothing. It is no way round a lock or a failed verification."""
+
+    action = Action.SIGN
+
+    def __init__(self, context: TerminalContext, request: SigningRequest, caller: Caller) -> None:
+        subject = request.subject and check_subject(request.subject)
+        super().__init__(context, request._replace(subject=subject), caller)
+
+    def run(self, session: Session) -> SigningResult:
+        context = self._context
+        if earlier := self.earlier_result():
+            return earlier
+        context.vault.disk.require_room()
+        context.limiter.settle_interrupted()
+        if locked := self._turn_away(self._state()):
+            return locked
+        refused_before = self._was_refused_before()
+        try:
+            capture = session.capture(self._request.paperwork.prompt())
+        except PadError as error:
+            if session.has_prompted:
+                context.vault.audit.append(self._entry(error.reason))
+            raise
+        sample = Sample.of(capture.token, capture.lost_reports)
+        # A sync may have brought failures from elsewhere during the signing.
+        if locked := self._turn_away(state := self._state()):
+            return locked
+        record = state.record
+        applies = {
+            words.CAUTION_ENROLLED: record.is_enrolled,
+            words.CAUTION_FAILURES: record.is_enrolled and record.failures,
+            words.CAUTION_IN_DOUBT: is_in_doubt(record),
+            words.CAUTION_REFUSED_BEFORE: refused_before,
+        }
+        cautions = tuple(caution for caution in applies if applies[caution])
+        outcome = Outcome.RETRY if sample.problem else Outcome.CAPTURED
+        entry = self._entry(outcome)
+        entry.detail = "; ".join(_CAUTIONS[caution] for caution in cautions)
+        advice = sample.problem or ". Note: ".join(filter(None, (_ADVICE, entry.detail)))
+        result = self._result(outcome, advice)._replace(cautions=cautions)
+        # Nothing that could recognise a hand is kept of someone who has not agreed to that.
+        agreed = record.is_enrolled or record.planned
+        mark = fingerprint(sample.token) if agreed and not sample.problem else b""
+        content = EvidenceContent(token=sample.message, problem=sample.problem or "")
+        with context.vault.transaction():
+            result = self._conclude(result, capture, entry, content, mark, RecentAttempt())
+        session.outcome = pad.Outcome.TRY_AGAIN if sample.problem else pad.Outcome.ACCEPTED
+        return result
+
+    def _state(self) -> SubjectState:
+        if self._request.subject:
+            return load(self._context, self._request.subject)
+        if self._context.replica.is_revoked():
+            raise Revoked
+        return SubjectState(Record(""))
+
+    def _turn_away(self, state: SubjectState) -> SigningResult | None:
+        """The result if there is a lock. After a failure short of one, only a manager goes on."""
+        if not state.record.is_enrolled:
+            return None
+        if locked := self._locked(state):
+            self._context.limiter.audit_locked_call(state, self._entry(Outcome.LOCKED))
+        elif state.record.failures and self._caller.role is not Role.MANAGER:
+            self._context.limiter.audit_locked_call(state, self._entry(NeedsManager.reason))
+            raise NeedsManager
+        return locked
+
+    def _was_refused_before(self) -> bool:
+        """Or leaving the subject out would hide a rejection."""
+        paperwork = self._request.paperwork
+        ours = {paperwork.transaction_id, paperwork.document_sha256} - {"", b""}
+        return bool(ours) and any(
+            each.outcome in (words.OUTCOME_REJECTED, words.OUTCOME_REPLAY)
+            and ours & {each.statement.transaction_id, each.statement.document_sha256}
+            for each in self._context.vault.recent.newest_first()
+        )
