@@ -10,7 +10,7 @@ from paraph.errors import WrongKey
 from paraph.store import rotation
 from paraph.store.rotation import ENCRYPTED, Rotation, unfinished
 from paraph.store.vault import Vault
-from support.daemon import eventually, genuine
+from support.daemon import eventually, genuine, repeat_of
 
 
 def key_numbers(folder):
@@ -49,7 +49,7 @@ def test_a_daemon_resumes_a_rotation_and_serves_through_another(terminal):
 
     done = terminal.json("rotate", "--master")
     assert (done["data_key"], done["damaged"], done["master_changed"]) == (3, 0, True)
-    assert terminal.verify("ada", genuine(5), request_id="r1") == first
+    assert terminal.verify("ada", genuine(5), request_id="r1") == repeat_of(first)
     assert terminal.verdict("ada", genuine(6)) == "accepted"
     terminal.stop()
     assert key_numbers(terminal.folder) == {3}

@@ -10,7 +10,7 @@ import grpc
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.maintenance_pb2 import RotateKeysRequest
 from paraph.v1.maintenance_pb2_grpc import MaintenanceServiceStub
-from support.daemon import forged, genuine
+from support.daemon import forged, genuine, repeat_of
 
 KILLS = int(os.environ.get("PARAPH_KILLS", 18))
 FAILURES = ("rejected", "inconclusive", "replay", "interrupted")
@@ -62,7 +62,9 @@ class Branch:
             assert len(entries) == 1 or not (entries or request_id in self.prompted)
             if result := self.answered.get(request_id):
                 assert result.audit_sequence == entries[0].sequence
-                assert terminal.verify("alice", genuine(0), request_id=request_id) == result
+                assert terminal.verify("alice", genuine(0), request_id=request_id) == repeat_of(
+                    result
+                )
             for entry in entries:
                 assert entry.outcome in (*FAILURES, "accepted")
                 self.outcomes[entry.outcome] += 1

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from paraph.v1 import terminal_pb2 as api
-from support.daemon import eventually, genuine, refused
+from support.daemon import eventually, genuine, refused, repeat_of
 
 CARD = {"distance": 1.5, "model_version": "test", "card_sha256": bytes(32)}
 
@@ -197,7 +197,7 @@ def test_a_lease_purge_forgets_neither_signatures_nor_request_ids(fleet):
     with stopped(hub):
         first = terminal.verify("c-1", genuine(6), request_id="r-1")
         eventually(lambda: terminal.template("c-1").state == api.TEMPLATE_STATE_ELSEWHERE)
-    assert terminal.sync().verify("c-1", genuine(7), request_id="r-1") == first
+    assert terminal.sync().verify("c-1", genuine(7), request_id="r-1") == repeat_of(first)
     assert hub.json("hub", "show", "c-1")["state"] == "active"
     assert terminal.verdict("c-1", genuine(6)) == "replay"
 

@@ -61,10 +61,9 @@ def test_nothing_bad_stops_the_rest(terminal, tmp_path):
     (tmp_path / "notes.txt").touch()
 
     subjects, reasons = imported(terminal, tmp_path)
-    assert subjects == ["mixed"]
+    assert subjects == ["few", "mixed"]
     expected = {
         (None, "notes.txt"): "not in a subject's folder",
-        ("few", None): "3 to 10",
         ("mixed", "0-cut.iso"): "cut short",
         ("mixed", "0-pipe"): "not a plain file",
         ("mixed", "0-still.csv"): "no timing",

@@ -37,6 +37,12 @@ def forged(attempt, signer=7):
     return encode_token(SyntheticSigner(signer).forge(attempt))
 
 
+def repeat_of(result):
+    repeated = api.VerifyResult(repeated=True)
+    repeated.MergeFrom(result)
+    return repeated
+
+
 def paraph(*words):
     """Run a command in this process, which saves an interpreter's start-up."""
     out, err = io.StringIO(), io.StringIO()

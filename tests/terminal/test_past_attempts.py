@@ -3,7 +3,7 @@
 import pytest
 
 from paraph.v1 import terminal_pb2 as api
-from support.daemon import forged, genuine, refused
+from support.daemon import forged, genuine, refused, repeat_of
 
 
 @pytest.mark.parametrize("options", [[], ["--roll-back"]])
@@ -14,8 +14,7 @@ def test_a_restore_forgets_neither_signatures_nor_request_ids(fresh, tmp_path, o
     for attempt in range(6, 28):
         fresh.verify("c-1", genuine(attempt))
     fresh.stop().run("restore", tmp_path / "backup", *options)
-    first.repeated = True
-    assert fresh.start().verify("c-1", genuine(30), request_id="r-1") == first
+    assert fresh.start().verify("c-1", genuine(30), request_id="r-1") == repeat_of(first)
     assert fresh.verdict("c-1", genuine(6)) == "replay"
 
 

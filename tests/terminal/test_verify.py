@@ -9,7 +9,7 @@ from paraph import Token
 from paraph.signature.codec import decode_token, encode_token
 from paraph.v1 import common_pb2
 from paraph.v1 import terminal_pb2 as api
-from support.daemon import eventually, forged, genuine, refused
+from support.daemon import eventually, forged, genuine, refused, repeat_of
 
 DOT = encode_token(Token([10, 10.1, 10.2], [10, 10, 10], [0, 5, 10]))
 
@@ -49,8 +49,8 @@ def test_repeating_a_request_returns_its_first_result_without_the_pad(terminal, 
     busy = waiting(terminal, enrolled)
     repeated = list(terminal.teller.Verify(api.VerifyRequest(subject=enrolled, **request)))
     busy.cancel()
-    assert [event.result for event in repeated] == [first]
-    assert terminal.verify(enrolled, genuine(5), **request) == first
+    assert [event.result for event in repeated] == [repeat_of(first)]
+    assert terminal.verify(enrolled, genuine(5), **request) == repeat_of(first)
     assert terminal.template(enrolled).failures == 1
 
 

@@ -319,6 +319,7 @@ class Provenance(_message.Message):
     OPERATOR_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     source: Global___Source.ValueType
     terminal: _builtins.str
     """The id of the terminal that took it."""
@@ -328,6 +329,8 @@ class Provenance(_message.Message):
     request_id: _builtins.str
     """Of the transaction that it was signed for, if any."""
     origin: Global___Origin.ValueType
+    replaced: _builtins.bool
+    """Its enrolment took the place of an earlier template."""
     @_builtins.property
     def at(self) -> Global___Moment: ...
     def __init__(
@@ -340,10 +343,11 @@ class Provenance(_message.Message):
         operator: _builtins.str = ...,
         request_id: _builtins.str = ...,
         origin: Global___Origin.ValueType = ...,
+        replaced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at", b"at", "operator", b"operator", "origin", b"origin", "request_id", b"request_id", "source", b"source", "terminal", b"terminal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at", b"at", "operator", b"operator", "origin", b"origin", "replaced", b"replaced", "request_id", b"request_id", "source", b"source", "terminal", b"terminal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -202,6 +202,7 @@ class Enroller:
         if self._request.imported:
             source.source = common_pb2.SOURCE_IMPORTED
             source.origin = context.origin if context.config.virtual else common_pb2.ORIGIN_IMPORT
+        source.replaced = bool(self._began_with[1]) and not self._another_way
         tokens = [*map(encode_token, self._gathered.tokens)]
         content = EvidenceContent(
             enrolled=pack_tokens(tokens),
