@@ -230,7 +230,8 @@ def test_entries_are_pruned_only_once_acknowledged(tmp_path, centre):
     assert north.vault.db.value("SELECT count(*) FROM audit") == 7
     north.sync()
     assert north.vault.db.value("SELECT count(*) FROM audit") == 2
-    own = north.terminal.routes.by_path["/paraph.v1.AuditService/VerifyAudit"].handler(None, None)
+    route = north.terminal.routes.by_path["/paraph.v1.AuditService/VerifyAudit"]
+    own = route.handler(route.request_type(), None)
     assert not own.chains[0].problems
     uploaded = centre.call("VerifyAudit").chains[1]
     assert (uploaded.entries, uploaded.problems) == (north.vault.audit.chain().head.sequence, [])

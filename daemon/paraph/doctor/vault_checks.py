@@ -13,6 +13,7 @@ from paraph.folder import MASTER_KEY, VAULT
 from paraph.service.audit_service import AuditService
 from paraph.store.rotation import unfinished
 from paraph.store.vault import Kind, Vault
+from paraph.v1.audit_pb2 import VerifyAuditRequest
 from paraph.v1.maintenance_pb2 import Finding
 
 READ_WHOLE_BYTES = 64 << 20
@@ -82,7 +83,7 @@ def _read_whole(vault: Vault) -> Finding | None:
             f"subjects with a damaged record: {damaged:,}",
             "with a hub, each is fetched again when next needed; without, restore a backup",
         )
-    if problems := AuditService(vault, "").own_chain().problems:
+    if problems := AuditService(vault, "").verify(VerifyAuditRequest()).chains[0].problems:
         return fault(
             "store",
             f"the audit chain is broken: {problems[0]}",

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from google.protobuf.message import DecodeError
 
-from paraph.crypto.evidence_sealing import SUITE, sealing_info
+from paraph.crypto.evidence_sealing import SUITE, open_ink, sealing_info
 from paraph.errors import InputError
 from paraph.evidence.record import BadEvidence, EvidenceRecord, read_small
 from paraph.signature.adaptation import MAX_ADAPTED
@@ -61,6 +61,12 @@ def open_record(record: EvidenceRecord, keys: Iterable[X25519PrivateKey]) -> Ope
         content = EvidenceContent.FromString(inflate(packed))
     except (InvalidTag, DecodeError):
         raise BadEvidence("its sealed part is damaged, or belongs to another record") from None
+    if content.HasField("ink_keys"):
+        token, content.enrolled, adapted = open_ink(statement.ink, content.ink_keys)
+        content.adapted.extend(adapted)
+        for message in unpack_tokens(token)[:1] if token else ():
+            content.token.CopyFrom(message)
+        content.ClearField("ink_keys")
     return Opened(
         record,
         content,

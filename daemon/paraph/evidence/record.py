@@ -40,7 +40,7 @@ class EvidenceRecord(NamedTuple):
             raise BadEvidence(
                 "its signature does not hold: it has been changed, or is not an evidence record"
             )
-        if statement.format_version != FORMAT_VERSION:
+        if not 1 <= statement.format_version <= FORMAT_VERSION:
             raise BadEvidence(f"its format, {statement.format_version}, needs a later Paraph")
         return cls(statement, sha256(data).digest())
 

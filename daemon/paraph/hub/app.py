@@ -13,13 +13,11 @@ from paraph.hub.workflows.retention import Retention
 from paraph.rpc.routes import RELAYED, Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
-from paraph.store.chain_check import check_chain
+from paraph.store.chain_check import Chain
 from paraph.store.clock import Clock
-from paraph.store.deletions import EXPIRED_IN_FORMAT_1, Deletions
+from paraph.store.deletions import EXPIRED_IN_FORMAT_1
 from paraph.v1 import hub_pb2 as api
 from paraph.v1 import identification_pb2, retention_pb2, sync_pb2, terminal_pb2
-from paraph.v1.audit_pb2 import ChainReport
-from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.retention_pb2 import Mark
 
 _IDENTIFICATION = identification_pb2.DESCRIPTOR.services_by_name["IdentificationService"]
@@ -93,18 +91,15 @@ class Hub:
         await self.rotation.stop()
         self.vault.close()
 
-    def _chains(self, deletions: Deletions) -> Iterator[ChainReport]:
+    def _chains(self) -> Iterator[Chain]:
         for stored in self.context.members.terminals():
-            expired = self.vault.state.get(EXPIRED_IN_FORMAT_1 + stored.member.id, Mark)
-            report = check_chain(
-                self.vault.audit,
+            member = stored.member
+            expired = self.vault.state.get(EXPIRED_IN_FORMAT_1 + member.id, Mark).through
+            doubt = member.alerts[-1] if member.quarantined else ""
+            yield Chain(
+                member.name,
                 stored.signing_key,
-                anchor=ChainHead(),
-                head=stored.audit_head,
-                deletions=deletions,
-                evidence_expired_through=expired.through,
+                stored.audit_head,
+                evidence_expired_through=expired,
+                doubt=doubt,
             )
-            report.name = stored.member.name
-            if stored.member.quarantined:
-                report.problems.append(stored.member.alerts[-1])
-            yield report

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable
 
 from paraph.audit_actions import Action
+from paraph.crypto.signing import CHECKPOINT, is_signed_by, key_id
+from paraph.errors import InputError, NotFound
 from paraph.roles import Caller
 from paraph.rpc import paging
-from paraph.store.chain_check import check_chain
-from paraph.store.dating import Dating
-from paraph.store.deletions import Deletions
+from paraph.store.chain_check import Chain, ChainWalk
+from paraph.store.tables.audit_index import LAST_ID, AuditQuery
 from paraph.store.vault import Vault
 from paraph.v1 import audit_pb2 as api
 from paraph.v1.evidence_pb2 import AuditEntry
 
 SERVICE = api.DESCRIPTOR.services_by_name["AuditService"]
+CHECKPOINT_VERSION = 1
 
 _ROWS_A_PAGE = 5000  # read, whether or not they match
 _PAGE_BYTES = 2 << 20
@@ -22,54 +24,37 @@ class AuditService:
     """Serves its own chain and, on a hub, the `other_chains` of its terminals."""
 
     def __init__(
-        self,
-        vault: Vault,
-        name: str,
-        other_chains: Callable[[Deletions], Iterable[api.ChainReport]] | None = None,
+        self, vault: Vault, name: str, other_chains: Callable[[], Iterable[Chain]] = tuple
     ) -> None:
         self._vault, self._name, self._other_chains = vault, name, other_chains
 
     def list_audit(self, request: api.ListAuditRequest, caller: Caller) -> api.ListAuditResponse:
-        response, size, dating = api.ListAuditResponse(), 0, Dating(self._vault.audit)
-        page, most = (
-            paging.Page(request.page_token, _ROWS_A_PAGE),
-            paging.page_size(request.page_size),
-        )
-        rows = self._vault.audit.find(
-            subject=request.subject,
-            request_id=request.request_id,
-            beyond=page.after or None,
-            limit=page.size,
-            newest_first=request.newest_first,
-        )
+        audit, response, size = self._vault.audit, api.ListAuditResponse(), 0
+        query = AuditQuery(*(getattr(request, field) for field in AuditQuery._fields))
+        if request.terminal:
+            query = query._replace(author=self._author_named(request.terminal, request.author))
+        most = paging.page_size(request.page_size)
+        page = paging.Page(request.page_token, _ROWS_A_PAGE if request.with_evidence else most)
+        if query.is_dated and not request.page_token:
+            response.doubtful_records = audit.index.count_doubtful(query)
 
         def is_full() -> bool:
             return len(response.entries) == most or size >= _PAGE_BYTES
 
-        for record in filter(None, page.take(((row.id, row.record) for row in rows), is_full)):
-            entry = AuditEntry.FromString(record.entry.body)
+        rows = audit.find(query, page.after, page.size, newest_first=request.newest_first)
+        for record in filter(None, page.take(rows, is_full)):
             evidence = record.evidence if request.with_evidence else b""
-            wanted = request.author in ("", entry.author) and (
-                evidence or not request.with_evidence
-            )
-            if wanted and not _overlaps(request, entry.at.unix_ms, entry.at.unix_ms):
-                doubtful = bool(entry.evidence_sha256) and not entry.at.trusted
-                bounds = dating.bounds_unix_ms(entry) if doubtful else None
-                wanted = bounds is not None and _overlaps(request, *bounds)
-                response.doubtful_records += doubtful and not bounds
-            if wanted:
+            if evidence or not request.with_evidence:
+                entry = AuditEntry.FromString(record.entry.body)
                 response.entries.add(entry=entry, evidence=evidence, held=bool(record.evidence))
                 size += len(evidence)
         response.next_page_token = page.next_token
         if request.with_evidence and response.entries:  # if this fails, nothing is given out
-            self._vault.audit.note_export(caller.actor, [each.entry for each in response.entries])
+            audit.note_export(caller.actor, [each.entry for each in response.entries])
         return response
 
-    def verify_audit(self, _: api.VerifyAuditRequest, caller: Caller) -> api.VerifyAuditResponse:
-        deletions = Deletions(self._vault.signer.id)
-        own = self.own_chain(deletions)
-        others = self._other_chains(deletions) if self._other_chains else ()
-        return api.VerifyAuditResponse(chains=[own, *others])
+    def verify_audit(self, request: api.VerifyAuditRequest, _: Caller) -> api.VerifyAuditResponse:
+        return self.verify(request)
 
     def note_backup(self, request: api.NoteBackupRequest, caller: Caller) -> api.NoteBackupResponse:
         detail = "with the master key" if request.with_key else ""
@@ -78,22 +63,87 @@ class AuditService:
         )
         return api.NoteBackupResponse()
 
-    def own_chain(self, deletions: Deletions | None = None) -> api.ChainReport:
-        vault = self._vault
-        deletions = deletions or Deletions(vault.signer.id)
+    def verify(self, request: api.VerifyAuditRequest) -> api.VerifyAuditResponse:
         while True:  # a sync may prune the start of the chain while it is being read
-            chain = vault.audit.chain()
-            key = vault.signer.public_key
-            own = check_chain(
-                vault.audit, key, anchor=chain.anchor, head=chain.head, deletions=deletions
+            anchor, response = self._vault.audit.chain().anchor, self._verify(request)
+            whole = not any(chain.problems for chain in response.chains)
+            if whole or self._vault.audit.chain().anchor == anchor:
+                return response
+
+    def _verify(self, request: api.VerifyAuditRequest) -> api.VerifyAuditResponse:
+        vault, response = self._vault, api.VerifyAuditResponse()
+        checkpoint, most = self._checkpoint(request), request.max_entries or LAST_ID
+        for chain, first, last in self._stretches(request.range):
+            progress = checkpoint.chains[key_id(chain.public_key)]
+            walk = ChainWalk(vault.audit, chain, progress)
+            if first > progress.report.last_sequence + 1:
+                walk.begin_after(first - 1)
+            response.entries_read += walk.advance(last, most - response.entries_read)
+            response.more = response.entries_read >= most
+            response.chains.append(progress.report if response.more else walk.final_report(last))
+        listed = {report.author for report in response.chains}
+        for author in sorted(checkpoint.chains.keys() - listed):
+            if (lost := checkpoint.chains[author].report).entries:
+                response.chains.append(lost)
+                response.chains[-1].problems.append("the whole of it is no longer there")
+        checkpoint.at.CopyFrom(vault.clock.moment())
+        response.checkpoint.CopyFrom(vault.signer.sign(CHECKPOINT, checkpoint.SerializeToString()))
+        return response
+
+    def _checkpoint(self, request: api.VerifyAuditRequest) -> api.Checkpoint:
+        if not request.HasField("checkpoint"):
+            return api.Checkpoint(format_version=CHECKPOINT_VERSION, range=request.range)
+        if not is_signed_by(self._vault.signer.public_key, CHECKPOINT, request.checkpoint):
+            raise InputError(f"the checkpoint has been changed, or is not this {self._name}'s")
+        checkpoint = api.Checkpoint.FromString(request.checkpoint.body)
+        if checkpoint.format_version != CHECKPOINT_VERSION:
+            raise InputError("the checkpoint was made by a later release")
+        if checkpoint.range != request.range:
+            raise InputError("the checkpoint is of another range", "give each range its own file")
+        return checkpoint
+
+    def _stretches(self, wanted: api.AuditRange) -> list[tuple[Chain, int, int]]:
+        """Each chain in the range, with the first and last entry to check."""
+        first, last = wanted.from_sequence, min(wanted.through_sequence or LAST_ID, LAST_ID)
+        if first > last:
+            raise InputError("the range ends before it begins")
+        chains = {key_id(chain.public_key): chain for chain in self._chains()}
+        if wanted.chain:
+            chains = {a: c for a, c in chains.items() if wanted.chain in (a, c.name)}
+            if not chains:
+                raise NotFound("no audit chain has that name or id")
+        period = AuditQuery(from_unix_ms=wanted.from_unix_ms, before_unix_ms=wanted.before_unix_ms)
+        dated = self._vault.audit.index.stretches(period) if period.is_dated else None
+        ends = dict.fromkeys(chains, (0, LAST_ID)) if dated is None else dated
+        found = [
+            (chains[a], max(first, ends[a][0]), min(last, ends[a][1])) for a in chains if a in ends
+        ]
+        if (
+            first or last < LAST_ID or dated is not None
+        ):  # an empty range proves nothing, so it is not called whole
+            found = [
+                (c, start, end)
+                for c, start, end in found
+                if max(start, c.anchor.sequence + 1) <= min(end, c.head.sequence)
+            ]
+            if not found:
+                raise NotFound("no audit entry is in that range")
+        return found
+
+    def _chains(self) -> list[Chain]:
+        own = self._vault.audit.chain()
+        key = self._vault.signer.public_key
+        return [Chain(self._name, key, own.head, own.anchor), *self._other_chains()]
+
+    def _author_named(self, name: str, author: str) -> str:
+        authors = [
+            key_id(c.public_key) for c in self._chains() if name in (c.name, key_id(c.public_key))
+        ]
+        authors = [each for each in authors if author in ("", each)]
+        if not authors:
+            raise NotFound("no terminal has that name or id", "`paraph hub status` lists them")
+        if len(authors) > 1:
+            raise InputError(
+                f"several terminals have had that name; give one of {', '.join(authors)}"
             )
-            if not own.problems or vault.audit.chain().anchor == chain.anchor:
-                break
-        own.name = self._name
-        return own
-
-
-def _overlaps(request: api.ListAuditRequest, earliest_ms: float, latest_ms: float) -> bool:
-    early = request.from_unix_ms and latest_ms < request.from_unix_ms
-    late = request.before_unix_ms and earliest_ms >= request.before_unix_ms
-    return not (early or late)
+        return authors[0]

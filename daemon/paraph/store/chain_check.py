@@ -1,19 +1,29 @@
 """Whether an audit chain is whole."""
 
-from collections.abc import Iterator
 from hashlib import sha256
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
 from paraph.crypto.signing import AUDIT, is_signed_by, key_id
 from paraph.errors import InputError
-from paraph.store.deletions import Deletions, Sequences
 from paraph.store.tables.audit import Audit, AuditRow
-from paraph.v1.audit_pb2 import ChainReport
+from paraph.v1.audit_pb2 import ChainProgress, ChainReport
 from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead
 
 MAX_PROBLEMS = 20
 _PAGE = 500
+
+
+class Chain(NamedTuple):
+    """A chain in a vault, and where it is known to begin and end."""
+
+    name: str
+    public_key: bytes
+    head: ChainHead
+    anchor: ChainHead = ChainHead()  # the last entry pruned
+    evidence_expired_through: int = 0  # before deletions were audited
+    doubt: str = ""  # what the hub holds against it
 
 
 def checked_entry(record: AuditRecord, public_key: bytes) -> AuditEntry:
@@ -31,77 +41,108 @@ def checked_entry(record: AuditRecord, public_key: bytes) -> AuditEntry:
     return entry
 
 
-def check_chain(
-    audit: Audit,
-    public_key: bytes,
-    *,
-    anchor: ChainHead,
-    head: ChainHead,
-    deletions: Deletions,
-    evidence_expired_through: int = 0,
-) -> ChainReport:
-    """Walk from just after `anchor` to `head`, reporting every break on the way.
+class ChainWalk:
+    """Takes `progress` further along a chain, noting every break on the way.
 
-    Evidence may be absent only if an entry says that it was deleted. `deletions` gathers those.
+    Evidence may be absent only if an entry says that it was deleted.
     """
-    report = ChainReport(author=key_id(public_key))
 
-    def note(problem: str) -> None:
-        if len(report.problems) < MAX_PROBLEMS:
-            report.problems.append(problem)
+    def __init__(self, audit: Audit, chain: Chain, progress: ChainProgress) -> None:
+        self._audit, self._chain, self._progress = audit, chain, progress
+        self._report = progress.report
+        self._report.author, self._report.name = key_id(chain.public_key), chain.name
+        self._parents: set[bytes] = set()
 
-    last, absent = anchor.sequence, Sequences()
-    parents: set[bytes] = set()
-    digests = {anchor.digest}  # of the entries numbered `last`: several, after a fork
-    for row in _rows(audit, report.author, last):
+    def begin_after(self, sequence: int) -> None:
+        """For a range, which hangs from whatever entry comes before it."""
+        rows = self._audit.of(self._report.author, sequence - 1, 1)
+        self._move_to(
+            sequence, *(_digest(r.record) for r in rows if r.record and r.sequence == sequence)
+        )
+
+    def advance(self, through: int, most: int) -> int:
+        """Returns how many entries it read, which is under `most` once there are no more."""
+        report, anchor, read = self._report, self._chain.anchor, 0
+        if report.last_sequence <= anchor.sequence:
+            self._move_to(anchor.sequence, anchor.digest)
+        while read < most:
+            after, absent = report.last_sequence, []
+            for row in self._audit.of(report.author, after, min(_PAGE, most - read), through):
+                read += 1
+                if self._lacks_evidence(row):
+                    absent.append(row.sequence)
+            deleted = self._audit.deleted_among(report.author, absent)
+            report.deleted_records += len(deleted)
+            for sequence in sorted(set(absent) - deleted):
+                gone = (
+                    f"the evidence of entry {sequence} is gone, and no entry records its deletion"
+                )
+                _note(report, gone)
+            if report.last_sequence == after:
+                break
+        return read
+
+    def final_report(self, through: int) -> ChainReport:
+        """With what is wrong at the end, which a later walk may find otherwise."""
+        report, head = ChainReport(), self._chain.head
+        report.CopyFrom(self._report)
+        last, end, digests = (
+            report.last_sequence,
+            min(head.sequence, through),
+            self._progress.digests,
+        )
+        if last < end:
+            _note(report, f"entries {last + 1} to {end} are missing from the end")
+        elif last == head.sequence and digests and head.digest not in digests:
+            _note(report, f"entry {last} is not the one that was written")
+        elif report.entries and last > head.sequence and not self._holds_last():
+            _note(report, f"the chain had reached entry {last}, which is no longer there")
+        if self._chain.doubt:
+            report.problems.append(self._chain.doubt)
+        return report
+
+    def _holds_last(self) -> bool:
+        rows = self._audit.of(self._report.author, self._report.last_sequence - 1, 1)
+        return any(not row.record or _digest(row.record) in self._progress.digests for row in rows)
+
+    def _move_to(self, sequence: int, *digests: bytes) -> None:
+        self._report.last_sequence, self._progress.digests[:] = sequence, digests
+
+    def _lacks_evidence(self, row: AuditRow) -> bool:
+        """Check one entry."""
+        report, last, sequence = self._report, self._report.last_sequence, row.sequence
         report.entries += 1
-        if row.sequence == last:
-            note(f"the chain forks at entry {last}")
+        if sequence <= last:
+            _note(report, f"the chain forks at entry {last}")
         else:
-            parents, digests = digests, set()
-        if row.sequence > last + 1:
-            note(f"entries {last + 1} to {row.sequence - 1} are missing")
-            parents = set()
-        last = row.sequence
+            self._parents = set(self._progress.digests) if sequence == last + 1 else set()
+            self._move_to(sequence)
+        if sequence > last + 1:
+            _note(report, f"entries {last + 1} to {sequence - 1} are missing")
         if row.record is None:
-            note(f"entry {last} is damaged or was edited")
-            continue
+            _note(report, f"entry {sequence} is damaged or was edited")
+            return False
         try:
-            entry = checked_entry(row.record, public_key)
+            entry = checked_entry(row.record, self._chain.public_key)
         except InputError as error:
-            note(f"entry {last}: {error}")
-            continue
-        digests.add(sha256(row.record.entry.body).digest())
-        if parents and entry.previous not in parents:
-            note(f"entry {last} does not follow from the one before")
-        if row.filed_under != audit.filing(entry):
-            note(f"entry {last} is filed under another subject or request")
-        deletions.note(entry)
+            _note(report, f"entry {sequence}: {error}")
+            return False
+        self._progress.digests.append(_digest(row.record))
+        if self._parents and entry.previous not in self._parents:
+            _note(report, f"entry {sequence} does not follow from the one before")
+        if misfiling := self._audit.misfiling(row, entry):
+            _note(report, f"entry {sequence} is filed under another {misfiling}")
         if row.evidence_damaged:
-            note(f"the evidence of entry {last} is damaged")
-        elif entry.evidence_sha256 and not row.record.evidence and last > evidence_expired_through:
-            absent.add(last)
-    if any(absent.without(deletions.of[report.author])):  # it may have gone during the walk
-        for row in _rows(audit, deletions.keeper, deletions.read_through):
-            if row.record:
-                deletions.note(AuditEntry.FromString(row.record.entry.body))
-    report.deleted_records = absent.count()
-    for sequence in absent.without(deletions.of[report.author]):
-        report.deleted_records -= 1
-        note(f"the evidence of entry {sequence} is gone, and no entry records its deletion")
-    if last < head.sequence:
-        note(f"entries {last + 1} to {head.sequence} are missing from the end")
-    elif last == head.sequence and digests and head.digest not in digests:
-        note(f"entry {last} is not the one that was written")
-    report.last_sequence = last
-    return report
+            _note(report, f"the evidence of entry {sequence} is damaged")
+            return False
+        absent = bool(entry.evidence_sha256) and not row.record.evidence
+        return absent and sequence > self._chain.evidence_expired_through
 
 
-def _rows(audit: Audit, author: str, after: int) -> Iterator[AuditRow]:
-    while True:
-        before = after
-        for row in audit.of(author, after, _PAGE):
-            after = row.sequence
-            yield row
-        if after == before:
-            return
+def _digest(record: AuditRecord) -> bytes:
+    return sha256(record.entry.body).digest()
+
+
+def _note(report: ChainReport, problem: str) -> None:
+    if len(report.problems) < MAX_PROBLEMS:
+        report.problems.append(problem)

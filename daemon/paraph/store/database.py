@@ -3,7 +3,7 @@
 import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,6 +14,10 @@ FORMAT_VERSION = 2
 _WRITES = ("INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
 
 _log = logging.getLogger(__name__)
+
+
+def marks(values: Sized) -> str:
+    return ", ".join("?" * len(values))
 
 
 class Database(ABC):

@@ -1,19 +1,16 @@
-"""Which evidence the audit chain says was deleted, so that the rest can be called missing."""
+"""How the audit chain and the state rows name evidence that was deleted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from paraph.audit_actions import Action
 from paraph.v1.evidence_pb2 import AuditEntry, RecordList
 
-# Audit actions.
 DELETIONS = (Action.EXPIRE_EVIDENCE, Action.DESTROY_EVIDENCE, Action.ARCHIVE_EVIDENCE)
 
 # State rows.
 RETENTION = "retention/"
 EXPIRED_IN_FORMAT_1 = f"{RETENTION}expired/"
-
-_BLOCK = 1024
 
 
 def record_lists(entries: Iterable[AuditEntry]) -> list[RecordList]:
@@ -23,38 +20,10 @@ def record_lists(entries: Iterable[AuditEntry]) -> list[RecordList]:
     return [RecordList(author=author, sequences=each) for author, each in sequences.items()]
 
 
-class Sequences:
-    """A set that takes a bit for each, since a hub deletes millions."""
-
-    def __init__(self) -> None:
-        self._blocks: dict[int, int] = defaultdict(int)
-
-    def add(self, sequence: int) -> None:
-        self._blocks[sequence // _BLOCK] |= 1 << sequence % _BLOCK
-
-    def count(self) -> int:
-        return sum(bits.bit_count() for bits in self._blocks.values())
-
-    def without(self, other: "Sequences") -> Iterator[int]:
-        for block, bits in sorted(self._blocks.items()):
-            if bits := bits & ~other._blocks.get(block, 0):
-                yield from (block * _BLOCK + bit for bit in range(_BLOCK) if bits >> bit & 1)
-
-
-class Deletions:
-    """The deletions read so far. A vault's own chain speaks for any, another only for itself."""
-
-    def __init__(self, keeper: str) -> None:
-        self.keeper = keeper
-        self.of: dict[str, Sequences] = defaultdict(Sequences)
-        self.read_through = 0  # of the vault's own chain
-
-    def note(self, entry: AuditEntry) -> None:
-        own = entry.author == self.keeper
-        if own:
-            self.read_through = entry.sequence
-        if entry.action in DELETIONS:
-            for named in entry.records:
-                if own or named.author == entry.author:
-                    for sequence in named.sequences:
-                        self.of[named.author].add(sequence)
+def deleted_by(entry: AuditEntry, keeper: str) -> dict[str, set[int]]:
+    """By author. The chain of the vault's `keeper` speaks for any, and another only for itself."""
+    deleted = defaultdict(set)
+    for named in entry.records if entry.action in DELETIONS else ():
+        if named.sequences and entry.author in (keeper, named.author):
+            deleted[named.author].update(named.sequences)
+    return deleted

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def migrate(vault: "Vault") -> None:
     """One transaction a format, so a vault is never between two."""
-    steps = {2: (_join_twin_ids, _refile_entries, _note_expired_evidence)}
+    steps = {2: (_join_twin_ids, _refile_entries, _note_expired_evidence, _index_entries)}
     for version in range(vault.db.format_version() + 1, FORMAT_VERSION + 1):
         with vault.transaction():
             vault.db.extend_to(version)
@@ -46,6 +46,10 @@ def _refile_entries(vault: "Vault") -> None:
         was_right = key == keyed_name(tables.index_key, "subject", subject.encode())
         if was_right and (new_key := tables.key("subject", subject)) != key:
             db.rows("UPDATE audit SET subject_key = ? WHERE subject_key = ?", new_key, key)
+
+
+def _index_entries(vault: "Vault") -> None:
+    vault.audit.index_the_rest()
 
 
 def _note_expired_evidence(vault: "Vault") -> None:

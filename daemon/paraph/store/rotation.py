@@ -36,6 +36,7 @@ ENCRYPTED = (
     Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
     Column("audit", "entry", "audit", "author, sequence, key", identity_of),
     Column("audit", "evidence", "evidence", "author, sequence, key", identity_of),
+    Column("sealed_ink", "data", "sealed_ink", "key", lambda key: key),
     Column("state", "data", "state", "name", str.encode),
     Column("spare_state", "data", "state", "name", str.encode),  # only if its twin was damaged
 )

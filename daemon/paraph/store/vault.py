@@ -49,7 +49,7 @@ class Vault:
         self.clock = clock or Clock()
         self.db = SqliteDatabase(file)
         self.transaction, self.scrub_after_commit = self.db.transaction, self.db.scrub_after_commit
-        self.make_room = self.db.make_room
+        self.make_room, self.once_committed = self.db.make_room, self.db.once_committed
         self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
         try:
             keyring, self.unlocked_by = read_keyring(self.db, self.master)

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from paraph.v1 import common_pb2 as _common_pb2
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 import builtins as _builtins
 import sys
@@ -36,6 +37,9 @@ class ListAuditRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     TRANSACTION_ID_FIELD_NUMBER: _builtins.int
     DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     """Also finds the entries that record an export or a deletion of this subject's evidence."""
     request_id: _builtins.str
@@ -43,7 +47,7 @@ class ListAuditRequest(_message.Message):
     """A terminal's or the hub's id."""
     from_unix_ms: _builtins.int
     """Evidence dated by a clock that was not trusted also matches if the trusted entries around it
-    leave it possible that it was made then.
+    leave it possible that it was made on one of those days.
     """
     before_unix_ms: _builtins.int
     with_evidence: _builtins.bool
@@ -55,6 +59,11 @@ class ListAuditRequest(_message.Message):
     transaction_id: _builtins.str
     document_sha256: _builtins.bytes
     """Of the document that evidence is bound to."""
+    operator: _builtins.str
+    """As the caller of the signing named them."""
+    outcome: _builtins.str
+    terminal: _builtins.str
+    """In place of `author`: a terminal's name or id."""
     def __init__(
         self,
         *,
@@ -69,10 +78,13 @@ class ListAuditRequest(_message.Message):
         page_token: _builtins.str = ...,
         transaction_id: _builtins.str = ...,
         document_sha256: _builtins.bytes = ...,
+        operator: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        terminal: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "before_unix_ms", b"before_unix_ms", "document_sha256", b"document_sha256", "from_unix_ms", b"from_unix_ms", "newest_first", b"newest_first", "page_size", b"page_size", "page_token", b"page_token", "request_id", b"request_id", "subject", b"subject", "transaction_id", b"transaction_id", "with_evidence", b"with_evidence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "before_unix_ms", b"before_unix_ms", "document_sha256", b"document_sha256", "from_unix_ms", b"from_unix_ms", "newest_first", b"newest_first", "operator", b"operator", "outcome", b"outcome", "page_size", b"page_size", "page_token", b"page_token", "request_id", b"request_id", "subject", b"subject", "terminal", b"terminal", "transaction_id", b"transaction_id", "with_evidence", b"with_evidence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -87,8 +99,8 @@ class ListAuditResponse(_message.Message):
     DOUBTFUL_RECORDS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     doubtful_records: _builtins.int
-    """Records that only their time kept from this page, though their clock was not trusted and no
-    trusted entry is near.
+    """On the first page: records that only their day kept out, though their clock was not trusted
+    and no trusted entry is near. They are counted up to 10,000.
     """
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___ListedEntry]: ...
@@ -138,32 +150,181 @@ Global___ListedEntry: _TypeAlias = ListedEntry  # noqa: Y015
 class VerifyAuditRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    RANGE_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    MAX_ENTRIES_FIELD_NUMBER: _builtins.int
+    max_entries: _builtins.int
+    """Stop after about this many; 0 for no limit."""
+    @_builtins.property
+    def range(self) -> Global___AuditRange:
+        """All of every chain by default."""
+
+    @_builtins.property
+    def checkpoint(self) -> _evidence_pb2.Signed:
+        """From an earlier response for the same range. Only what it has not covered is read."""
+
     def __init__(
         self,
+        *,
+        range: Global___AuditRange | None = ...,
+        checkpoint: _evidence_pb2.Signed | None = ...,
+        max_entries: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "max_entries", b"max_entries", "range", b"range"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___VerifyAuditRequest: _TypeAlias = VerifyAuditRequest  # noqa: Y015
 
 @_typing.final
+class AuditRange(_message.Message):
+    """Limits combine, and one that is empty or 0 does not apply."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHAIN_FIELD_NUMBER: _builtins.int
+    FROM_SEQUENCE_FIELD_NUMBER: _builtins.int
+    THROUGH_SEQUENCE_FIELD_NUMBER: _builtins.int
+    FROM_UNIX_MS_FIELD_NUMBER: _builtins.int
+    BEFORE_UNIX_MS_FIELD_NUMBER: _builtins.int
+    chain: _builtins.str
+    """A terminal's name or id, or "hub"."""
+    from_sequence: _builtins.int
+    through_sequence: _builtins.int
+    from_unix_ms: _builtins.int
+    """Each chain from its first entry to its last on these days, in UTC."""
+    before_unix_ms: _builtins.int
+    def __init__(
+        self,
+        *,
+        chain: _builtins.str = ...,
+        from_sequence: _builtins.int = ...,
+        through_sequence: _builtins.int = ...,
+        from_unix_ms: _builtins.int = ...,
+        before_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before_unix_ms", b"before_unix_ms", "chain", b"chain", "from_sequence", b"from_sequence", "from_unix_ms", b"from_unix_ms", "through_sequence", b"through_sequence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditRange: _TypeAlias = AuditRange  # noqa: Y015
+
+@_typing.final
+class Checkpoint(_message.Message):
+    """How far a verification has got, and what it found; context "paraph checkpoint v1\\0"."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ChainsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___ChainProgress: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___ChainProgress | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    FORMAT_VERSION_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
+    CHAINS_FIELD_NUMBER: _builtins.int
+    format_version: _builtins.int
+    @_builtins.property
+    def at(self) -> _common_pb2.Moment: ...
+    @_builtins.property
+    def range(self) -> Global___AuditRange: ...
+    @_builtins.property
+    def chains(self) -> _containers.MessageMap[_builtins.str, Global___ChainProgress]:
+        """By author."""
+
+    def __init__(
+        self,
+        *,
+        format_version: _builtins.int = ...,
+        at: _common_pb2.Moment | None = ...,
+        range: Global___AuditRange | None = ...,
+        chains: _abc.Mapping[_builtins.str, Global___ChainProgress] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "range", b"range"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "chains", b"chains", "format_version", b"format_version", "range", b"range"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Checkpoint: _TypeAlias = Checkpoint  # noqa: Y015
+
+@_typing.final
+class ChainProgress(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPORT_FIELD_NUMBER: _builtins.int
+    DIGESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def report(self) -> Global___ChainReport: ...
+    @_builtins.property
+    def digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The SHA-256 of the last entry checked; several after a fork."""
+
+    def __init__(
+        self,
+        *,
+        report: Global___ChainReport | None = ...,
+        digests: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests", "report", b"report"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChainProgress: _TypeAlias = ChainProgress  # noqa: Y015
+
+@_typing.final
 class VerifyAuditResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     CHAINS_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_FIELD_NUMBER: _builtins.int
+    MORE_FIELD_NUMBER: _builtins.int
+    ENTRIES_READ_FIELD_NUMBER: _builtins.int
+    more: _builtins.bool
+    """It stopped at `max_entries`, so ask again with this checkpoint."""
+    entries_read: _builtins.int
     @_builtins.property
-    def chains(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChainReport]: ...
+    def chains(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChainReport]:
+        """With what the request's checkpoint had found."""
+
+    @_builtins.property
+    def checkpoint(self) -> _evidence_pb2.Signed:
+        """A Checkpoint, signed by this terminal or hub."""
+
     def __init__(
         self,
         *,
         chains: _abc.Iterable[Global___ChainReport] | None = ...,
+        checkpoint: _evidence_pb2.Signed | None = ...,
+        more: _builtins.bool = ...,
+        entries_read: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chains", b"chains"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chains", b"chains", "checkpoint", b"checkpoint", "entries_read", b"entries_read", "more", b"more"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

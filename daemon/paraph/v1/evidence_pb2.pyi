@@ -65,6 +65,7 @@ class EvidenceStatement(_message.Message):
     SEALED_FIELD_NUMBER: _builtins.int
     TRANSACTION_ID_FIELD_NUMBER: _builtins.int
     CONFIRMS_SHA256_FIELD_NUMBER: _builtins.int
+    INK_FIELD_NUMBER: _builtins.int
     format_version: _builtins.int
     terminal_key: _builtins.bytes
     """The terminal's raw Ed25519 public key."""
@@ -87,6 +88,8 @@ class EvidenceStatement(_message.Message):
     transaction_id: _builtins.str
     confirms_sha256: _builtins.bytes
     """In a confirmation: the SHA-256 of the evidence record that it confirms."""
+    ink: _builtins.bytes
+    """From format 2: every signature in the record, under keys that only `sealed` holds."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     def __init__(
@@ -107,10 +110,11 @@ class EvidenceStatement(_message.Message):
         sealed: _builtins.bytes = ...,
         transaction_id: _builtins.str = ...,
         confirms_sha256: _builtins.bytes = ...,
+        ink: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "at", b"at", "bank_key_id", b"bank_key_id", "confirms_sha256", b"confirms_sha256", "document_sha256", b"document_sha256", "format_version", b"format_version", "origin", b"origin", "outcome", b"outcome", "request_id", b"request_id", "sealed", b"sealed", "sequence", b"sequence", "terminal_certificate", b"terminal_certificate", "terminal_key", b"terminal_key", "text_displayed", b"text_displayed", "transaction_id", b"transaction_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "at", b"at", "bank_key_id", b"bank_key_id", "confirms_sha256", b"confirms_sha256", "document_sha256", b"document_sha256", "format_version", b"format_version", "ink", b"ink", "origin", b"origin", "outcome", b"outcome", "request_id", b"request_id", "sealed", b"sealed", "sequence", b"sequence", "terminal_certificate", b"terminal_certificate", "terminal_key", b"terminal_key", "text_displayed", b"text_displayed", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -139,6 +143,7 @@ class EvidenceContent(_message.Message):
     CAUTIONS_FIELD_NUMBER: _builtins.int
     REPLACES_FIELD_NUMBER: _builtins.int
     ADDS_WAY_TO_FIELD_NUMBER: _builtins.int
+    INK_KEYS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
     text: _builtins.str
     actor: _builtins.str
@@ -182,6 +187,10 @@ class EvidenceContent(_message.Message):
 
     @_builtins.property
     def cautions(self) -> _containers.RepeatedScalarFieldContainer[_common_pb2.Caution.ValueType]: ...
+    @_builtins.property
+    def ink_keys(self) -> Global___InkKeys:
+        """From format 2, in place of `token`, `enrolled` and `adapted`."""
+
     def __init__(
         self,
         *,
@@ -204,14 +213,46 @@ class EvidenceContent(_message.Message):
         cautions: _abc.Iterable[_common_pb2.Caution.ValueType] | None = ...,
         replaces: _builtins.bytes = ...,
         adds_way_to: _builtins.bytes = ...,
+        ink_keys: Global___InkKeys | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "judgement", b"judgement", "original", b"original", "token", b"token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "ink_keys", b"ink_keys", "judgement", b"judgement", "original", b"original", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "adapted", b"adapted", "adds_way_to", b"adds_way_to", "cautions", b"cautions", "confirmation", b"confirmation", "enrolled", b"enrolled", "judgement", b"judgement", "language", b"language", "lost_reports", b"lost_reports", "lost_reports_counted", b"lost_reports_counted", "operator", b"operator", "original", b"original", "pad_model", b"pad_model", "problem", b"problem", "references", b"references", "replaces", b"replaces", "subject", b"subject", "text", b"text", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "adapted", b"adapted", "adds_way_to", b"adds_way_to", "cautions", b"cautions", "confirmation", b"confirmation", "enrolled", b"enrolled", "ink_keys", b"ink_keys", "judgement", b"judgement", "language", b"language", "lost_reports", b"lost_reports", "lost_reports_counted", b"lost_reports_counted", "operator", b"operator", "original", b"original", "pad_model", b"pad_model", "problem", b"problem", "references", b"references", "replaces", b"replaces", "subject", b"subject", "text", b"text", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___EvidenceContent: _TypeAlias = EvidenceContent  # noqa: Y015
+
+@_typing.final
+class InkKeys(_message.Message):
+    """What opens EvidenceStatement.ink, whose parts come in this order. An absent part has no key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MASK_FIELD_NUMBER: _builtins.int
+    TOKEN_FIELD_NUMBER: _builtins.int
+    ENROLLED_FIELD_NUMBER: _builtins.int
+    ADAPTED_FIELD_NUMBER: _builtins.int
+    mask: _builtins.bytes
+    token: _builtins.bytes
+    enrolled: _builtins.bytes
+    @_builtins.property
+    def adapted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        mask: _builtins.bytes = ...,
+        token: _builtins.bytes = ...,
+        enrolled: _builtins.bytes = ...,
+        adapted: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adapted", b"adapted", "enrolled", b"enrolled", "mask", b"mask", "token", b"token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InkKeys: _TypeAlias = InkKeys  # noqa: Y015
 
 @_typing.final
 class Original(_message.Message):

@@ -781,3 +781,60 @@ class JournalEntry(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___JournalEntry: _TypeAlias = JournalEntry  # noqa: Y015
+
+@_typing.final
+class CutEvidence(_message.Message):
+    """An evidence record without what it shares with others. The certificate goes back in first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REST_FIELD_NUMBER: _builtins.int
+    INK_FIELD_NUMBER: _builtins.int
+    INK_AT_FIELD_NUMBER: _builtins.int
+    CERTIFICATE_FIELD_NUMBER: _builtins.int
+    CERTIFICATE_AT_FIELD_NUMBER: _builtins.int
+    rest: _builtins.bytes
+    ink_at: _builtins.int
+    certificate: _builtins.int
+    """Among its author's SigningCertificates, from 1."""
+    certificate_at: _builtins.int
+    @_builtins.property
+    def ink(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Rows of `sealed_ink`, and where in the record they go."""
+
+    def __init__(
+        self,
+        *,
+        rest: _builtins.bytes = ...,
+        ink: _abc.Iterable[_builtins.int] | None = ...,
+        ink_at: _builtins.int = ...,
+        certificate: _builtins.int = ...,
+        certificate_at: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificate", b"certificate", "certificate_at", b"certificate_at", "ink", b"ink", "ink_at", b"ink_at", "rest", b"rest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CutEvidence: _TypeAlias = CutEvidence  # noqa: Y015
+
+@_typing.final
+class SigningCertificates(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CERTIFICATES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def certificates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        certificates: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["certificates", b"certificates"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SigningCertificates: _TypeAlias = SigningCertificates  # noqa: Y015

@@ -28,6 +28,7 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     with closing(Vault(folder, kind)) as vault, vault.transaction():
         if "changes" in lost:
             vault.subjects.mark_all_changed()
+        vault.audit.index_the_rest()
         detail = ", ".join(f"{count} lost from {table}" for table, count in lost.items())
         vault.audit.append(AuditEntry(action=Action.REPAIR, detail=detail))
     return lost

@@ -6,21 +6,35 @@ from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from google.protobuf.message import DecodeError
+
 from paraph.audit_actions import Action
 from paraph.crypto.cipher import keyed_name
 from paraph.crypto.signing import AUDIT, Signer
 from paraph.errors import Damaged
 from paraph.store.clock import Clock
-from paraph.store.deletions import DELETIONS, record_lists
+from paraph.store.database import marks
+from paraph.store.deletions import DELETIONS, deleted_by, record_lists
+from paraph.store.tables.audit_index import LAST_ID, AuditIndex, AuditQuery
+from paraph.store.tables.sealed_ink import SealedInk
 from paraph.store.tables.state import State, Tables
-from paraph.v1.evidence_pb2 import AuditEntry, AuditRecord, ChainHead, RecordList, Signed
+from paraph.v1.evidence_pb2 import (
+    AuditEntry,
+    AuditRecord,
+    ChainHead,
+    EvidenceStatement,
+    RecordList,
+    Signed,
+)
 from paraph.v1.store_pb2 import ChainState
 
 CHAIN = "chain"
 
 _MAX_NAMED = 1000  # records of one chain that another's entry is filed under
-# A flipped byte can also change a column's type.
-_IDENTITY_COLUMNS = "id, author, CAST(sequence AS INTEGER), CAST(ifnull(key, '') AS BLOB)"
+_READ_AT_ONCE = 32
+_PAGE = 1000
+_IDENTITY_COLUMNS = "id, author, CAST(sequence AS BIGINT), key"  # a flipped byte can change a type
+_HAS_EVIDENCE = "length(evidence) IS NOT NULL"  # which neither engine reads the value to tell
 _ENTRY_COLUMNS = "id, author, sequence, key, subject_key, request_key, entry"
 
 
@@ -31,7 +45,7 @@ class AuditRow(NamedTuple):
     sequence: int
     record: AuditRecord | None  # None if the entry is damaged
     evidence_damaged: bool
-    filed_under: tuple[bytes | None, bytes | None]  # its subject's and its request's keys
+    filed_under: tuple[object, ...]  # its subject's and request's keys, then its row of the index
 
 
 class Kept(NamedTuple):
@@ -49,6 +63,7 @@ class Audit:
         self._tables, self._db, self._state = tables, tables.db, State(tables)
         self._signer, self._clock = signer, clock
         self.appended: Counter[tuple[str, str]] = Counter()  # by action and outcome, since opening
+        self.index, self._ink = AuditIndex(tables, self._entries), SealedInk(tables)
 
     def resume(self) -> None:
         """Carry on from the stored head, and from its running time."""
@@ -64,7 +79,7 @@ class Audit:
     def chain(self) -> ChainState:
         return self._state.get(CHAIN, ChainState)
 
-    def append(self, entry: AuditEntry, evidence: bytes = b"") -> int:
+    def append(self, entry: AuditEntry, evidence: bytes = b"", *, received: bool = False) -> int:
         """Complete, sign and store an entry of this vault's own chain. Returns its sequence."""
         with self._db.transaction():
             chain = self.chain()
@@ -73,7 +88,7 @@ class Audit:
             entry.at.CopyFrom(self._clock.moment())
             entry.evidence_sha256 = sha256(evidence).digest() if evidence else b""
             signed = self._signer.sign(AUDIT, entry.SerializeToString())
-            self.keep(entry, AuditRecord(entry=signed, evidence=evidence))
+            self.keep(entry, AuditRecord(entry=signed, evidence=evidence), received=received)
             chain.head.CopyFrom(head_of(entry, signed))
             self._save(chain)
             self._db.once_committed(lambda: self.appended.update([(entry.action, entry.outcome)]))
@@ -88,23 +103,40 @@ class Audit:
         tables = self._tables
         key = keyed_name(tables.index_key, "entry", record.entry.body)
         identity = identity_of(entry.author, entry.sequence, key)
-        added = self._db.rows(
-            "INSERT INTO audit (author, sequence, key, subject_key, request_key, "
-            "received_at_ms, entry, evidence) VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
-            "ON CONFLICT DO NOTHING RETURNING id",
-            entry.author,
-            entry.sequence,
-            key,
-            *self.filing(entry),
-            self._clock.running_ms() if received and record.evidence else None,
-            tables.cipher.pack(record.entry, "audit", identity),
-            tables.cipher.encrypt(record.evidence, "evidence", identity)
-            if record.evidence
-            else None,
-        )
-        if added and entry.records:
-            self._follow(added[0][0], entry)
-        return bool(added)
+        with self._db.transaction():
+            place = entry.author, entry.sequence, key
+            if self._db.rows(
+                "SELECT 1 FROM audit WHERE author = ? AND sequence = ? AND key = ?", *place
+            ):
+                return False
+            statement, evidence = _statement(record.evidence), None
+            if record.evidence:
+                rest = self._ink.cut(entry, record.evidence, statement)
+                evidence = tables.cipher.encrypt(rest, "evidence", identity)
+            row_id = self._db.value(
+                "INSERT INTO audit (author, sequence, key, subject_key, request_key, "
+                "received_at_ms, entry, evidence) VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                *place,
+                *self._filing(entry),
+                self._clock.running_ms() if received and evidence else None,
+                tables.cipher.pack(record.entry, "audit", identity),
+                evidence,
+            )
+            self._index(row_id, entry, statement)
+            if entry.records:
+                self._follow(row_id, entry)
+        return True
+
+    def index_the_rest(self) -> None:
+        """After a migration or a repair."""
+        rest = "id > ? AND NOT EXISTS (SELECT 1 FROM audit_index WHERE audit_index.id = audit.id)"
+        after = 0
+        while rows := list(self._read(f"{rest} ORDER BY id LIMIT ?", after, _PAGE)):
+            after = rows[-1].id
+            for row in rows:
+                if row.record:
+                    entry = AuditEntry.FromString(row.record.entry.body)
+                    self._index(row.id, entry, _statement(row.record.evidence))
 
     def note_export(self, actor: str, read: Sequence[AuditEntry]) -> None:
         """One entry for them all, which `find` shows to each of their subjects."""
@@ -148,41 +180,62 @@ class Audit:
         self._save(chain)
         return True
 
-    def filing(self, entry: AuditEntry) -> tuple[bytes | None, bytes | None]:
-        """The keys by which `find` comes upon it."""
-        key, subject, request_id = self._tables.key, entry.subject, entry.request_id
-        return (
-            key("subject", subject) if subject else None,
-            key("request", request_id) if request_id else None,
-        )
+    def misfiling(self, row: AuditRow, entry: AuditEntry) -> str:
+        """What a search would fail to find it by."""
+        if row.filed_under[:2] != self._filing(entry):
+            return "subject or request"
+        evidence = row.record.evidence if row.record else b""
+        due = self.index.filing(entry, _statement(evidence).document_sha256)
+        known = len(due) if evidence else len(due) - 1  # the document is named by the evidence
+        if row.filed_under[2:][:known] != due[:known]:
+            return "day, terminal, operator, outcome, transaction or document"
+        return ""
 
-    def of(self, author: str, after_sequence: int, limit: int) -> Iterator[AuditRow]:
+    def deleted_among(self, author: str, sequences: Sequence[int]) -> set[int]:
+        """Those whose evidence some entry says was deleted."""
+        if not sequences:
+            return set()
+        saying = self._entries(
+            "id IN (SELECT audit_id FROM deletions "
+            "WHERE author_key = ? AND last_sequence >= ? AND first_sequence <= ?)",
+            *(self.index.author_key(author), min(sequences), max(sequences)),
+        )
+        named = (deleted_by(each.entry, self._signer.id)[author] for each in saying)
+        return set(sequences) & set().union(*named)
+
+    def of(
+        self, author: str, after_sequence: int, limit: int, through: int = LAST_ID
+    ) -> Iterator[AuditRow]:
         """One chain, in order. Entries of a fork share a sequence, and are never split up."""
+        end = "" if through == LAST_ID else f"AND sequence <= {through:d}"  # or damage would hide
         return self._read(
-            "author = ?1 AND sequence IN (SELECT sequence FROM audit "
-            "WHERE author = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3) ORDER BY sequence, id",
-            *(author, after_sequence, limit),
+            "author = ? AND sequence IN (SELECT sequence FROM audit WHERE author = ? "
+            f"AND sequence > ? {end} ORDER BY sequence LIMIT ?) ORDER BY sequence, id",
+            *(author, author, after_sequence, limit),
         )
 
     def find(
-        self, *, subject: str, request_id: str, beyond: int | None, limit: int, newest_first: bool
-    ) -> Iterator[AuditRow]:
-        """Records in the order they were stored, from the row after `beyond`."""
-        tests: dict[str, object] = {"TRUE = ?": True}
-        if subject:
-            about = (
-                "id IN (SELECT id FROM audit WHERE subject_key = ?2 "
-                "UNION ALL SELECT audit_id FROM mentions WHERE subject_key = ?2)"
-            )
-            tests[about] = self._tables.key("subject", subject)
-        if request_id:
-            tests["request_key = ?"] = self._tables.key("request", request_id)
-        if beyond is not None:
-            tests["id < ?" if newest_first else "id > ?"] = beyond
-        order = "DESC" if newest_first else "ASC"
-        return self._read(
-            f"{' AND '.join(tests)} ORDER BY id {order} LIMIT ?", *tests.values(), limit
-        )
+        self, query: AuditQuery, beyond: int, limit: int, *, newest_first: bool = False
+    ) -> Iterator[tuple[int, AuditRecord | None]]:
+        """Rows in the order they were stored, from the one after `beyond`, or the first if it is 0.
+
+        One that is damaged, or that turns out not to match, has no record.
+        """
+        found = self.index.search(query, beyond or newest_first * LAST_ID, limit, newest_first)
+        for row_ids in _chunks(list(found), _READ_AT_ONCE):
+            records = {r.id: r.record for r in self._read(f"id IN ({marks(row_ids)})", *row_ids)}
+            for row_id in row_ids:
+                record = records.get(row_id)
+                at = AuditEntry.FromString(record.entry.body if record else b"").at
+                yield row_id, record if found[row_id] or query.covers(at.unix_ms) else None
+
+    def between(self, from_unix_ms: int, before_unix_ms: int) -> Iterator[AuditEntry]:
+        """Every chain's entries by the time that they hold, in stored order. No lock is kept."""
+        query, after = AuditQuery(from_unix_ms=from_unix_ms, before_unix_ms=before_unix_ms), 0
+        while row_ids := list(self.index.search(query, after, _PAGE, False)):
+            after = row_ids[-1]
+            found = self._entries(f"id IN ({marks(row_ids)}) ORDER BY id", *row_ids)
+            yield from (each.entry for each in found if query.covers(each.entry.at.unix_ms))
 
     def authors(self) -> set[str]:
         rows = self._db.rows("SELECT DISTINCT author FROM audit")
@@ -197,17 +250,10 @@ class Audit:
         key = self._tables.key("subject", subject)
         return [each.entry for each in self._entries("subject_key = ? ORDER BY id", key)]
 
-    def neighbours(self, entry: AuditEntry, limit: int, *, later: bool) -> Iterator[AuditEntry]:
-        """Those before or after it in its chain, nearest first."""
-        side = "> ? ORDER BY sequence" if later else "< ? ORDER BY sequence DESC"
-        selection = f"author = ? AND sequence {side} LIMIT ?"
-        found = self._entries(selection, entry.author, entry.sequence, limit)
-        return (each.entry for each in found)
-
     def evidence_of(self, *, subject: str = "", request_id: str = "") -> list[Kept]:
         """A subject's if one is named, and otherwise a request's."""
         kind, name = ("subject", subject) if subject else ("request", request_id)
-        selection = f"{kind}_key = ? AND typeof(evidence) != 'null'"
+        selection = f"{kind}_key = ? AND {_HAS_EVIDENCE} ORDER BY id"
         return list(self._entries(selection, self._tables.key(kind, name)))
 
     def kept(self, row_id: int) -> Kept | None:
@@ -236,9 +282,36 @@ class Audit:
     def _drop_start(self, through: int) -> int:
         """Returns how many of them had evidence."""
         start, values = "FROM audit WHERE author = ? AND sequence <= ?", (self._signer.id, through)
-        self._db.rows(f"DELETE FROM mentions WHERE audit_id IN (SELECT id {start})", *values)
-        dropped = self._db.rows(f"DELETE {start} RETURNING typeof(evidence) != 'null'", *values)
-        return sum(had for (had,) in dropped)
+        self._db.rows(f"DELETE FROM audit_index WHERE id IN (SELECT id {start})", *values)
+        for table in ("mentions", "deletions"):
+            self._db.rows(f"DELETE FROM {table} WHERE audit_id IN (SELECT id {start})", *values)
+        sql = f"DELETE {start} RETURNING author, sequence, key, evidence"
+        dropped = [row for row in self._db.rows(sql, *values) if row[-1] is not None]
+        self._release(dropped)
+        return len(dropped)
+
+    def _release(self, dropped: Iterable[Sequence[Any]]) -> None:
+        """What a damaged record shares cannot be known, so it stays, with no key to open it."""
+        records = []
+        for author, sequence, key, data in dropped:
+            with suppress(Damaged):
+                identity = identity_of(author, sequence, key)
+                records.append(self._tables.cipher.decrypt(data, "evidence", identity))
+        self._ink.release(records)
+
+    def _filing(self, entry: AuditEntry) -> tuple[bytes | None, bytes | None]:
+        key, subject, request_id = self._tables.key, entry.subject, entry.request_id
+        return (
+            key("subject", subject) if subject else None,
+            key("request", request_id) if request_id else None,
+        )
+
+    def _index(self, row_id: int, entry: AuditEntry, statement: EvidenceStatement) -> None:
+        self.index.add(row_id, entry, statement.document_sha256)
+        for author, sequences in deleted_by(entry, self._signer.id).items():
+            ends = (min(end(sequences), LAST_ID) for end in (max, min))
+            sql = "INSERT INTO deletions VALUES (?, ?, ?, ?)"
+            self._db.rows(sql, self.index.author_key(author), *ends, row_id)
 
     def _follow(self, row_id: int, entry: AuditEntry) -> None:
         """File it under its records' subjects, and if it is a deletion made here, carry it out.
@@ -258,19 +331,17 @@ class Audit:
         sql = "SELECT id, subject_key FROM audit WHERE author = ? AND sequence = ?"
         for named in lists:
             for sequence in named.sequences:
-                yield self._db.rows(sql, named.author, min(sequence, 2**63 - 1))
+                yield self._db.rows(sql, named.author, min(sequence, LAST_ID))
 
     def _drop_evidence(self, row_ids: Sequence[int]) -> None:
         # An UPDATE would leave the rows' pages half empty for good, where this packs them.
-        sql = (
-            "DELETE FROM audit WHERE id = ? AND typeof(evidence) != 'null' "
-            f"RETURNING {_ENTRY_COLUMNS}"
-        )
-        for row in [row for row_id in row_ids for row in self._db.rows(sql, row_id)]:
-            self._db.rows(
-                f"INSERT INTO audit ({_ENTRY_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", *row
-            )
+        columns = f"{_ENTRY_COLUMNS}, evidence"
+        sql = f"DELETE FROM audit WHERE id = ? AND {_HAS_EVIDENCE} RETURNING {columns}"
+        dropped = [row for row_id in row_ids for row in self._db.rows(sql, row_id)]
+        for *row, _ in dropped:
+            self._db.rows(f"INSERT INTO audit ({_ENTRY_COLUMNS}) VALUES ({marks(row)})", *row)
             self._db.scrub_after_commit()
+        self._release((*row[1:4], row[-1]) for row in dropped)
 
     def _entries(self, selection: str, *values: object) -> Iterator[Kept]:
         sql = f"SELECT {_IDENTITY_COLUMNS}, received_at_ms, entry FROM audit WHERE {selection}"
@@ -296,25 +367,55 @@ class Audit:
 
     def _read(self, selection: str, *values: object) -> Iterator[AuditRow]:
         sql = f"SELECT {_IDENTITY_COLUMNS}, subject_key, request_key FROM audit WHERE {selection}"
-        for row_id, author, sequence, key, subject_key, request_key in self._db.rows(sql, *values):
+        for rows in _chunks(self._db.rows(sql, *values), _READ_AT_ONCE):
+            with self._db.transaction():  # or evidence deleted meanwhile would seem damaged
+                opened = self._open(rows)
+            yield from opened
+
+    def _open(self, rows: Sequence[Any]) -> list[AuditRow]:
+        """Without any that were pruned meanwhile."""
+        row_ids = [row[0] for row in rows]
+        try:
+            found = self._db.rows(
+                "SELECT id, entry, evidence, day, author_key, operator_key, outcome_key, "
+                "transaction_key, document_key FROM audit LEFT JOIN audit_index USING (id) "
+                f"WHERE id IN ({marks(row_ids)})",
+                *row_ids,
+            )
+        except Damaged:  # a bad page, which must cost only the rows that are on it
+            if len(rows) > 1:
+                return [each for row in rows for each in self._open([row])]
+            found = [(row_ids[0], None, None)]
+        stored, opened = {row_id: rest for row_id, *rest in found}, []
+        for row_id, author, sequence, key, *keys in (row for row in rows if row[0] in stored):
+            data, evidence, *indexed = stored[row_id]
             record, whole, identity = None, False, identity_of(author, sequence, key)
             with suppress(Damaged):
-                rows = self._db.rows("SELECT entry, evidence FROM audit WHERE id = ?", row_id)
-                if not rows:
-                    continue  # pruned meanwhile
-                entry, evidence = rows[0]
-                record = AuditRecord(
-                    entry=self._tables.cipher.unpack(Signed, entry, "audit", identity)
-                )
+                cipher = self._tables.cipher
+                record = AuditRecord(entry=cipher.unpack(Signed, data, "audit", identity))
                 if evidence is not None:
-                    record.evidence = self._tables.cipher.decrypt(evidence, "evidence", identity)
+                    rest = cipher.decrypt(evidence, "evidence", identity)
+                    record.evidence = self._ink.join(AuditEntry.FromString(record.entry.body), rest)
                 whole = True
-            yield AuditRow(row_id, sequence or 0, record, not whole, (subject_key, request_key))
+            opened.append(AuditRow(row_id, sequence or 0, record, not whole, (*keys, *indexed)))
+        return opened
+
+
+def _chunks(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+    return (items[at : at + size] for at in range(0, len(items), size))
+
+
+def _statement(evidence: bytes) -> EvidenceStatement:
+    """Empty if it cannot be read: a hub keeps whatever a terminal has signed."""
+    try:
+        return EvidenceStatement.FromString(Signed.FromString(evidence).body)
+    except DecodeError:
+        return EvidenceStatement()
 
 
 def head_of(entry: AuditEntry, signed: Signed) -> ChainHead:
     return ChainHead(sequence=entry.sequence, digest=sha256(signed.body).digest())
 
 
-def identity_of(author: str, sequence: int, key: bytes) -> bytes:
-    return f"{author}/{sequence}/".encode() + key
+def identity_of(author: str, sequence: int, key: object) -> bytes:
+    return f"{author}/{sequence}/".encode() + (key if isinstance(key, bytes) else b"")

@@ -9,6 +9,7 @@ from paraph.errors import ParaphError, StoreFault
 from paraph.folder import TERMINAL_CONFIG
 from paraph.store.sqlite.backup import restoring
 from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.audit_index import AuditQuery
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
@@ -80,8 +81,8 @@ def restore(
 
 
 def _last_active(vault: Vault) -> int:
-    last = vault.audit.find(subject="", request_id="", beyond=None, limit=1, newest_first=True)
-    times = (AuditEntry.FromString(row.record.entry.body).at.unix_ms for row in last if row.record)
+    last = vault.audit.find(AuditQuery(), 0, 1, newest_first=True)
+    times = (AuditEntry.FromString(record.entry.body).at.unix_ms for _, record in last if record)
     return next(times, 0)
 
 

@@ -25,5 +25,11 @@ def witness(
     content.subject, content.actor, content.operator = entry.subject, entry.actor, entry.operator
     content.enrolled = content.enrolled or pack_tokens([])  # every reader expects a list
     content.pad_model = context.profile.model
-    evidence = seal_evidence(statement, content, membership.policy.evidence_key, vault.signer)
+    evidence = seal_evidence(
+        statement,
+        content,
+        membership.policy.evidence_key,
+        vault.signer,
+        vault.audit.chain().head.digest,
+    )
     return vault.audit.append(entry, evidence)
