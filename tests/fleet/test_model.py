@@ -9,7 +9,7 @@ from paraph.hub.admin.restore import restore
 from paraph.store.sqlite.backup import back_up
 from paraph.subjects import edits
 from paraph.subjects.record import Record
-from paraph.sync.hub.record_exchange import view_for
+from paraph.sync.hub.views import view_for
 from support.rounds import HubEnd, TerminalEnd
 
 SUBJECTS = ("ada", "bo", "cy")
@@ -40,6 +40,7 @@ class World:
         self.random, self.folder, self.promises = random.Random(seed), folder, Promises()
         self.centre = HubEnd(folder / "hub")
         self.branches = [TerminalEnd(folder / name, self.centre) for name in NAMES]
+        self.branches[2].speaks_version_1 = seed % 2
         self.in_flight, self.backups = {}, []
 
     def step(self):
@@ -50,6 +51,8 @@ class World:
             self.adapt: 3,
             self.revert: 1,
             self.fail: 2,
+            self.accept: 4,
+            self.upgrade: 0.1,
             self.offer: 10,
             self.hear_answer: 9,
             self.partition: 2,
@@ -93,9 +96,16 @@ class World:
             self.promises.failures[key] = self.promises.failures.get(key, 0) + 1
             branch.fail(subject)
 
+    def accept(self, branch, subject, record):
+        if record.active:
+            branch.accept(subject, self.random.randbytes(8))
+
+    def upgrade(self, branch, *_):
+        branch.speaks_version_1 = False
+
     def offer(self, branch, *_):
         before = [self.centre.record(subject) for subject in SUBJECTS]
-        sent = branch.begin()
+        sent = branch.begin(all_routine=self.random.random() < 0.4)
         answer = branch.send(sent)
         self.in_flight[branch.id] = sent, answer
         for offered in map(Record.parse, sent.offer.records[: answer.records_taken]):

@@ -24,7 +24,7 @@ from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatemen
 from paraph.v1.hub_pb2 import InviteRequest
 from paraph.v1.record_pb2 import Enrolment
 from paraph.v1.store_pb2 import Membership
-from paraph.v1.sync_pb2 import JoinRequest
+from paraph.v1.sync_pb2 import JoinRequest, Protocol
 
 MANAGER = Caller(Role.MANAGER, "test")
 INK = pack_tokens([encode_token(Token([0, 1], [0, 1], [0, 5]))])
@@ -69,6 +69,8 @@ class HubEnd:
 
 
 class TerminalEnd:
+    speaks_version_1 = False
+
     def __init__(self, folder, centre, settings=""):
         self.folder, self.centre, self.time = folder, centre, Time()
         if folder.exists():
@@ -119,21 +121,31 @@ class TerminalEnd:
             subject, lambda r: edits.with_adaptation(r, self.id, r.active, INK, ORIGIN_PAD, at)
         )
 
+    def accept(self, subject, mark):
+        def change(record):
+            return edits.with_mark(edits.with_failures_forgiven(record, self.id), self.id, mark)
+
+        return self.edit(subject, change)
+
     def fail(self, subject):
         return self.edit(subject, lambda record: edits.with_failure(record, self.id))
 
-    def begin(self):
-        sent = self.replica.begin(self.centre.offers.welcome(self.caller).audit_sequence)
+    def begin(self, all_routine=True):
+        welcome = self.centre.offers.welcome(self.caller)
+        hub = Protocol() if self.speaks_version_1 else welcome.protocol
+        sent = self.replica.begin(welcome.audit_sequence, hub, all_routine=all_routine)
+        if self.speaks_version_1:
+            sent.offer.ClearField("protocol")
         sent.offer.status.CopyFrom(self.terminal.status())
         return sent
 
     def send(self, sent, **options):
         return self.centre.offers.answer(self.caller, sent.offer, **options)
 
-    def sync(self):
+    def sync(self, all_routine=True):
         """Returns how many rounds it took."""
         for count in range(1, 50):
-            sent = self.begin()
+            sent = self.begin(all_routine)
             if self.replica.finish(sent, self.send(sent)):
                 return count
         raise AssertionError("terminal and hub never agree")

@@ -41,7 +41,7 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
         def on_commit() -> None:
             change = None
             with suppress(ParaphError):  # the commit stands
-                change = vault.subjects.last_change()
+                change = vault.subjects.last_urgent_change()
             loop.call_soon_threadsafe(hub.links.nudge, change)
 
         vault.watch_commits(on_commit)

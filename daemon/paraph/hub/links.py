@@ -122,7 +122,7 @@ class Links:
             return result
 
         try:
-            await end.run(welcome, answer)
+            await end.run(welcome, answer, partial(asyncio.to_thread, self._offers.look_up, caller))
         finally:
             if self._ends.get(caller.id) is end:
                 del self._ends[caller.id]

@@ -1,12 +1,16 @@
 """Reading and changing subjects, so that whatever a record gives up leaves the whole vault."""
 
-from paraph.errors import Damaged
+from collections.abc import Iterable
+
+from paraph.errors import Damaged, InputError
+from paraph.portable.lockout import LONGEST_WAIT_MS
 from paraph.store.sqlite.replaced import follow_in_replaced
 from paraph.store.vault import Vault
-from paraph.subjects.record import Record
+from paraph.subjects.record import FactEntry, Record, facts_in
+from paraph.subjects.routine import ROUTINE_KINDS, routine_news
 from paraph.subjects.state import SubjectState
-from paraph.v1.record_pb2 import SubjectRecord
-from paraph.v1.store_pb2 import PendingEnrolment
+from paraph.v1.record_pb2 import SealedFact, SubjectRecord
+from paraph.v1.store_pb2 import FedFacts, LoggedFacts, PendingEnrolment
 
 
 class SubjectStore:
@@ -37,6 +41,11 @@ class SubjectStore:
             return before
         vault, was = self._vault, before or SubjectState(Record(record.subject))
         old, after = was.record, was.with_record(record, self._now_ms(), failed_ago_ms)
+        if was.pending == after.pending and (news := routine_news(old, record)):
+            self._put_routine(was, after, news, changed)
+            return after
+        if before is None:
+            vault.subjects.forget_logged(record.subject)
         vault.subjects.put(after, changed=changed)
         follow_in_replaced(vault, old, record)
         erased = record.era != old.era and (before is None or bool(old.facts or was.pending))
@@ -53,6 +62,19 @@ class SubjectStore:
         if departed or was.pending != after.pending or old.enrolment_ids - record.enrolment_ids:
             vault.scrub_after_commit()
         return after
+
+    def add_unread(self, message: SubjectRecord) -> None:
+        """Add routine facts from the hub, at a cost that does not grow with the record."""
+        news, now_ms = facts_in(message), self._now_ms()
+        if any(entry.kind not in ROUTINE_KINDS or not entry.stamp for entry in news):
+            raise InputError("the hub sent as routine a fact that is not")
+        logged = LoggedFacts(facts=_sealed(news))
+        kinds = {entry.kind for entry in news if entry.fact.author != self._vault.signer.id}
+        if "failures" in kinds:
+            logged.failed_at_ms = now_ms - min(message.failed_ago_ms, LONGEST_WAIT_MS)
+        if "adaptation" in kinds:
+            logged.adapted_at_ms = now_ms
+        self._vault.subjects.append(message.subject, logged, changed=False)
 
     def put_pending(self, before: SubjectState, pending: PendingEnrolment | None) -> SubjectState:
         if before.pending:
@@ -71,3 +93,32 @@ class SubjectStore:
 
     def locked_for_ms(self, subject: SubjectState) -> int:
         return subject.locked_for_ms(self._now_ms())
+
+    def _put_routine(
+        self, was: SubjectState, after: SubjectState, news: list[FactEntry], changed: bool
+    ) -> None:
+        """A hub can afford to rewrite a row for each signature. A terminal's card cannot."""
+        record, subjects = after.record, self._vault.subjects
+        failed = any(entry.kind == "failures" for entry in news)
+        failed_at_ms = after.failed_at_ms if failed else None
+        if self._vault.keyring.kind == "hub":
+            fed = FedFacts(
+                record=SubjectRecord(subject=record.subject, facts=_sealed(news)),
+                branches=record.branches,
+                failed_at_ms=failed_at_ms,
+            )
+            if record.branches:
+                fed.inkless.extend(_sealed(e for e in news if e.kind in ("failures", "pardon")))
+            subjects.put_and_feed(after, fed)
+        else:
+            adapted_at_ms = (
+                after.adapted_at_ms if after.adapted_at_ms != was.adapted_at_ms else None
+            )
+            logged = LoggedFacts(
+                facts=_sealed(news), failed_at_ms=failed_at_ms, adapted_at_ms=adapted_at_ms
+            )
+            subjects.append(record.subject, logged, changed=changed)
+
+
+def _sealed(facts: Iterable[FactEntry]) -> list[SealedFact]:
+    return [SealedFact(fact=entry.body, stamp=entry.stamp) for entry in facts]

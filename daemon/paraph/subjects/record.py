@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, NamedTuple, Self
+from operator import attrgetter
+from typing import Any, NamedTuple, Self, cast
 
 from google.protobuf.message import DecodeError
 
@@ -19,7 +20,8 @@ KEPT_ADAPTATIONS = 5
 KEPT_GATHERED = 8  # the newest, beside those that came with the consent
 KEPT_MARKS = 220  # the last 200, and room for those made offline at the same time
 
-_KEPT = {"adaptation": KEPT_ADAPTATIONS, "gathered": KEPT_GATHERED, "mark": KEPT_MARKS}
+_KEPT = {"adaptation": KEPT_ADAPTATIONS, "gathered": KEPT_GATHERED}
+_ID, _MARK_RANK = attrgetter("id"), attrgetter("mark_order", "id")
 _INK = ("enrolment", "way", "adaptation", "gathered", "mark")
 
 
@@ -31,6 +33,9 @@ class FactEntry(NamedTuple):
     fact: Fact
     body: bytes
     stamp: bytes
+    # Copied out of `fact`, since a record reads them for each of its hundreds of marks.
+    era: bytes
+    mark_order: int
 
     @classmethod
     def parse(cls, body: bytes, stamp: bytes = b"") -> Self:
@@ -38,7 +43,9 @@ class FactEntry(NamedTuple):
             fact = Fact.FromString(body)
         except DecodeError as error:
             raise InputError("a fact in a subject's record is malformed") from error
-        return cls(sha256(body).digest()[:16], fact.WhichOneof("kind") or "", fact, body, stamp)
+        kind = fact.WhichOneof("kind") or ""
+        order = fact.mark.order if kind == "mark" else 0
+        return cls(sha256(body).digest()[:16], kind, fact, body, stamp, fact.era, order)
 
     def stamped(self, key: bytes) -> Self:
         return self._replace(stamp=hmac.digest(key, self.body, "sha256")[:16])
@@ -71,16 +78,15 @@ class Record:
                 by_id[entry.id] = entry
         erasures = sorted(entry.id for entry in by_id.values() if entry.kind == "erasure")
         self.era = sha256(b"".join(erasures)).digest() if erasures else b""
-        current = [k for k in by_id.values() if k.kind == "erasure" or k.fact.era == self.era]
-        self.facts = sorted(_not_superseded(current), key=lambda entry: entry.id)
+        current = [k for k in by_id.values() if k.kind == "erasure" or k.era == self.era]
+        self.facts = sorted(_not_superseded(current), key=_ID)
+        self._by_kind: dict[str, list[FactEntry]] = defaultdict(list)
+        for entry in self.facts:
+            self._by_kind[entry.kind].append(entry)
 
     @classmethod
     def parse(cls, message: SubjectRecord) -> Self:
-        facts = [FactEntry.parse(s.fact, s.stamp) for s in (*message.facts, *message.respelt_facts)]
-        spellings = {message.subject, *(entry.fact.subject for entry in facts)}
-        if len({*map(canonical_id, spellings)}) > 1:
-            raise InputError("a subject's record holds a fact about another subject")
-        return cls(message.subject, facts)
+        return cls(message.subject, facts_in(message))
 
     def message(self) -> SubjectRecord:
         message = SubjectRecord(subject=self.subject)
@@ -90,19 +96,27 @@ class Record:
         return message
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Record) and self._identity() == other._identity()
+        same_subject = isinstance(other, Record) and self.subject == other.subject
+        return same_subject and self._stamps == cast(Record, other)._stamps
 
     def __hash__(self) -> int:
-        return hash(self._identity())
+        return hash((self.subject, *self._stamps.items()))
 
     def __repr__(self) -> str:
         return f"<Record of {sorted(entry.kind for entry in self.facts)}>"
 
-    def _identity(self) -> tuple[object, ...]:
-        return self.subject, *((entry.id, entry.stamp) for entry in self.facts)
+    @cached_property
+    def _stamps(self) -> dict[bytes, bytes]:
+        return {entry.id: entry.stamp for entry in self.facts}
+
+    def news_for(self, other: "Record") -> list[FactEntry]:
+        """The facts that the other lacks, or lacks the stamp of."""
+        theirs = other._stamps
+        return [entry for entry in self.facts if theirs.get(entry.id) != entry.stamp]
 
     def merged(self, facts: Iterable[FactEntry]) -> "Record":
-        return Record(self.subject, [*self.facts, *facts])
+        more = list(facts)
+        return Record(self.subject, self.facts + more) if more else self
 
     def stating(self, author: str, **kind: Any) -> "Record":
         """This record with one new fact, given as a field of `Fact`."""
@@ -118,10 +132,10 @@ class Record:
         return self if len(kept) == len(self.facts) else Record(self.subject, kept)
 
     def of_kind(self, kind: str) -> list[FactEntry]:
-        return [entry for entry in self.facts if entry.kind == kind]
+        return list(self._by_kind.get(kind, ()))
 
     def ids_of(self, *kinds: str) -> set[bytes]:
-        return {entry.id for entry in self.facts if entry.kind in kinds}
+        return {entry.id for kind in kinds for entry in self._by_kind.get(kind, ())}
 
     @property
     def enrolment_ids(self) -> set[bytes]:
@@ -224,8 +238,8 @@ class Record:
 
     @property
     def last_mark_order(self) -> int:
-        orders = (entry.fact.mark.order for entry in self.of_kind("mark"))
-        return max(orders, default=_marks_dropped(self.facts))
+        orders = (entry.mark_order for entry in self.of_kind("mark"))
+        return max(orders, default=_marks_dropped(self.of_kind("retirement")))
 
     @property
     def was_known(self) -> bool:
@@ -233,7 +247,7 @@ class Record:
         return any(not entry.fact.erasure.of_unknown for entry in self.facts)
 
     def round_of(self, enrolment: bytes) -> int:
-        return _rounds(self.facts).get(enrolment, 0)
+        return _rounds(self.of_kind("reversal")).get(enrolment, 0)
 
     @cached_property
     def failure_counts(self) -> dict[str, tuple[int, int]]:
@@ -253,17 +267,27 @@ class Record:
         return min(sum(max(0, failed - forgiven) for failed, forgiven in counts), 2**31)
 
 
-def _not_superseded(facts: Sequence[FactEntry]) -> Iterator[FactEntry]:
+def facts_in(message: SubjectRecord) -> list[FactEntry]:
+    facts = [FactEntry.parse(s.fact, s.stamp) for s in (*message.facts, *message.respelt_facts)]
+    spellings = {message.subject, *(entry.fact.subject for entry in facts)}
+    if len(spellings) > 1 and len({*map(canonical_id, spellings)}) > 1:
+        raise InputError("a subject's record holds a fact about another subject")
+    return facts
+
+
+def _not_superseded(every: Sequence[FactEntry]) -> Iterator[FactEntry]:
+    facts = [entry for entry in every if entry.kind != "mark"]
     retired = {entry.fact.retirement.enrolment for entry in facts if entry.kind == "retirement"}
-    rounds, marks_dropped = _rounds(facts), _marks_dropped(facts)
+    rounds = _rounds(facts)
+    if len(facts) < len(every):
+        dropped = _marks_dropped(facts)
+        marks = [entry for entry in every if entry.mark_order > dropped]
+        yield from sorted(marks, key=_MARK_RANK)[-KEPT_MARKS:] if len(marks) > KEPT_MARKS else marks
     # Facts that compete for a slot, by rank. Ids break ties, the same way everywhere.
     slots: dict[tuple[str, object], list[tuple[tuple[int, ...], FactEntry]]] = defaultdict(list)
     for entry in facts:
         fact, kind = entry.fact, entry.kind
-        if kind == "mark":
-            if fact.mark.order > marks_dropped:
-                slots[kind, None].append(((fact.mark.order,), entry))
-        elif kind == "adaptation":
+        if kind == "adaptation":
             of, root = fact.adaptation.enrolment, entry.enrolment_id
             if not {of, root} & retired and fact.adaptation.round >= rounds.get(root, 0):
                 slots[kind, of].append(((fact.adaptation.round, fact.adaptation.order), entry))

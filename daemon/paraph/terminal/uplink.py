@@ -113,7 +113,7 @@ class Uplink:
                 self.redialler.note(error)
             raise
 
-    def round_begins(self) -> Callable[[bool], Awaitable[None]]:
+    def round_begins(self) -> tuple[Callable[[bool], Awaitable[None]], bool]:
         asked = list(self._waiting)
 
         async def ends(agreed: bool) -> None:
@@ -128,7 +128,7 @@ class Uplink:
                 if agreed and not waiter.done():
                     waiter.set_result(None)
 
-        return ends
+        return ends, bool(asked)
 
     async def _dial(self) -> bool:
         dial_now = self.redialler.dial_now

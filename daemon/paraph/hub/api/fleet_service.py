@@ -34,7 +34,7 @@ class FleetService:
                 fleet.staff.append(stored.member)
                 continue
             member = self._links.describe(stored.member)
-            member.changes_behind = subjects.count_changes(stored.complete_through)
+            member.changes_behind = subjects.count_urgent_changes(stored.complete_through)
             member.unconfirmed_erasures = subjects.count_erasures(stored.complete_through)
             fleet.terminals.append(member)
         return fleet

@@ -76,8 +76,8 @@ class DuplicateSearch:
     def _catch_up(self, give_up_at: float) -> bool:
         """Returns whether the index holds every change."""
         subjects = self._hub.vault.subjects
-        while subjects.count_changes(self._through_change):
-            for row in subjects.changes(self._through_change, paging.MAX_PAGE):
+        while subjects.last_urgent_change() > self._through_change:
+            for row in subjects.urgent_changes(self._through_change, paging.MAX_PAGE):
                 if row.stored:
                     self._index(Record.parse(row.stored.record))
                 self._through_change = row.position

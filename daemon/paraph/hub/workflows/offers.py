@@ -9,11 +9,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from paraph.audit_actions import Action
 from paraph.crypto.certificates import Unrecognised, fleet_of
 from paraph.crypto.signing import key_id
-from paraph.errors import Damaged, InputError, NotAllowed, NotReady
+from paraph.errors import Damaged, InputError, NotAllowed, NotReady, StoreFault
 from paraph.hub.context import HubContext, audit
 from paraph.hub.members import NEVER
 from paraph.hub.recovery import mend, tombstone_entry
 from paraph.hub.roster import require_standing
+from paraph.hub.workflows import lookups
 from paraph.hub.workflows.retention import Retention
 from paraph.roles import Caller
 from paraph.rpc.admission import FOREIGN
@@ -24,7 +25,7 @@ from paraph.sync.protocol import OURS
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.store_pb2 import StoredMember
-from paraph.v1.sync_pb2 import Answer, Offer, Welcome
+from paraph.v1.sync_pb2 import Answer, Found, Lookup, Offer, Welcome
 
 MAX_STATUS_BYTES = 8 << 10
 
@@ -65,6 +66,14 @@ class OfferHandler:
             )
             raise Quarantined(caller.name) from None
 
+    def look_up(self, caller: Caller, lookup: Lookup) -> Found:
+        """A terminal can do without the answer, so a fault here does not end its link."""
+        try:
+            with self._hub.vault.transaction():
+                return lookups.look_up(self._hub, self._member(caller).member, lookup)
+        except (InputError, StoreFault) as error:
+            return Found(refusal=error.cause)
+
     def _answer(self, caller: Caller, offer: Offer) -> Answer:
         hub = self._hub
         if offer.status.ByteSize() > MAX_STATUS_BYTES:
@@ -87,7 +96,9 @@ class OfferHandler:
                 for alert in alerts:
                     self._alert(stored, alert)
                 stored.complete_through = offer.complete_through
-                stored.offered_through = max(stored.offered_through, hub.timelines.now().change)
+                stored.offered_through = max(
+                    stored.offered_through, hub.vault.subjects.last_urgent_change()
+                )
                 answer.audit_sequence = stored.audit_head.sequence
                 answer.expired_sequence = stored.expired_sequence
                 Retention(hub).follow_up(stored, offer, answer)

@@ -7,6 +7,7 @@ from paraph.audit_actions import Action
 from paraph.errors import Damaged, NotFound, NotReady
 from paraph.hub.context import HubContext, audit
 from paraph.hub.recovery import mend
+from paraph.store.tables.loans import Loans
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.subjects.record import Record
@@ -88,6 +89,8 @@ def was_exposed(hub: HubContext, record: Record, terminal: StoredMember) -> bool
     if {EVERYWHERE, member.branch} & set(record.ruling.exposed_to):
         return True
     if any(each.fact.author == member.id for each in record.of_kind("enrolment")):
+        return True
+    if Loans(hub.vault).ever_lent(member.id, record.subject):
         return True
     # An erased subject's scope is gone, so assume the worst until the terminal confirms.
     erased_at = record.era and hub.vault.subjects.erased_at_change(record.subject)

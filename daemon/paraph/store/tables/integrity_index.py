@@ -1,60 +1,138 @@
 """Knowing when a row has been removed, or an older copy of it put back.
 
-Encryption shows neither. So a page of this index holds a digest of each subject's row, and the
-audit chain's head holds the revision of each page, and of the guard.
+Encryption shows neither. So this index, the roll, has an entry for each subject, with its row's
+digest, and all of it hangs from the audit chain's head.
+
+Subjects change in no order, so a page rewritten for each would wear out a card. A new entry goes
+into the head itself, then with others into a row of updates, and only much later into its page:
+every 256 updates the next page in turn takes its own in, and after a full turn a row is dropped.
 """
 
+import os
+from collections import deque
+from collections.abc import Iterator
 from hashlib import sha256
-from typing import TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from paraph.errors import Damaged
 from paraph.store.tables.audit import CHAIN
-from paraph.store.tables.state import State, Tables
-from paraph.v1.store_pb2 import ChainState, GuardState, RollPage
+from paraph.store.tables.state import STATE_TABLES, State, Tables
+from paraph.v1.store_pb2 import ChainState, GuardState, RollPage, RollState, RollUpdates
 
 Revised = TypeVar("Revised", RollPage, GuardState)
 
 PAGES = 512
+UPDATES_A_PAGE = 256
+MOST_RECENT = 32  # in the chain's head, which with them still fits one page of the database
+
 _GUARD = PAGES  # its slot among the revisions
+_UPDATES = "roll/updates/"
+_NAME_BYTES, _ENTRY_BYTES = 10, 24
+_NO_ROW = bytes(8)
+
+
+class IndexEntry(NamedTuple):
+    """What is known to be stored for one subject."""
+
+    digest: bytes  # of its row
+    last_logged: int = 0  # the id of its last row in the fact log
+    depth: int = 0  # how many of those are later than its own row; 255 at most
+
+    @classmethod
+    def of(cls, plain: bytes, last_logged: int = 0) -> Self:
+        return cls(sha256(plain).digest()[:8], last_logged)
+
+
+class _Updates:
+    """The stored updates that their pages have yet to take in, kept between transactions."""
+
+    def __init__(self, first: int = 0) -> None:
+        self.by_page = [bytearray() for _ in range(PAGES)]
+        self.rows: deque[tuple[int, int]] = deque()  # where each begins and ends
+        self.end, self.digest = first, b""
+
+    def add(self, row: RollUpdates) -> dict[int, bytearray]:
+        """Returns the pages whose turn it brings, with what each takes in."""
+        entries, start = row.entries, self.end
+        for at in range(0, len(entries), _ENTRY_BYTES):
+            self.by_page[entries[at] << 8 | entries[at + 1]] += entries[at : at + _ENTRY_BYTES]
+        self.end += len(entries) // _ENTRY_BYTES
+        self.digest = sha256(row.previous_digest + entries).digest()[:8]
+        self.rows.append((start, self.end))
+        due = {}
+        for turn in range(start // UPDATES_A_PAGE, self.end // UPDATES_A_PAGE):
+            due[turn % PAGES], self.by_page[turn % PAGES] = self.by_page[turn % PAGES], bytearray()
+        return due
+
+
+class _Draft:
+    """The index as the open transaction has it."""
+
+    def __init__(self, roll: RollState) -> None:
+        self.roll, self.recent = roll, _by_name(roll.recent)
+        self.pages: dict[int, bytes] = {}
+        self.changed = False
 
 
 class IntegrityIndex:
     """Vouches for subjects' rows, and the terminal's count of failures. Use it in a transaction."""
 
     def __init__(self, tables: Tables) -> None:
-        self._state = State(tables)
+        self._state, self._db = State(tables), tables.db
+        self._updates = _Updates()
 
-    def vouches_for(self, key: bytes, plain: bytes | None) -> bool:
-        """Whether this is the row last written under `key`. None stands for no row."""
-        rows = self._get(_page(key), RollPage).rows
-        return rows.get(_entry(key)) == (None if plain is None else _digest(plain))
+    def get(self, key: bytes) -> IndexEntry | None:
+        name, draft = _name_of(key), self._draft()
+        if (entry := draft.recent.get(name)) is None:
+            slot = int.from_bytes(name[:2])
+            entry = _last(self._stored_updates().by_page[slot], name) or _last(
+                self._page(slot), name
+            )
+        if not entry or entry[10:18] == _NO_ROW:
+            return None
+        return IndexEntry(entry[10:18], int.from_bytes(entry[18:23]), entry[23])
 
-    def enter(self, key: bytes, plain: bytes) -> None:
-        page = self._page_to_write(_page(key))
-        page.rows[_entry(key)] = _digest(plain)
-        self._put(_page(key), page)
+    def put(self, key: bytes, entry: IndexEntry) -> None:
+        try:
+            self._stored_updates()
+        except Damaged:  # any row may have been among them, so each is distrusted until rewritten
+            self.keep_only([])
+        name, draft = _name_of(key), self._draft()
+        draft.recent[name] = (
+            name + entry.digest + (entry.last_logged << 8 | entry.depth).to_bytes(6)
+        )
+        draft.changed = True
 
     def strike(self, key: bytes) -> None:
-        page = self._page_to_write(_page(key))
-        page.rows.pop(_entry(key), None)
-        self._put(_page(key), page)
+        self.put(key, IndexEntry(_NO_ROW))
+
+    def log_bounds(self) -> tuple[int, int]:
+        """The fact log holds the ids above the first, up to the second."""
+        roll = self._draft().roll
+        return roll.log_trimmed_through, roll.log_last
+
+    def set_log_bounds(self, trimmed_through: int, last: int) -> None:
+        draft = self._draft()
+        draft.roll.log_trimmed_through, draft.roll.log_last = trimmed_through, last
+        draft.changed = True
 
     def keep_only(self, keys: list[bytes]) -> int:
         """Strike off every other row. Returns how many there were."""
-        kept = {*map(_entry, keys)}
-        struck = 0
-        for slot in range(PAGES):
-            page = self._page_to_write(slot)
-            lost = [entry for entry in page.rows if entry not in kept]
-            for entry in lost:
-                del page.rows[entry]
-            if lost or page.revision != self._chain().revisions[slot]:
-                self._put(slot, page)
-                struck += len(lost) or 1
+        kept, struck, draft = {*map(_name_of, keys)}, 0, self._draft()
+        for slot, page, entries in self._every_page():
+            staying = b"".join(entry for name, entry in entries.items() if name in kept)
+            struck += len(entries) - len(staying) // _ENTRY_BYTES or page is None
+            if staying != page:
+                self._put_page(slot, staying)
+        for table in STATE_TABLES:
+            self._db.rows(f"DELETE FROM {table} WHERE name LIKE ?", f"{_UPDATES}%")
+        draft.recent.clear()
+        draft.roll.first_update, draft.roll.last_digest = draft.roll.end_of_updates, os.urandom(8)
+        draft.changed = True
         return struck
 
     def size(self) -> int:
-        return sum(len(self._page_to_write(slot).rows) for slot in range(PAGES))
+        return sum(len(entries) for *_, entries in self._every_page())
 
     def guard(self) -> GuardState:
         return self._get(_GUARD, GuardState)
@@ -62,42 +140,135 @@ class IntegrityIndex:
     def put_guard(self, state: GuardState) -> None:
         self._put(_GUARD, state)
 
-    def _page_to_write(self, slot: int) -> RollPage:
-        """A lost page starts afresh, so its other rows stay distrusted until each is rewritten."""
+    def _draft(self) -> _Draft:
+        drafts = self._db.batch_at_commit("roll", self._commit)
+        if not drafts:
+            drafts.append(_Draft(self._state.get(CHAIN, ChainState).roll))
+        draft: _Draft = drafts[0]
+        return draft
+
+    def _commit(self, drafts: list[_Draft]) -> None:
+        for draft in (each for each in drafts if each.changed):
+            recent = b"".join(draft.recent.values())
+            if len(draft.recent) > MOST_RECENT:
+                step = UPDATES_A_PAGE * _ENTRY_BYTES
+                for at in range(0, len(recent), step):
+                    self._store_updates(draft.roll, recent[at : at + step])
+                recent = b""
+            draft.roll.recent, chain = recent, self._chain()
+            chain.roll.CopyFrom(draft.roll)
+            self._state.put(CHAIN, chain)
+
+    def _store_updates(self, roll: RollState, entries: bytes) -> None:
+        updates = self._stored_updates()
+        row = RollUpdates(previous_digest=roll.last_digest, entries=entries)
+        self._state.put(f"{_UPDATES}{roll.end_of_updates:012}", row)
+        due = updates.add(row)
+        roll.end_of_updates, roll.last_digest = updates.end, updates.digest
+        for slot, taken in due.items():
+            if taken:
+                # A lost page starts afresh, so its other rows stay distrusted until rewritten.
+                page = _live(_by_name((self._page_unless_lost(slot) or b"") + taken))
+                self._put_page(slot, b"".join(page.values()))
+        while updates.rows[0][1] + PAGES * UPDATES_A_PAGE <= updates.end:
+            start, roll.first_update = updates.rows.popleft()
+            self._state.delete(f"{_UPDATES}{start:012}")
+
+    def _stored_updates(self) -> _Updates:
+        """What is in memory may be behind another process, or ahead of a failed transaction."""
+        roll = self._draft().roll
+        if not self._catch_up(roll):
+            self._updates = _Updates(roll.first_update)
+            if not self._catch_up(roll):
+                raise Damaged("the vault's roll has lost some of its updates")
+        return self._updates
+
+    def _catch_up(self, roll: RollState) -> bool:
+        updates = self._updates
+        if updates.end == roll.end_of_updates and updates.digest == roll.last_digest:
+            return True
+        if roll.first_update == roll.end_of_updates and not updates.rows:
+            updates.end, updates.digest = roll.end_of_updates, roll.last_digest
+        while roll.first_update <= updates.end < roll.end_of_updates:
+            row = self._state.get(f"{_UPDATES}{updates.end:012}", RollUpdates)
+            if not row.entries or (updates.rows and row.previous_digest != updates.digest):
+                return False
+            updates.add(row)
+        while updates.rows and updates.rows[0][0] < roll.first_update:
+            updates.rows.popleft()
+        return (updates.end, updates.digest) == (roll.end_of_updates, roll.last_digest)
+
+    def _every_page(self) -> Iterator[tuple[int, bytes | None, dict[bytes, bytes]]]:
+        """Each as it is stored, or None if it is lost, and with all of its updates."""
         try:
-            return self._get(slot, RollPage)
+            later = [bytes(each) for each in self._stored_updates().by_page]
         except Damaged:
-            return RollPage()
+            yield from ((slot, None, {}) for slot in range(PAGES))
+            return
+        for name, entry in self._draft().recent.items():
+            later[int.from_bytes(name[:2])] += entry
+        for slot in range(PAGES):
+            page = self._page_unless_lost(slot)
+            yield slot, page, _live(_by_name((page or b"") + later[slot]))
+            self._draft().pages.pop(slot, None)
+
+    def _page(self, slot: int) -> bytes:
+        pages = self._draft().pages
+        if slot not in pages:
+            page = self._get(slot, RollPage)
+            pages[slot] = page.entries + b"".join(
+                slot.to_bytes(2) + name.to_bytes(8) + digest.to_bytes(8) + bytes(6)
+                for name, digest in page.rows.items()
+            )
+        return pages[slot]
+
+    def _page_unless_lost(self, slot: int) -> bytes | None:
+        try:
+            return self._page(slot)
+        except Damaged:
+            return None
+
+    def _put_page(self, slot: int, entries: bytes) -> None:
+        self._put(slot, RollPage(entries=entries))
+        self._draft().pages[slot] = entries
 
     def _get(self, slot: int, kind: type[Revised]) -> Revised:
-        message = self._state.get(_name(slot), kind)
+        message = self._state.get(_state_name(slot), kind)
         if message.revision != self._chain().revisions[slot]:
-            raise Damaged(f"the vault's {_name(slot)} record is not the one last written")
+            raise Damaged(f"the vault's {_state_name(slot)} record is not the one last written")
         return message
 
     def _put(self, slot: int, message: RollPage | GuardState) -> None:
         chain = self._chain()
         chain.revisions[slot] = message.revision = chain.revisions[slot] + 1
-        self._state.put_at_commit(_name(slot), message)
-        self._state.put_at_commit(CHAIN, chain)
+        self._state.put(_state_name(slot), message)
+        self._state.put(CHAIN, chain)
 
     def _chain(self) -> ChainState:
         chain = self._state.get(CHAIN, ChainState)
-        chain.revisions.extend([0] * (PAGES + 1 - len(chain.revisions)))
+        if len(chain.revisions) <= PAGES:
+            chain.revisions.extend([0] * (PAGES + 1 - len(chain.revisions)))
         return chain
 
 
-def _name(slot: int) -> str:
+def _state_name(slot: int) -> str:
     return "guard" if slot == _GUARD else f"roll/{slot}"
 
 
-def _page(key: bytes) -> int:
-    return int.from_bytes(key[:2]) % PAGES
+def _name_of(key: bytes) -> bytes:
+    return (int.from_bytes(key[:2]) % PAGES).to_bytes(2) + key[8:16]
 
 
-def _entry(key: bytes) -> int:
-    return int.from_bytes(key[8:16])
+def _last(entries: bytes | bytearray, name: bytes) -> bytes:
+    """A name is 8 bytes of a keyed hash, so it is found nowhere but at the start of its entry."""
+    at = entries.rfind(name)
+    return b"" if at < 0 else bytes(entries[at : at + _ENTRY_BYTES])
 
 
-def _digest(plain: bytes) -> int:
-    return int.from_bytes(sha256(plain).digest()[:8])
+def _by_name(entries: bytes) -> dict[bytes, bytes]:
+    starts = range(0, len(entries), _ENTRY_BYTES)
+    return {entries[at : at + _NAME_BYTES]: entries[at : at + _ENTRY_BYTES] for at in starts}
+
+
+def _live(entries: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    return {name: entry for name, entry in entries.items() if entry[10:18] != _NO_ROW}

@@ -76,12 +76,6 @@ class State:
             self._db.memo[name] = message.SerializeToString()
             self._write(name)
 
-    def put_at_commit(self, name: str, message: Message) -> None:
-        """For a message that a batch changes many times. `get` sees it at once; `under` may not."""
-        with self._db.transaction():
-            self._db.memo[name] = message.SerializeToString()
-            self._db.batch_at_commit(name, lambda _: self._write(name))
-
     def delete(self, name: str) -> None:
         with self._db.transaction():
             self._db.memo.pop(name, None)

@@ -1,20 +1,29 @@
 """Subjects' records, and the order in which they changed."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from paraph.errors import Damaged
-from paraph.store.tables.integrity_index import IntegrityIndex
+from paraph.store.tables.integrity_index import IndexEntry, IntegrityIndex
+from paraph.store.tables.routine_facts import FactFeed, FactLog
 from paraph.store.tables.state import Tables
 from paraph.subjects.state import SubjectState
 from paraph.v1.record_pb2 import SubjectRecord
-from paraph.v1.store_pb2 import StoredSubject
+from paraph.v1.store_pb2 import FedFacts, LoggedFacts, StoredSubject
 
 EVERY_CHANGE = 2**63 - 1  # later than any that can be numbered
 
 # One batch of a round. The last record may take it past the byte limit.
 BATCH_ITEMS = 500
 BATCH_BYTES = 512 << 10
+
+MAX_DEPTH = 255  # rows of the log that reading one subject may have to follow
+LOG_ROWS_A_SUBJECT, LOG_STEP = 128, 256
+
+_URGENT = "coalesce(routine_after, change)"
+_URGENT_AFTER = f"FROM changes WHERE {_URGENT} > 0 AND {_URGENT} > ?"
 
 
 class SubjectRow(NamedTuple):
@@ -29,6 +38,7 @@ class Subjects:
 
     def __init__(self, tables: Tables) -> None:
         self._tables, self._db, self._integrity = tables, tables.db, IntegrityIndex(tables)
+        self._log, self.feed = FactLog(tables), FactFeed(tables)
         self.writes = 0  # while this stands still, what was read is still current
 
     def get(self, subject: str) -> StoredSubject:
@@ -40,23 +50,58 @@ class Subjects:
             raise
         return stored or StoredSubject(record=SubjectRecord(subject=subject))
 
-    def put(self, state: SubjectState, *, changed: bool) -> None:
-        key, plain = self._key(state.record.subject), state.stored().SerializeToString()
-        usable, held = state.record.active is not None, state.record.needs_manager
+    def version(self, subject: str) -> IndexEntry | None:
+        """It differs after any change to the subject. None if the roll knows of no row."""
         with self._db.transaction():
-            self.writes += 1
-            self._integrity.enter(key, plain)
-            change = 0
+            return self._entry_unless_lost(self._key(subject))
+
+    def put(self, state: SubjectState, *, changed: bool) -> None:
+        """Write the whole row, which takes the place of what the log and the feed hold."""
+        key = self._key(state.record.subject)
+        with self._db.transaction():
+            trimmed_through, last = self._integrity.log_bounds()
+            if trimmed_through < last and (entry := self._entry_unless_lost(key)):
+                self._log.forget(entry.last_logged, key, trimmed_through)
             if changed:
-                self._db.rows("DELETE FROM changes WHERE key = ?", key)
-                sql = "INSERT INTO changes (key) VALUES (?) RETURNING change"
-                change = self._db.value(sql, key)
-            self._db.rows(
-                "INSERT INTO subjects (key, usable, held, first_change, data) "
-                "VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "
-                "SET usable = excluded.usable, held = excluded.held, data = excluded.data",
-                *(key, usable, held, change, self._tables.cipher.encrypt(plain, "subjects", key)),
-            )
+                self.feed.forget(key)
+            self._write(key, state, self._note_change(key) if changed else 0)
+
+    def put_and_feed(self, state: SubjectState, facts: FedFacts) -> None:
+        """On a hub: the whole row after a routine change, and that change's facts for the feed."""
+        key = self._key(state.record.subject)
+        with self._db.transaction():
+            change = self._note_change(key, routine=True)
+            self._write(key, state, change)
+            self.feed.add(change, key, facts)
+
+    def append(self, subject: str, facts: LoggedFacts, *, changed: bool) -> None:
+        """On a terminal: add routine facts without reading or writing the subject's row.
+
+        The hub's facts are dropped if the subject is damaged, since it will be fetched whole.
+        """
+        key = self._key(subject)
+        with self._db.transaction():
+            entry = self._entry_unless_lost(key)
+            if entry and entry.depth >= MAX_DEPTH:
+                entry = self._fold(key, entry)
+            if entry is None and changed:
+                raise Damaged("a subject's record is missing, or is not the one last written")
+            if entry is None:
+                return
+            trimmed_through, last = self._integrity.log_bounds()
+            self.writes, last = self.writes + 1, last + 1
+            facts.previous, facts.first = entry.last_logged, not entry.depth
+            self._log.add(last, key, facts)
+            self._integrity.put(key, IndexEntry(entry.digest, last, entry.depth + 1))
+            self._integrity.set_log_bounds(trimmed_through, last)
+            if changed:
+                self._note_change(key, routine=True)
+            if not last % LOG_STEP:
+                self._trim_log()
+
+    def forget_logged(self, subject: str) -> None:
+        """For a damaged subject, whose rows in the log `put` may be unable to find."""
+        self._log.search_and_forget(self._key(subject))
 
     def count(self, only: Literal["usable", "held"]) -> int:
         return int(self._db.value(f"SELECT count(*) FROM subjects WHERE {only}"))
@@ -89,8 +134,25 @@ class Subjects:
                 yield row.stored
 
     def changes(self, after: int, limit: int) -> Iterator[SubjectRow]:
+        """Each subject's latest change."""
         return self._read(
             "SELECT change, key FROM changes WHERE change > ? ORDER BY change LIMIT ?", after, limit
+        )
+
+    def urgent_changes(self, after: int, limit: int) -> Iterator[SubjectRow]:
+        """Each subject's latest change that was not routine."""
+        return self._read(f"SELECT {_URGENT}, key {_URGENT_AFTER} ORDER BY 1 LIMIT ?", after, limit)
+
+    def last_urgent_change(self) -> int:
+        return self._db.value(f"SELECT {_URGENT} {_URGENT_AFTER} ORDER BY 1 DESC LIMIT 1", 0) or 0
+
+    def count_urgent_changes(self, after: int) -> int:
+        return int(self._db.value(f"SELECT count(*) {_URGENT_AFTER}", after))
+
+    def is_only_routine(self, change: int) -> bool:
+        """Whether nothing but routine facts waits to be sent, of that change's subject."""
+        return bool(
+            self._db.value("SELECT routine_after = 0 FROM changes WHERE change = ?", change)
         )
 
     def last_change(self) -> int:
@@ -105,7 +167,11 @@ class Subjects:
     def forget_changes(self, through: int) -> None:
         self._db.rows("DELETE FROM changes WHERE change <= ?", through)
 
+    def mark_changed(self, subject: str) -> None:
+        self._note_change(self._key(subject))
+
     def mark_all_changed(self) -> None:
+        self._db.rows("UPDATE changes SET routine_after = NULL WHERE routine_after IS NOT NULL")
         every_key = "SELECT key FROM subjects WHERE TRUE"  # SQLite's parser needs the WHERE
         self._db.rows(f"INSERT INTO changes (key) {every_key} ON CONFLICT DO NOTHING")
 
@@ -118,14 +184,16 @@ class Subjects:
             else:
                 self._db.rows("DELETE FROM subjects WHERE id = ?", row_id)
                 dropped += 1
-        self._db.rows("DELETE FROM changes WHERE key NOT IN (SELECT key FROM subjects)")
+        for table in ("changes", "fact_feed", "fact_log"):
+            self._db.rows(f"DELETE FROM {table} WHERE key NOT IN (SELECT key FROM subjects)")
         return max(dropped, self._integrity.keep_only(whole))
 
     def clear(self) -> None:
         self.writes += 1
-        self._db.rows("DELETE FROM subjects")
-        self._db.rows("DELETE FROM changes")
-        self._integrity.keep_only([])
+        with self._db.transaction():
+            for table in ("subjects", "changes", "fact_log"):
+                self._db.rows(f"DELETE FROM {table}")
+            self._integrity.keep_only([])
 
     def mark_erased(self, subject: str) -> None:
         self._db.rows(
@@ -157,9 +225,83 @@ class Subjects:
         with self._db.transaction():
             data = self._db.value("SELECT data FROM subjects WHERE key = ?", key)
             plain = None if data is None else self._tables.cipher.decrypt(data, "subjects", key)
-            if not self._integrity.vouches_for(key, plain):
+            entry = self._integrity.get(key)
+            if (entry and entry.digest) != (plain and IndexEntry.of(plain).digest):
                 raise Damaged("a subject's record is missing, or is not the one last written")
-        return None if plain is None else StoredSubject.FromString(plain)
+            if not (entry and plain):
+                return None
+            stored = StoredSubject.FromString(plain)
+            if entry.depth:
+                _add_logged(stored, [facts for _, facts in self._logged(key, entry)])
+            return stored
+
+    def _logged(self, key: bytes, entry: IndexEntry) -> list[tuple[int, LoggedFacts]]:
+        """The rows that are later than the subject's own, newest first."""
+        return list(islice(self._log.back_from(entry.last_logged, key, 0), entry.depth))
+
+    def _entry_unless_lost(self, key: bytes) -> IndexEntry | None:
+        try:
+            return self._integrity.get(key)
+        except Damaged:
+            return None
+
+    def _write(
+        self, key: bytes, state: SubjectState, change: int, last_logged: int = 0
+    ) -> IndexEntry:
+        plain = state.stored().SerializeToString()
+        usable, held = state.record.active is not None, state.record.needs_manager
+        self.writes += 1
+        self._integrity.put(key, entry := IndexEntry.of(plain, last_logged))
+        self._db.rows(
+            "INSERT INTO subjects (key, usable, held, first_change, data) "
+            "VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE "
+            "SET usable = excluded.usable, held = excluded.held, data = excluded.data",
+            *(key, usable, held, change, self._tables.cipher.encrypt(plain, "subjects", key)),
+        )
+        return entry
+
+    def _note_change(self, key: bytes, *, routine: bool = False) -> int:
+        urgent = self._db.value(f"DELETE FROM changes WHERE key = ? RETURNING {_URGENT}", key)
+        sql = "INSERT INTO changes (key, routine_after) VALUES (?, ?) RETURNING change"
+        return int(self._db.value(sql, key, (urgent or 0) if routine else None))
+
+    def _fold(self, key: bytes, entry: IndexEntry) -> IndexEntry | None:
+        """Take the logged facts into the subject's row. None if it is damaged.
+
+        Their rows stay until the log is trimmed: to delete each now would cost a page.
+        """
+        try:
+            stored = self._open(key)
+        except Damaged:
+            return None
+        return stored and self._write(key, SubjectState.parse(stored), 0, entry.last_logged)
+
+    def _trim_log(self) -> None:
+        """The log's length grows with the subjects, so that a fold takes in many rows at once."""
+        trimmed_through, last = self._integrity.log_bounds()
+        room = LOG_ROWS_A_SUBJECT * (self._db.value("SELECT max(id) FROM subjects") or 0)
+        through = min(last - room - LOG_STEP, trimmed_through + 2 * LOG_STEP)
+        if through > trimmed_through:
+            for row_id, key in self._log.firsts(through):
+                with suppress(Damaged):
+                    entry = self._integrity.get(key)
+                    if entry and row_id in dict(self._logged(key, entry)):
+                        self._fold(key, entry)
+            self._log.trim(through)
+            self._integrity.set_log_bounds(through, last)
+
+
+def _add_logged(stored: StoredSubject, newest_first: list[LoggedFacts]) -> None:
+    """The facts are only added. It is `Record` that drops those which others supersede."""
+    failed_ms = [logged.failed_at_ms for logged in newest_first if logged.HasField("failed_at_ms")]
+    if failed_ms:
+        earlier_ms = stored.failed_at_ms - stored.failed_before_start_ms
+        latest_ms = max([*failed_ms, earlier_ms] if earlier_ms else failed_ms)
+        stored.failed_at_ms, stored.failed_before_start_ms = max(0, latest_ms), max(0, -latest_ms)
+    for logged in reversed(newest_first):
+        stored.record.facts.extend(logged.facts)
+        if logged.HasField("adapted_at_ms"):
+            stored.adapted_at_ms = logged.adapted_at_ms
 
 
 def one_batch(rows: Iterable[SubjectRow]) -> Iterator[SubjectRow]:

@@ -11,9 +11,20 @@ from paraph.rpc.routes import SendBytes
 from paraph.rpc.statuses import Refusal
 from paraph.rpc.wire import Wire
 from paraph.sync.terminal.link import ending_for
-from paraph.v1.sync_pb2 import Answer, Call, HubFrame, Offer, Reply, TerminalFrame, Welcome
+from paraph.v1.sync_pb2 import (
+    Answer,
+    Call,
+    Found,
+    HubFrame,
+    Lookup,
+    Offer,
+    Reply,
+    TerminalFrame,
+    Welcome,
+)
 
 MAX_WAITING_REPLIES = 1000
+NUDGE_GAP_S = 0.25  # so that a run of changes costs each terminal a few rounds, not one each
 
 _LOST = "the terminal's link was lost during the call"
 
@@ -32,10 +43,11 @@ class HubLink:
         self,
         welcome: Callable[[], Awaitable[Welcome]],
         answer: Callable[[Offer], Awaitable[Answer]],
+        look_up: Callable[[Lookup], Awaitable[Found]],
     ) -> None:
         """Until the terminal hangs up, an offer is refused, or `close`."""
         tasks = [
-            asyncio.create_task(self._listen(welcome, answer)),
+            asyncio.create_task(self._listen(welcome, answer, look_up)),
             asyncio.create_task(self._pass_on_nudges()),
             self._closing,
         ]
@@ -86,13 +98,18 @@ class HubLink:
         self,
         welcome: Callable[[], Awaitable[Welcome]],
         answer: Callable[[Offer], Awaitable[Answer]],
+        look_up: Callable[[Lookup], Awaitable[Found]],
     ) -> None:
         await self._wire.send(HubFrame(welcome=await welcome()))
         async for frame in self._wire:
             if frame.HasField("offer"):
                 await self._wire.send(HubFrame(answer=await answer(frame.offer)))
+            elif frame.HasField("lookup"):
+                found = await look_up(frame.lookup)
+                found.id = frame.lookup.id
+                await self._wire.send(HubFrame(found=found))
             elif not frame.HasField("reply"):
-                raise InputError("the frame is neither an offer nor a reply")
+                raise InputError("the frame is not an offer, a lookup or a reply")
             elif replies := self._replies.get(frame.reply.id):
                 replies.put_nowait(frame.reply)
                 if replies.qsize() > MAX_WAITING_REPLIES:
@@ -106,3 +123,4 @@ class HubLink:
             await self._nudged.wait()
             self._nudged.clear()
             await self._wire.send(HubFrame(nudge=True))
+            await asyncio.sleep(NUDGE_GAP_S)

@@ -1,27 +1,29 @@
-"""The hub's half of a round, for records: what it takes from a terminal, and what it shows it."""
+"""The hub's half of a round, for records: what it takes from a terminal."""
 
 import hmac
 from collections.abc import Iterable
 from typing import Any
 
 from paraph.audit_actions import Action
-from paraph.errors import Damaged, InputError, NotAllowed
+from paraph.errors import InputError, NotAllowed
 from paraph.signature.codec import decode_token, unpack_tokens
 from paraph.signature.quality import MIN_SAMPLES
 from paraph.signature.template import MAX_ENROLLED
 from paraph.store.subject_store import SubjectStore
-from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
+from paraph.store.tables.loans import Loans
+from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS
 from paraph.store.vault import Vault
 from paraph.subjects import edits
 from paraph.subjects.ids import check_branches, check_id
 from paraph.subjects.record import FactEntry, Record
 from paraph.subjects.state import SubjectState
+from paraph.sync.hub.views import Views, in_scope, view_for
 from paraph.v1.common_pb2 import SUSPENSION_REASON_SPECIMEN
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.record_pb2 import Ruling, SubjectRecord, Suspension
 from paraph.v1.store_pb2 import HubState
-from paraph.v1.sync_pb2 import CAPABILITY_GRADUAL_ENROLMENT, Answer, Offer
+from paraph.v1.sync_pb2 import Answer, Offer
 
 MAX_RECORD_BYTES = 4 << 20
 MAX_FACTS = 10_000  # two for each terminal where the subject ever failed
@@ -46,9 +48,9 @@ class RecordExchange:
         """Take the offered records, and fill in the answer's. Returns alerts."""
         if len(offer.records) > BATCH_ITEMS:
             raise InputError(f"an offer holds at most {BATCH_ITEMS} records")
-        if max(offer.cursor, offer.complete_through) > offer.seen.change:
+        if max(offer.cursor, offer.routine_cursor, offer.complete_through) > offer.seen.change:
             raise InputError("the offer's cursor is past the position it has seen")
-        views: dict[str, SubjectRecord] = {}
+        views, corrected = Views(self._vault, terminal), {}
         alerts: list[str] = []
         size = 0
         for message in offer.records:
@@ -56,24 +58,15 @@ class RecordExchange:
             admitted = self._admit(terminal, offered, message.failed_ago_ms, alerts)
             view = view_for(terminal, admitted.record)
             answer.records_taken += 1
-            if view != offered:
-                views[view.subject] = self._subjects.for_wire(admitted, view)
-                size += views[view.subject].ByteSize()
+            # The stamps of a partial record's facts will follow in a batch.
+            if view != (view.merged(offered.facts) if message.partial else offered):
+                corrected[view.subject] = self._subjects.for_wire(admitted, view)
+                size += corrected[view.subject].ByteSize()
             if size >= BATCH_BYTES:
                 break
         if offer.wanted:
-            views[offer.wanted] = self._shown(terminal, self._subjects.get(offer.wanted))
-
-        answer.cursor = offer.cursor
-        for change, stored in one_batch(self._vault.subjects.changes(offer.cursor, BATCH_ITEMS)):
-            if stored is None:
-                raise Damaged("a subject's record on the hub is damaged")
-            answer.cursor = change
-            views[stored.record.subject] = self._shown(terminal, SubjectState.parse(stored))
-        if answer.cursor == offer.cursor:  # the last change may have gone with a damaged record
-            answer.cursor = self._vault.subjects.last_change()
-        answer.more = answer.cursor < self._vault.subjects.last_change()
-        answer.records.extend(views.values())
+            corrected[offer.wanted] = views.whole(self._subjects.get(offer.wanted))
+        views.follow(offer, answer, corrected)
         return alerts
 
     def stating(self, record: Record, **kind: Any) -> Record:
@@ -100,9 +93,6 @@ class RecordExchange:
         if record.era != before.record.era:
             self._vault.subjects.mark_erased(record.subject)
         return state
-
-    def _shown(self, terminal: Member, state: SubjectState) -> SubjectRecord:
-        return self._subjects.for_wire(state, view_for(terminal, state.record))
 
     def _checked(self, terminal: Member, message: SubjectRecord) -> Record:
         check_id(message.subject)
@@ -140,7 +130,9 @@ class RecordExchange:
         seen = {entry.id for entry in record.facts}
         news = [entry for entry in offered.facts if entry.id not in seen and not entry.stamp]
         if (record.has_customer or record.planned) and not in_scope(terminal, record):
-            allowed = [entry for entry in news if _harmless(entry, record)]
+            # A visitor's accepted signature ends the run of failures, as it would at home.
+            lent = Loans(self._vault).lent_today(terminal.id, record.subject)
+            allowed = [e for e in news if _harmless(e, record) or (lent and e.kind == "pardon")]
             if len(allowed) < len(news):
                 self._note(Action.OUT_OF_SCOPE_CHANGE, terminal, record)
             news = allowed
@@ -193,23 +185,6 @@ class RecordExchange:
     def _note(self, action: Action, terminal: Member, record: Record) -> int:
         entry = AuditEntry(action=action, actor=f"terminal:{terminal.name}", subject=record.subject)
         return self._vault.audit.append(entry)
-
-
-def in_scope(terminal: Member, record: Record) -> bool:
-    scope = record.branches if record.planned else record.ruling.branches
-    return not scope or terminal.branch in scope
-
-
-def view_for(terminal: Member, record: Record) -> Record:
-    """Every terminal learns that a subject exists, so that none enrols it again. Few get ink."""
-    shown = {entry.id for entry in record.held if entry.fact.author == terminal.id}
-    if allowed := in_scope(terminal, record):
-        shown.add(record.ruling.enrolment)
-        if CAPABILITY_GRADUAL_ENROLMENT in terminal.protocol.capabilities:
-            shown |= record.ids_of("consent")
-    return record.keeping_ink(
-        lambda entry: allowed if entry.kind == "mark" else entry.enrolment_id in shown
-    )
 
 
 def _harmless(entry: FactEntry, record: Record) -> bool:

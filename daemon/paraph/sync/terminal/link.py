@@ -1,7 +1,10 @@
 """A terminal's end of one link, whoever dialled: it drives the rounds and serves calls."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import ExitStack
 from typing import Protocol
 
 from paraph.errors import InputError, NotAllowed, Unreachable
@@ -10,11 +13,23 @@ from paraph.rpc.routes import Routes
 from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
 from paraph.sync.dialling import wait_for
-from paraph.sync.terminal.replica import Replica, Round
-from paraph.v1.sync_pb2 import Answer, Call, Ending, HubFrame, Reply, TerminalFrame
+from paraph.sync.terminal.replica import Replica, Round, move_cursors
+from paraph.v1 import sync_pb2
+from paraph.v1.sync_pb2 import (
+    CAPABILITY_LOOKUP,
+    Answer,
+    Call,
+    Ending,
+    Found,
+    HubFrame,
+    Lookup,
+    Reply,
+    TerminalFrame,
+)
 from paraph.v1.terminal_pb2 import TerminalStatus
 
 HEARTBEAT_S = 60
+ROUTINE_WAIT_S = 900  # the longest that too few routine facts for a batch are left on the hub
 ANSWER_TIMEOUT_S = 300
 
 
@@ -28,8 +43,8 @@ class Host(Protocol):
 
     async def welcomed(self) -> None: ...
 
-    def round_begins(self) -> Callable[[bool], Awaitable[None]]:
-        """Returns what to call when the round ends, with whether both ends now agree."""
+    def round_begins(self) -> tuple[Callable[[bool], Awaitable[None]], bool]:
+        """Returns what to tell whether both ends came to agree, and if anyone waits for that."""
 
 
 class TerminalLink:
@@ -39,6 +54,9 @@ class TerminalLink:
         self._wire, self._host = wire, host
         self._frames: asyncio.Queue[HubFrame] = asyncio.Queue(2)
         self._calls: dict[int, asyncio.Task[None]] = {}
+        self._hub, self._loop = sync_pb2.Protocol(), asyncio.get_running_loop()
+        self._lookup_id = 0
+        self._found: asyncio.Future[Found] = self._loop.create_future()
 
     async def run(self) -> None:
         """Only ever ends by raising the reason."""
@@ -49,7 +67,7 @@ class TerminalLink:
                 await asyncio.wait(tasks[:1], timeout=0.1)
             next(task for task in tasks if task.done()).result()
         finally:
-            for task in [*tasks, *self._calls.values()]:
+            for task in [*tasks, *self._calls.values(), self._found]:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
@@ -60,6 +78,8 @@ class TerminalLink:
                     await self._frames.put(frame)
                 case "nudge":
                     self._host.replica.wake.event.set()
+                case "found" if frame.found.id == self._lookup_id and not self._found.done():
+                    self._found.set_result(frame.found)
                 case "call":
                     self._calls[frame.call.id] = asyncio.create_task(self._serve(frame.call))
                 case "cancel" if frame.cancel in self._calls:
@@ -70,22 +90,32 @@ class TerminalLink:
         raise Unreachable("the hub ended the link")
 
     async def _exchange(self) -> None:
-        host = self._host
-        audit_after = (await self._next("welcome")).welcome.audit_sequence
-        await host.welcomed()
-        ahead = None
+        welcome = (await self._next("welcome")).welcome
+        self._hub = welcome.protocol
+        await self._host.welcomed()
+        with ExitStack() as serving:
+            if CAPABILITY_LOOKUP in self._hub.capabilities:
+                serving.enter_context(self._host.replica.lookups.served_by(self._ask))
+            await self._make_rounds(welcome.audit_sequence)
+
+    async def _make_rounds(self, audit_after: int) -> None:
+        host, ahead = self._host, None
+        routine_due_at = 0.0
         while True:
             if ahead:
                 sent, ahead = ahead, None
             else:
                 host.replica.wake.clear()
-                round_ends = host.round_begins()
-                sent = await asyncio.to_thread(self._begin, audit_after)
+                round_ends, awaited = host.round_begins()
+                all_routine = awaited or time.monotonic() >= routine_due_at
+                sent = await asyncio.to_thread(self._begin, audit_after, all_routine)
                 await self._wire.send(TerminalFrame(offer=sent.offer))
             answer: Answer = (await self._next("answer")).answer
             if answer.more:  # a backlog can wait for the customer at the counter
                 await host.pad_is_free()
                 ahead = await self._ask_ahead(sent, answer)
+            elif answer.routine or (sent.offer.all_routine and not answer.reconcile):
+                routine_due_at = time.monotonic() + ROUTINE_WAIT_S
             agreed = await asyncio.to_thread(host.replica.finish, sent, answer)
             audit_after = audit_after if answer.reconcile else sent.audit_read
             await round_ends(agreed)
@@ -98,18 +128,31 @@ class TerminalLink:
         """While only fetching, let the hub read the next batch as this one is stored."""
         if not sent.only_fetches:
             return None
-        ahead = await asyncio.to_thread(self._begin, sent.audit_read)
+        ahead = await asyncio.to_thread(self._begin, sent.audit_read, sent.offer.all_routine)
         if not ahead.only_fetches or ahead.offer.cursor != sent.offer.cursor:
             return None
         ahead.offer.seen.CopyFrom(answer.seen)
-        ahead.offer.cursor = answer.cursor
+        move_cursors(ahead.offer, answer)
         await self._wire.send(TerminalFrame(offer=ahead.offer))
         return ahead
 
-    def _begin(self, audit_after: int) -> Round:
-        sent = self._host.replica.begin(audit_after)
+    def _begin(self, audit_after: int, all_routine: bool) -> Round:
+        sent = self._host.replica.begin(audit_after, self._hub, all_routine=all_routine)
         sent.offer.status.CopyFrom(self._host.status())
         return sent
+
+    def _ask(self, lookup: Lookup) -> "Future[Found]":
+        """From a signing's thread."""
+        return asyncio.run_coroutine_threadsafe(self._look_up(lookup), self._loop)
+
+    async def _look_up(self, lookup: Lookup) -> Found:
+        """One pad has one signing at a time, so only the latest question is awaited."""
+        self._found.cancel()
+        self._lookup_id = lookup.id = self._lookup_id + 1
+        found = self._found = self._loop.create_future()
+        if not await self._wire.try_to_send(TerminalFrame(lookup=lookup)):
+            found.cancel()
+        return await found
 
     async def _next(self, kind: str) -> HubFrame:
         try:

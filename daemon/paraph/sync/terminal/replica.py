@@ -1,6 +1,8 @@
 """A terminal's half of a round: what it offers, and what it does with the answer."""
 
 import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,12 +15,15 @@ from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
 from paraph.subjects.ids import check_id
 from paraph.subjects.record import Record
+from paraph.subjects.routine import unsent_routine
 from paraph.subjects.state import SubjectState
 from paraph.sync import protocol
 from paraph.sync.membership import MEMBERSHIP, policy_digest
+from paraph.sync.terminal.lookups import FreshSubject, Lookups
 from paraph.v1.evidence_pb2 import AuditEntry
-from paraph.v1.store_pb2 import Membership, SyncState
-from paraph.v1.sync_pb2 import Answer, Offer
+from paraph.v1.record_pb2 import SubjectRecord
+from paraph.v1.store_pb2 import Membership, StoredSubject, SyncState
+from paraph.v1.sync_pb2 import CAPABILITY_ROUTINE_FACTS, Answer, Found, Lookup, Offer, Protocol
 from paraph.v1.terminal_pb2 import LinkStatus
 
 _STATE = "sync"
@@ -66,7 +71,7 @@ class Replica:
     def __init__(self, vault: Vault, keep_uploaded: int) -> None:
         self._vault, self._subjects, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
         self.wanted: set[str] = set()
-        self.wake = Wakeup()
+        self.wake, self.lookups = Wakeup(), Lookups()
         # Kept here between changes, so that an idle terminal never writes.
         state = vault.state.get(_STATE, SyncState)
         self._contact_at_ms, self._last_sync_unix_ms = state.contact_at_ms, state.last_sync_unix_ms
@@ -90,6 +95,10 @@ class Replica:
         self.wanted.add(subject)
         self.wake.set()
 
+    def fresh(self, load: Callable[[], SubjectState]) -> FreshSubject:
+        """For a signing that is about to begin."""
+        return FreshSubject(self._vault, load, self._look_up)
+
     def backlog(self) -> LinkStatus:
         vault = self._vault
         acknowledged = vault.state.get(_STATE, SyncState).audit_sequence
@@ -99,7 +108,8 @@ class Replica:
             unsent_audit_entries=max(0, vault.audit.chain().head.sequence - acknowledged),
         )
 
-    def begin(self, audit_after: int) -> Round:
+    def begin(self, audit_after: int, hub: Protocol, *, all_routine: bool) -> Round:
+        """`hub` is what the other end speaks."""
         vault = self._vault
         with vault.transaction():
             state = vault.state.get(_STATE, SyncState)
@@ -107,6 +117,8 @@ class Replica:
                 protocol=protocol.OURS,
                 seen=state.seen,
                 cursor=state.cursor,
+                routine_cursor=state.routine_cursor if state.HasField("routine_cursor") else None,
+                all_routine=all_routine,
                 complete_through=state.complete_through,
                 wanted=min(self.wanted, default=""),
                 audit_head=vault.audit.chain().head,
@@ -115,7 +127,7 @@ class Replica:
             changes, changes_read = [], 0
             for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
                 if stored:
-                    offer.records.append(self._subjects.for_wire(SubjectState.parse(stored)))
+                    offer.records.append(self._offered(changes_read, stored, hub))
                     changes.append(changes_read)
             size = 0
             for row in vault.audit.of(vault.signer.id, audit_after, BATCH_ITEMS):
@@ -136,17 +148,20 @@ class Replica:
                 raise Revoked
             state = SyncState()
             state.CopyFrom(before)
-            state.seen.CopyFrom(answer.seen)
             if answer.reconcile:
                 vault.subjects.mark_all_changed()
                 state.cursor = state.complete_through = 0
+                state.ClearField("routine_cursor")
             else:
                 self._take(sent, answer, state)
             self._note_contact()
             self._last_sync_unix_ms = vault.clock.unix_ms()
             busy = bool(state != before or answer.records or sent.changes_read)
             busy |= vault.audit.chain().head != head  # a deletion has been audited
-            if busy:
+            # The hub's position moves with every signature in the fleet. Alone, it is not worth a
+            # write: nothing held here rests on what came after the stored one.
+            if busy or answer.reconcile:
+                state.seen.CopyFrom(answer.seen)
                 self._save(state)
         if not answer.reconcile:
             self.wanted.discard(sent.offer.wanted)
@@ -166,6 +181,7 @@ class Replica:
             if vault.clock.running_ms() - self._contact_at_ms >= lease_ms:
                 purged = self._purge_synced()
                 state.cursor, state.lease_ended = 0, True
+                state.ClearField("routine_cursor")
                 vault.audit.append(AuditEntry(action=Action.LEASE_ENDED, detail=f"{purged} purged"))
             self._save(state)
 
@@ -194,6 +210,27 @@ class Replica:
                 vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
                 self._save(state)
 
+    def _look_up(self, record: Record) -> "tuple[Future[Found] | None, bool]":
+        """Also returns whether the customer is a visitor, whose template must be borrowed."""
+        if not record.has_customer:
+            return None, False
+        visitor = bool(
+            record.branches and not record.active and self.membership().policy.visitors_a_day
+        )
+        cursor = self._vault.state.get(_STATE, SyncState).routine_cursor
+        lookup = Lookup(subject=record.subject, routine_cursor=cursor, visitor=visitor)
+        return self.lookups.ask(lookup) if visitor or record.active else None, visitor
+
+    def _offered(self, change: int, stored: StoredSubject, hub: Protocol) -> SubjectRecord:
+        state = SubjectState.parse(stored)
+        partial = (
+            CAPABILITY_ROUTINE_FACTS in hub.capabilities
+            and self._vault.subjects.is_only_routine(change)
+        )
+        message = self._subjects.for_wire(state, unsent_routine(state.record) if partial else None)
+        message.partial = partial
+        return message
+
     def _note_contact(self) -> None:
         self._contact_at_ms = self._vault.clock.running_ms()
 
@@ -205,7 +242,9 @@ class Replica:
             check_id(message.subject)
             self._adopt(Record.parse(message), message.failed_ago_ms)
         if state.cursor == sent.offer.cursor:  # else the lease ended while the round was under way
-            state.cursor = answer.cursor
+            move_cursors(state, answer)
+            for message in answer.routine:
+                self._subjects.add_unread(message)
         state.lease_ended = False
         if not answer.more:
             state.complete_through = answer.cursor
@@ -224,7 +263,9 @@ class Replica:
         before = self._subjects.get_unless_damaged(record.subject)
         if before and before.record.facts:
             if self._vault.subjects.has_changed(record.subject):
-                record = record.merged(before.record.facts)
+                hubs, record = record, record.merged(before.record.facts)
+                if record != hubs:  # only the hub's answer to all of it says what may stay here
+                    self._vault.subjects.mark_changed(record.subject)
             unseen = any(not entry.stamp for entry in before.record.of_kind("enrolment"))
             if unseen and record.era != before.record.era:
                 self._vault.audit.append(
@@ -261,6 +302,13 @@ class Replica:
         state.contact_at_ms, state.last_sync_unix_ms = self._contact_at_ms, self._last_sync_unix_ms
         self._vault.state.put(_STATE, state)
         self._vault.audit.save_running_time()
+
+
+def move_cursors(holder: SyncState | Offer, answer: Answer) -> None:
+    holder.cursor = answer.cursor
+    holder.ClearField("routine_cursor")
+    if answer.HasField("routine_cursor"):
+        holder.routine_cursor = answer.routine_cursor
 
 
 def without_synced_ink(record: Record) -> Record:

@@ -1,0 +1,25 @@
+"""Answering a terminal at which a customer is about to sign."""
+
+from paraph.audit_actions import Action
+from paraph.hub.context import HubContext, audit
+from paraph.store.tables.loans import Loans
+from paraph.subjects.ids import canonical_id, check_subject
+from paraph.sync.hub.views import Views, in_scope
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.sync_pb2 import Found, Lookup
+
+
+def look_up(hub: HubContext, terminal: Member, lookup: Lookup) -> Found:
+    subject, views = check_subject(lookup.subject), Views(hub.vault, terminal)
+    if not lookup.visitor:
+        return Found(record=views.routine_about(subject, lookup.routine_cursor))
+    state, loans = hub.subjects.get(subject), Loans(hub.vault)
+    if in_scope(terminal, state.record) or not state.record.active:
+        return Found()
+    limit = hub.config.visitors_a_day
+    again = limit and loans.lent_today(terminal.id, subject)
+    if not again and loans.count_today(terminal.id) >= limit:
+        return Found(refusal=f"this terminal may borrow {limit:,} visitors' templates in a day")
+    loans.note(terminal.id, subject)
+    audit(hub, Action.LEND, f"terminal:{terminal.name}", subject=canonical_id(subject))
+    return Found(record=views.lent(state))
