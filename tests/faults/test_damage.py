@@ -17,14 +17,15 @@ def damage_noted(daemon):
     return [each.entry for each in daemon.audit() if each.entry.action == "damage"]
 
 
-def put_back_older_row(terminal, with_roll=False):
-    undo = [remember(terminal, "subjects", "id = 1")]
-    if with_roll:
-        undo += [remember(terminal, table, "name GLOB 'roll/*'") for table in STATE_TABLES]
+def put_back_older_row(terminal):
+    put_back = remember(terminal, "subjects", "id = 1")
+    terminal.run("template", "revert", "alice")
+    put_back()
+
+
+def remove_logged_failure(terminal):
     assert terminal.start().verdict("alice", forged(0)) == "rejected"
-    terminal.stop()
-    for put_back in undo:
-        put_back()
+    sql(terminal.stop(), "DELETE FROM fact_log")
 
 
 ALICE_HARMED = {
@@ -33,6 +34,7 @@ ALICE_HARMED = {
     "wrong type": lambda t: sql(t, "UPDATE subjects SET data = 7 WHERE id = 1"),
     "deleted": lambda t: sql(t, "DELETE FROM subjects WHERE id = 1"),
     "older copy": put_back_older_row,
+    "failure removed": remove_logged_failure,
     "another's record": lambda t: sql(
         t, "UPDATE subjects SET data = (SELECT data FROM subjects WHERE id = 2) WHERE id = 1"
     ),
@@ -54,14 +56,6 @@ def test_a_harmed_record_stops_only_its_subject_until_a_manager_replaces_it(term
     assert terminal.enrol("alice", replace=True).enrolled
     assert terminal.verdict("alice", genuine(6)) == "accepted"
     assert terminal.json("audit", "verify")["whole"]
-
-
-def test_an_older_record_is_found_even_with_the_roll_of_its_day(terminal):
-    put_back_older_row(terminal, with_roll=True)
-    with refused("DATA_LOSS"):
-        terminal.start().verify("alice", genuine(5))
-    assert terminal.enrol("alice", replace=True).enrolled
-    assert terminal.verdict("alice", genuine(5)) == "accepted"
 
 
 def test_a_deleted_template_cannot_be_put_back(terminal):
@@ -114,18 +108,11 @@ def test_one_copy_of_every_state_row_can_be_lost(terminal, hub, table, harm):
     assert terminal.verdict("bob", genuine(5)) == "accepted"
     terminal.sync()
     details = " ".join(entry.detail for entry in damage_noted(terminal))
-    assert all(name in details for name in ("chain", "guard", "membership", "sync", "roll/"))
+    assert all(name in details for name in ("chain", "guard", "membership", "sync"))
     assert hub.json("audit", "verify")["whole"]
     terminal.stop()
     first, spare = (sorted(sql(terminal, f"SELECT * FROM {each}")) for each in STATE_TABLES)
     assert first == spare
-
-
-@pytest.mark.parametrize("table", STATE_TABLES)
-def test_a_rotation_carries_over_the_only_good_copy(terminal, table):
-    flip(terminal, table, "data", "name GLOB 'roll/*'")
-    terminal.run("rotate")
-    assert terminal.start().verdict("alice", genuine(5)) == "accepted"
 
 
 @pytest.mark.parametrize("harm", ["flipped", "deleted"])

@@ -177,7 +177,7 @@ class Links:
             terminal_hosts(member.id, member.name)[0],
             self._hub.issuer.credentials(),
         )
-        async with dialled(member.address, credentials, host, _LINK, TerminalFrame) as wire:
+        async with dialled([member.address], credentials, host, _LINK, TerminalFrame) as (_, wire):
             with suppress(ParaphError):  # the terminal has been told, and the alert raised
                 await self.link(wire, caller)
             if member.revoked:

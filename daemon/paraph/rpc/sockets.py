@@ -16,8 +16,10 @@ KEEPALIVE = [
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
 ]
+# For a terminal that has another address to go to.
+QUICK_KEEPALIVE = [("grpc.keepalive_time_ms", 3_000), ("grpc.keepalive_timeout_ms", 4_000)]
 
 _MAX_SOCKET_PATH = 107
 

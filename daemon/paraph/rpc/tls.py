@@ -7,7 +7,7 @@ import grpc
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from paraph.crypto.certificates import certificate_pem, key_bytes, load_key
-from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS
+from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, QUICK_KEEPALIVE
 
 
 class Credentials(NamedTuple):
@@ -25,12 +25,14 @@ class Credentials(NamedTuple):
         return certificate_pem(self.authority), key, certificate_pem(self.certificate)
 
 
-def open_channel(address: str, credentials: Credentials, peer_name: str) -> grpc.aio.Channel:
+def open_channel(
+    address: str, credentials: Credentials, peer_name: str, *, impatient: bool = False
+) -> grpc.aio.Channel:
     options: list[tuple[str, Any]] = [
         ("grpc.ssl_target_name_override", peer_name),
         # A shared subchannel would bring its own back-off along, on top of ours.
         ("grpc.use_local_subchannel_pool", 1),
-        *KEEPALIVE,
+        *dict(KEEPALIVE + (QUICK_KEEPALIVE if impatient else [])).items(),
         *MESSAGE_LIMITS,
     ]
     return grpc.aio.secure_channel(

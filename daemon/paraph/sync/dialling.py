@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 
 import grpc
@@ -14,19 +14,55 @@ from paraph.rpc.tls import Credentials, open_channel
 from paraph.rpc.wire import M, Wire
 
 FIRST_DELAY_S, LONGEST_DELAY_S = 0.5, 60
+_HEAD_START_S = 0.15  # of each address over the next, so that one handshake is usually enough
 
 _log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
+async def reached(
+    addresses: Sequence[str], credentials: Credentials, peer_name: str
+) -> AsyncIterator[tuple[str, grpc.aio.Channel]]:
+    """The first to answer, tried in random order. If none does, a call on the channel says why."""
+    order, several = random.sample(addresses, len(addresses)), len(addresses) > 1
+    channels = [open_channel(each, credentials, peer_name, impatient=several) for each in order]
+    try:
+        chosen = await _first_to_connect(channels) if several else 0
+        for other in channels[:chosen] + channels[chosen + 1 :]:
+            await other.close()
+        yield order[chosen], channels[chosen]
+    finally:
+        await asyncio.gather(*(channel.close() for channel in channels))
+
+
+async def _first_to_connect(channels: Sequence[grpc.aio.Channel]) -> int:
+    async def connect(number: int) -> int | None:
+        await asyncio.sleep(number * _HEAD_START_S)
+        channel, states = channels[number], grpc.ChannelConnectivity
+        while (state := channel.get_state(try_to_connect=True)) in (states.IDLE, states.CONNECTING):
+            await channel.wait_for_state_change(state)
+        return number if state is states.READY else None
+
+    attempts = [asyncio.create_task(connect(number)) for number in range(len(channels))]
+    try:
+        for attempt in asyncio.as_completed(attempts):
+            if (number := await attempt) is not None:
+                return number
+        return 0
+    finally:
+        for attempt in attempts:
+            attempt.cancel()
+
+
+@asynccontextmanager
 async def dialled(
-    address: str, credentials: Credentials, peer_name: str, path: str, incoming: type[M]
-) -> AsyncIterator[Wire[M]]:
-    async with open_channel(address, credentials, peer_name) as channel:
+    addresses: Sequence[str], credentials: Credentials, peer_name: str, path: str, incoming: type[M]
+) -> AsyncIterator[tuple[str, Wire[M]]]:
+    async with reached(addresses, credentials, peer_name) as (address, channel):
         call: grpc.aio.StreamStreamCall[bytes, bytes] = channel.stream_stream(path)()
         try:
             await call.wait_for_connection()  # or an attempt would count as an open link
-            yield Wire(call, incoming)
+            yield address, Wire(call, incoming)
         except grpc.aio.AioRpcError as error:
             raise error_from(error, f"{address} cannot be reached") from None
         except asyncio.InvalidStateError:  # a write to a call that has ended

@@ -47,6 +47,10 @@ def member_credentials(membership: Membership) -> Credentials:
     return Credentials(membership.authority, membership.tls_key, membership.tls_certificate)
 
 
+def hub_addresses(membership: Membership) -> list[str]:
+    return list({membership.address, *membership.policy.addresses})
+
+
 def own_hub(membership: Membership) -> str:
     """The name that the hub's certificate must bear."""
     return hub_host(membership.policy.fleet)

@@ -14,7 +14,7 @@ from paraph.rpc.statuses import Refusal, refusal_for
 from paraph.rpc.wire import Wire
 from paraph.store.sqlite.replaced import clear_replaced
 from paraph.sync.dialling import Redialler, dialled, wait_for
-from paraph.sync.membership import member_credentials, own_hub
+from paraph.sync.membership import hub_addresses, member_credentials, own_hub
 from paraph.sync.terminal.link import TerminalLink
 from paraph.sync.terminal.replica import Revoked
 from paraph.terminal.context import TerminalContext
@@ -51,6 +51,7 @@ class Uplink:
         self._link: asyncio.Task[None] | None = None
         self._waiting: list[asyncio.Future[None]] = []  # callers of `sync`
         self._connected = self._announced = False
+        self._address = ""  # the last that answered
 
     def link_status(self) -> api.LinkStatus | None:
         """It reads the store, so call it in a thread."""
@@ -58,7 +59,8 @@ class Uplink:
         if not membership.tls_certificate:
             return None
         status, holder = self.replica.backlog(), holder_of(membership.tls_certificate)
-        status.name, status.branch, status.address = holder.name, holder.branch, membership.address
+        status.name, status.branch = holder.name, holder.branch
+        status.address = self._address if self._link and self._address else membership.address
         status.connected, status.problem = self._connected, self.redialler.problem
         if self.replica.is_revoked():
             status.connected, status.problem = False, str(Revoked())
@@ -144,7 +146,9 @@ class Uplink:
             if expiry_unix_ms(membership.tls_certificate) < self._context.vault.clock.unix_ms():
                 raise CertificateExpired
             credentials, hub = member_credentials(membership), own_hub(membership)
-            async with dialled(membership.address, credentials, hub, _LINK, HubFrame) as wire:
+            addresses = hub_addresses(membership)
+            async with dialled(addresses, credentials, hub, _LINK, HubFrame) as (address, wire):
+                self._address = address
                 await self._run(wire)
         except Exception as error:
             refusal = refusal_for(error)

@@ -9,7 +9,7 @@ from paraph.crypto import certificates
 from paraph.crypto.signing import JOIN
 from paraph.errors import AlreadyExists
 from paraph.rpc.statuses import error_from
-from paraph.rpc.tls import open_channel
+from paraph.sync.dialling import reached
 from paraph.sync.membership import ANOTHER_HUB, MEMBERSHIP, invitee_credentials, parse_join_code
 from paraph.terminal.context import TerminalContext
 from paraph.v1.store_pb2 import Membership
@@ -34,7 +34,8 @@ async def join(context: TerminalContext, code: str) -> None:
     if request.members_only and moved and not _fleet_id(invitation):
         raise AlreadyExists(f"{ANOTHER_HUB}, or if its own has moved, upgrade it and invite again")
     hub = certificates.hub_host(fleet or _fleet_id(invitation))
-    async with open_channel(invitation.address, invitee_credentials(invitation), hub) as channel:
+    addresses = [invitation.address, *invitation.other_addresses]
+    async with reached(addresses, invitee_credentials(invitation), hub) as (_, channel):
         try:
             response = await UplinkServiceStub(channel).Join(request, timeout=_TIMEOUT_S)
         except grpc.aio.AioRpcError as error:
