@@ -115,7 +115,8 @@ def test_lost_parts_of_the_roll_put_subjects_in_doubt_until_each_is_rewritten(tm
     for table in STATE_TABLES:
         history.vault.db.rows(f"DELETE FROM {table} WHERE name LIKE ?", lost)
     history.reopen()
-    assert (damaged := history.damaged())
+    damaged = history.damaged()
+    assert damaged
     for name in sorted(damaged):
         assert name in history.damaged()
         with history.vault.transaction():

@@ -10,7 +10,7 @@ every 256 updates the next page in turn takes its own in, and after a full turn 
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import NamedTuple, Self, TypeVar
 
@@ -96,7 +96,7 @@ class IntegrityIndex:
         try:
             self._stored_updates()
         except Damaged:  # any row may have been among them, so each is distrusted until rewritten
-            self.keep_only([])
+            self._rewrite(lambda _: True)
         name, draft = _name_of(key), self._draft()
         draft.recent[name] = (
             name + entry.digest + (entry.last_logged << 8 | entry.depth).to_bytes(6)
@@ -118,18 +118,7 @@ class IntegrityIndex:
 
     def keep_only(self, keys: list[bytes]) -> int:
         """Strike off every other row. Returns how many there were."""
-        kept, struck, draft = {*map(_name_of, keys)}, 0, self._draft()
-        for slot, page, entries in self._every_page():
-            staying = b"".join(entry for name, entry in entries.items() if name in kept)
-            struck += len(entries) - len(staying) // _ENTRY_BYTES or page is None
-            if staying != page:
-                self._put_page(slot, staying)
-        for table in STATE_TABLES:
-            self._db.rows(f"DELETE FROM {table} WHERE name LIKE ?", f"{_UPDATES}%")
-        draft.recent.clear()
-        draft.roll.first_update, draft.roll.last_digest = draft.roll.end_of_updates, os.urandom(8)
-        draft.changed = True
-        return struck
+        return self._rewrite({*map(_name_of, keys)}.__contains__)
 
     def size(self) -> int:
         return sum(len(entries) for *_, entries in self._every_page())
@@ -139,6 +128,20 @@ class IntegrityIndex:
 
     def put_guard(self, state: GuardState) -> None:
         self._put(_GUARD, state)
+
+    def _rewrite(self, stays: Callable[[bytes], bool]) -> int:
+        struck, draft = 0, self._draft()
+        for slot, page, entries in self._every_page():
+            staying = b"".join(entry for name, entry in entries.items() if stays(name))
+            struck += len(entries) - len(staying) // _ENTRY_BYTES or page is None
+            if staying != page:
+                self._put_page(slot, staying)
+        for table in STATE_TABLES:
+            self._db.rows(f"DELETE FROM {table} WHERE name LIKE ?", f"{_UPDATES}%")
+        draft.recent.clear()
+        draft.roll.first_update, draft.roll.last_digest = draft.roll.end_of_updates, os.urandom(8)
+        draft.changed = True
+        return struck
 
     def _draft(self) -> _Draft:
         drafts = self._db.batch_at_commit("roll", self._commit)
@@ -201,14 +204,13 @@ class IntegrityIndex:
     def _every_page(self) -> Iterator[tuple[int, bytes | None, dict[bytes, bytes]]]:
         """Each as it is stored, or None if it is lost, and with all of its updates."""
         try:
-            later = [bytes(each) for each in self._stored_updates().by_page]
+            later, whole = [bytes(each) for each in self._stored_updates().by_page], True
         except Damaged:
-            yield from ((slot, None, {}) for slot in range(PAGES))
-            return
+            later, whole = [b""] * PAGES, False
         for name, entry in self._draft().recent.items():
             later[int.from_bytes(name[:2])] += entry
         for slot in range(PAGES):
-            page = self._page_unless_lost(slot)
+            page = self._page_unless_lost(slot) if whole else None
             yield slot, page, _live(_by_name((page or b"") + later[slot]))
             self._draft().pages.pop(slot, None)
 
