@@ -199,10 +199,11 @@ class Uplink:
                 if self._waiting:
                     self.redialler.dial_now.set()
 
-    async def welcomed(self) -> None:
+    async def welcomed(self) -> bool:
         # Two copies of one terminal now differ, even if neither does anything else.
         if not self._announced:
             await asyncio.to_thread(
                 self._context.vault.audit.append, AuditEntry(action=Action.LINK)
             )
             self._announced = True
+        return bool(self.redialler.problem)

@@ -41,7 +41,8 @@ class Host(Protocol):
     status: Callable[[], TerminalStatus]
     pad_is_free: Callable[[], Awaitable[None]]
 
-    async def welcomed(self) -> None: ...
+    async def welcomed(self) -> bool:
+        """Returns whether the hub had been out of reach."""
 
     def round_begins(self) -> tuple[Callable[[bool], Awaitable[None]], bool]:
         """Returns what to tell whether both ends came to agree, and if anyone waits for that."""
@@ -92,15 +93,16 @@ class TerminalLink:
     async def _exchange(self) -> None:
         welcome = (await self._next("welcome")).welcome
         self._hub = welcome.protocol
-        await self._host.welcomed()
+        after_outage = await self._host.welcomed()
         with ExitStack() as serving:
             if CAPABILITY_LOOKUP in self._hub.capabilities:
                 serving.enter_context(self._host.replica.lookups.served_by(self._ask))
-            await self._make_rounds(welcome.audit_sequence)
+            await self._make_rounds(welcome.audit_sequence, after_outage)
 
-    async def _make_rounds(self, audit_after: int) -> None:
+    async def _make_rounds(self, audit_after: int, after_outage: bool) -> None:
         host, ahead = self._host, None
-        routine_due_at = 0.0
+        # After an outage the other terminals bring their backlogs, each when it next dials.
+        routine_due_at, routine_wait_s = 0.0, 1 if after_outage else ROUTINE_WAIT_S
         while True:
             if ahead:
                 sent, ahead = ahead, None
@@ -115,12 +117,14 @@ class TerminalLink:
                 await host.pad_is_free()
                 ahead = await self._ask_ahead(sent, answer)
             elif answer.routine or (sent.offer.all_routine and not answer.reconcile):
-                routine_due_at = time.monotonic() + ROUTINE_WAIT_S
+                routine_due_at = time.monotonic() + routine_wait_s
+                routine_wait_s = min(2 * routine_wait_s, ROUTINE_WAIT_S)
             agreed = await asyncio.to_thread(host.replica.finish, sent, answer)
             audit_after = audit_after if answer.reconcile else sent.audit_read
             await round_ends(agreed)
             if agreed:
-                await wait_for(host.replica.wake.event, HEARTBEAT_S)
+                idle_s = min(HEARTBEAT_S, routine_due_at - time.monotonic())
+                await wait_for(host.replica.wake.event, idle_s)
             elif answer.more or sent.offer.records:
                 await host.pad_is_free()
 
