@@ -7,7 +7,7 @@ from paraph.errors import NotReady
 _MODULES = {
     "console": ("aiohttp",),
     "lab": ("sklearn", "pywt", "matplotlib"),
-    "paper": ("skimage", "scipy", "sklearn"),
+    "paper": ("skimage", "scipy", "sklearn", "pypdfium2"),
 }
 
 

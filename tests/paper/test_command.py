@@ -66,7 +66,7 @@ def test_a_page_and_a_box_follow_the_name(paper, specimens, save):
         paper("compare", specimens[0], "--questioned", f"{path}{place}")[0]
         for place in ("", "@2", "@2@300,500,1200,900", "@2@0,0,100,100", "@0")
     ]
-    assert statuses == [1, 0, 0, 2, 2]
+    assert statuses == [2, 0, 0, 2, 2]
 
 
 @pytest.mark.parametrize("division", ["rectangular", "radial", "strokes"])

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageOps
 
 from paraph import InputError
-from paraph.paper import NoSignatureError, Region, read_signature
+from paraph.paper import NoSignatureError, Region, SeveralPiecesError, read_signature
 from paraph.paper.alignment import LOCAL, align
 from paraph.paper.extraction import extract
 from paraph.paper.shape import describe
@@ -50,6 +50,8 @@ FILES = {
     "palette": (BLUE.quantize(16), "png", {}),
     "jpeg": (BLUE, "jpg", {"quality": 50}),
     "cmyk": (BLUE.convert("CMYK"), "jpg", {}),
+    "webp": (BLUE, "webp", {}),
+    "pdf": (BLUE, "pdf", {"resolution": 300}),
     "bmp": (BLUE, "bmp", {}),
     "lzw": (BLUE, "tif", {"compression": "tiff_lzw"}),
     "fax": (one_bit(INK), "tif", {"compression": "group4"}),
@@ -149,10 +151,13 @@ def test_the_skeleton_is_the_thin_middle_of_the_ink():
     assert ink.skeleton.sum() == pytest.approx(extract(INK).skeleton.sum(), rel=0.15)
 
 
-def test_the_first_signed_page_is_used_unless_another_is_named(save):
-    path = save(BLANK, "tif", save_all=True, append_images=[form(), signed(), signed(8)])
+def test_the_only_signed_page_is_used_and_one_of_several_must_be_named(save):
+    path = save(BLANK, "tif", save_all=True, append_images=[form(), signed(), BLANK])
     assert read_signature(path).ink.page == 3
     assert_same_ink(path)
+    path = save(BLANK, "tif", save_all=True, append_images=[form(), signed(), signed(8)])
+    with pytest.raises(SeveralPiecesError, match=r"tif@3@.*tif@4@"):
+        read_signature(path)
     assert unlikeness(read_signature(Region(path, 4)).shape) > 2 * ANOTHER_SIGNING
     with pytest.raises(InputError, match="no page 5"):
         read_signature(Region(path, 5))

@@ -1,6 +1,6 @@
 """Compare scanned signatures with specimen cards. This never authorises a transaction.
 
-A scan is a PNG, JPEG, TIFF or BMP file. To say where its signature is, write FILE@PAGE,
+A scan is a PNG, JPEG, TIFF, BMP, WebP or PDF file. To say where its signature is, write FILE@PAGE,
 FILE@LEFT,TOP,RIGHT,BOTTOM (in pixels) or FILE@PAGE@LEFT,TOP,RIGHT,BOTTOM.
 """
 
@@ -123,14 +123,17 @@ def _compare_each(
     args: argparse.Namespace, judge: "partial[PaperResult]", scans: "list[Region]"
 ) -> int:
     from paraph.lab.progress import progress
-    from paraph.paper import PaperResult
+    from paraph.paper import PaperResult, SeveralPiecesError
 
-    entries, lines, status = [], [], DONE
+    entries: list[dict[str, object]] = []
+    lines, status = [], DONE
     for scan in progress(scans, f"comparing {len(scans)} scans"):
         try:
             result = judge(scan)
         except InputError as error:
             entries.append({"file": str(scan.path), "error": str(error)})
+            if isinstance(error, SeveralPiecesError):
+                entries[-1]["candidates"] = [*map(str, error.candidates)]
             lines.append(str(error))
             status = FAULT
         else:

@@ -8,16 +8,17 @@ from paraph.extras import require_extra
 require_extra("paper")
 
 from paraph.paper.comparison import PaperResult, compare, compare_ink
-from paraph.paper.layout import NoSignatureError
+from paraph.paper.marks import NoSignatureError
 from paraph.paper.model import PaperModel
 from paraph.paper.scans import Region
-from paraph.paper.signatures import Signature, read_signature
+from paraph.paper.signatures import SeveralPiecesError, Signature, read_signature
 
 __all__ = [
     "NoSignatureError",
     "PaperModel",
     "PaperResult",
     "Region",
+    "SeveralPiecesError",
     "Signature",
     "compare",
     "compare_ink",

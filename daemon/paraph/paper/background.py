@@ -13,6 +13,8 @@ _BLOCKS = 40  # along the page's longer side, for the paper's shade
 _NOISE_MARGIN = 4.0  # in standard deviations of the paper's grain
 _FAINTEST_STROKE = 0.2  # of the page's strong ink; show-through and tints are fainter
 _DITHERED = 0.08  # of the black pixels standing alone
+_EVEN, _DEEP_SHADE = 0.8, 0.5  # shares of the best-lit paper
+_LIT = 240
 _EDGE = 0.42  # of a stroke's own peak, so that dark and pale pens give the same outline
 
 
@@ -35,10 +37,28 @@ def descreened(page: Image.Image) -> Image.Image:
     return page.filter(ImageFilter.GaussianBlur(1.5)) if dithered else page
 
 
+def evenly_lit(page: Image.Image) -> Image.Image:
+    """Without shadows, or whatever else is dark and far wider than a pen's line."""
+    blocks = ndimage.grey_closing(np.asarray(page.reduce(max(12, max(page.size) // 120))), 4)
+    bright = float(np.quantile(blocks, 0.95))
+    if blocks.min() >= _EVEN * bright:
+        return page
+    # Closing keeps a shadow's edge where it is, however sharp.
+    levels = np.asarray(page)
+    smooth = ndimage.uniform_filter(levels, 3)
+    light = ndimage.grey_closing(smooth, max(21, max(page.size) // 60) | 1)
+    lost = np.subtract(
+        light, np.maximum(levels, np.where(light > smooth, 0, smooth)), dtype=np.float32
+    )
+    # In deep shade a stroke is taken as fainter than it is, so that noise is not taken for one.
+    lost /= np.maximum(light, _DEEP_SHADE * bright + 1)
+    return Image.fromarray((_LIT * (1 - lost)).clip(0, 255).astype(np.uint8))
+
+
 def paper_shade(page: Image.Image) -> Image.Image:
     """The page as it would look unmarked."""
     blocks = np.asarray(page.reduce(max(6, max(page.size) // _BLOCKS)))
-    # Black areas stay marks: dividing by them would turn their noise into ink.
+    # Dividing by a black area would turn its noise into ink.
     shade = ndimage.grey_closing(blocks, 5).clip(max(1, blocks.max() // 3))
     return Image.fromarray(shade).resize(page.size, Image.Resampling.BILINEAR)
 

@@ -49,7 +49,7 @@ def run_trials(folder: Path, fuser: Fuser) -> Trials:
                 continue
             dpi, pen = random.choice(_CARD_DPIS), random.uniform(*_CARD_PENS_MM)
             page = draw_page(read_token(path), dpi=dpi, pen_width_mm=pen)
-            card = Specimens([describe(extract(page))], remembered)
+            card = Specimens([describe(extract(page, (0, 0, *page.size)))], remembered)
             strangers = [pads[other].later for other in random.permutation(others)[:_STRANGERS]]
             groups = [(Kind.GENUINE, own.later), (Kind.SKILLED, own.skilled)]
             for kind, shapes in [*groups, *((Kind.RANDOM, each[:SAMPLES]) for each in strangers)]:

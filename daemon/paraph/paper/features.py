@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 from skimage.measure import euler_number
 
 from paraph.paper.background import Mask
-from paraph.paper.layout import EIGHT_WAYS
+from paraph.paper.marks import EIGHT_WAYS
 from paraph.paper.segments import Segments
 
 REPEATS = 4

@@ -1,129 +1,174 @@
-"""Finding the signature among a page's marks: print, specks, blots and other handwriting."""
+"""Finding the pieces of handwriting among a page's print, rules, ornament and specks."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from paraph.errors import InputError
 from paraph.paper.background import Mask
-from paraph.paper.rules import Runs, find_rules, follow_dots
+from paraph.paper.bent_rules import Rule, trace_rules
+from paraph.paper.marks import DOT, Marks, NoSignatureError, connected_groups, find_print, is_type
+from paraph.paper.ornament import is_emblem, is_pattern
+from paraph.paper.rules import find_rules, find_sides, follow_dots
 from paraph.paper.scans import Box
-from paraph.signature.token import Floats
 
-EIGHT_WAYS = np.ones((3, 3), np.bool_)
-MAX_MARKS = 100_000
-_MIN_SIZE = 16  # pixels across the signature's largest mark
-_MAX_ARTWORKS = 30
-_DOT = 6  # pixels, the most that a dotted line is thick
-_SURE_ROW, _LIKELY_ROW = 8, 4  # letters on one baseline
-
-
-class NoSignatureError(InputError):
-    """The page is blank, or holds nothing like handwriting."""
+_MIN_SIZE = 16  # pixels across a piece's largest mark
+_MAX_SEEDS = 100
+_FORM_LETTERS = 30  # more than a caption has
+# The least line that counts as another piece, as a share of the longest piece's.
+_RIVAL_ON_FORM, _RIVAL, _RIVAL_IN_BOX, _FAINT_RIVAL = 0.06, 0.2, 0.4, 0.15
 
 
 @dataclass(frozen=True)
-class Location:
-    box: Box
-    signature: Mask  # the size of the page
+class PageLayout:
+    """What is on a page."""
+
+    pieces: list[Box]  # of handwriting, the longest first
+    ink: Mask  # of the first, on the whole page
     rules: Mask
     on_form: bool  # among print or rules
 
 
-class _Marks:
-    """The connected marks of a mask, each measured."""
-
-    def __init__(self, mask: Mask) -> None:
-        self.labels, count = ndimage.label(mask, EIGHT_WAYS)
-        if count > MAX_MARKS:
-            raise NoSignatureError("the page is too speckled to find a signature", "scan it again")
-        down, across = Runs.of(mask), Runs.of(mask.T)
-        owners = self.labels[down.top, down.x] - 1
-        self.left, self.top = np.full((2, count), max(mask.shape))
-        self.right, self.bottom = np.zeros((2, count), np.intp)
-        np.minimum.at(self.left, owners, down.x)
-        np.minimum.at(self.top, owners, down.top)
-        np.maximum.at(self.right, owners, down.x + 1)
-        np.maximum.at(self.bottom, owners, down.top + down.length)
-        self.width, self.height = self.right - self.left, self.bottom - self.top
-        self.size = np.maximum(self.width, self.height)
-        self.area = np.bincount(owners, down.length, count)
-        crossings = np.bincount(self.labels[across.x, across.top] - 1, minlength=count)
-        self.length: Floats = np.hypot(np.bincount(owners, minlength=count), crossings)
-        self.thickness = self.area / self.length
-        # Steps in the upper outline: handwriting is full of them, and a frame has almost none.
-        level = mask[down.top, down.x - 1] & ((down.top == 0) | ~mask[down.top - 1, down.x - 1])
-        self.steps = np.bincount(owners, ~level, count)
-
-    def borders(self) -> Mask:
-        """Marks that line half a side of the page: the scanner's lid, or the card's shadow."""
-        sides = self.labels[0], self.labels[-1], self.labels[:, 0], self.labels[:, -1]
-        shares = [np.bincount(side, minlength=len(self.size) + 1)[1:] / len(side) for side in sides]
-        borders: Mask = (np.max(shares, axis=0) > 0.5) & (self.steps < 0.25 * self.length)
-        return borders
-
-    def paint(self, chosen: Mask) -> Mask:
-        left, top, right, bottom = self.box(chosen)
-        window, mask = np.s_[top:bottom, left:right], np.zeros(self.labels.shape, np.bool_)
-        mask[window] = np.append(False, chosen)[self.labels[window]]
-        return mask
-
-    def box(self, chosen: Mask) -> Box:
-        left, top = int(self.left[chosen].min()), int(self.top[chosen].min())
-        return left, top, int(self.right[chosen].max()), int(self.bottom[chosen].max())
-
-    def near(self, box: Box, across: float, down: float) -> Mask:
-        left, top, right, bottom = box
-        beside = np.maximum(self.left - right, left - self.right) <= across
-        near: Mask = beside & (np.maximum(self.top - bottom, top - self.bottom) <= down)
-        return near
+def printed_rules(mask: Mask, within: Mask | None) -> list[Rule]:
+    """Those across the page. A line that is alone may be the writer's own underline."""
+    rules = trace_rules(mask)
+    if within is not None:
+        return [rule for rule in rules if (~within[rule.runs.top, rule.runs.x]).sum() > _MIN_SIZE]
+    if len(rules) > 2 or (rules and find_print(Marks(mask), np.zeros_like(mask)).any()):
+        return rules
+    return []
 
 
-def locate(mask: Mask) -> Location:
-    """The page's largest piece of handwriting."""
-    marks = _Marks(mask)
+def survey_page(mask: Mask, across: list[Rule], within: Mask | None) -> PageLayout:
+    """`across` are its printed rules. `within` is where someone has said that one signature is."""
+    marks, rules, printed = _without_rules(mask, across, within)
+    boxed, on_form = within is not None, bool(rules.any() or printed.any())
+    written, letters = ~printed & ~marks.borders(), printed & (marks.height > DOT)
+    if on_form:
+        written &= (marks.steps > 0.03 * marks.length) | (marks.size < 0.3 * min(mask.shape))
+    whole_form = not boxed and letters.sum() >= _FORM_LETTERS
+    # A crease, or the sheet's edge, would join everything that it passes into one piece.
+    creases = written & whole_form & (marks.height > 0.85 * mask.shape[0])
+    letter = float(np.median(marks.height[letters])) if letters.any() else 0
+    grow = partial(_pieces, marks, written & ~creases, on_form, boxed, letter)
+
+    seeds = (marks.size >= _MIN_SIZE) & (marks.steps >= 4)
+    strong = (marks.length > 8 * marks.thickness) & (marks.steps >= 8)
+    if not (pieces := list(grow(seeds & strong & (marks.height > 1.7 * letter)))):
+        raise NoSignatureError(
+            "there is no signature on the page, only print, lines, ornament or specks"
+        )
+    if not boxed:
+        pieces = [line for piece in pieces for line in _lines_of(marks, piece, on_form)]
+    pieces.sort(key=lambda piece: -marks.length[piece].sum())
+
+    def rivals(among: Iterable[Mask], share: float) -> list[Box]:
+        least = share * marks.length[pieces[0]].sum()
+        return [marks.box(piece) for piece in among if marks.length[piece].sum() >= least]
+
+    boxes = rivals(pieces, _RIVAL_IN_BOX if boxed else _RIVAL_ON_FORM if on_form else _RIVAL)
+    if on_form and not boxed:  # small or faint writing is never chosen, but may be the signature
+        boxes += rivals(grow(seeds), _FAINT_RIVAL)
+    boxes += [marks.box(creases)] if creases.any() else []  # it may have taken in some writing
+    left, top, right, bottom = boxes[0]
+    wide = (right - left) * (bottom - top) > 0.4 * mask.size
+    if whole_form and wide and marks.near(boxes[0], 0, 0)[letters].mean() > 0.5:
+        raise InputError(
+            "its handwriting cannot be told apart from the rest of the form",
+            "give a box round the signature",
+        )
+    return PageLayout(boxes, marks.paint(pieces[0]), rules, on_form)
+
+
+def _without_rules(mask: Mask, across: list[Rule], within: Mask | None) -> tuple[Marks, Mask, Mask]:
+    """The marks that are left, the pixels of the rules, and which of the marks are print."""
+    bent = np.zeros_like(mask)
+    for rule in across:
+        rule.paint(bent)
+    for rule in trace_rules(np.ascontiguousarray((mask ^ bent).T)) if across else []:
+        rule.paint(bent.T)
+    if within is not None:
+        mask, bent = mask & within, bent & within
+    marks = Marks(mask)
     if not (marks.size >= _MIN_SIZE).any():
         raise NoSignatureError("the page is blank: there is no signature on it")
     rules = find_rules(mask, marks.labels)
-    if ruled := bool(rules.any()):
-        marks = _Marks(mask ^ rules)
-    printed = _print(marks, rules)
-    if (dots := printed & (marks.height <= _DOT)).any():
+    if across:
+        rules |= bent | find_sides(mask ^ bent, bent)
+    if rules.any():
+        marks = Marks(mask ^ rules)
+    printed = find_print(marks, rules)
+    if (dots := printed & (marks.height <= DOT)).any():
         rules |= follow_dots(mask, marks.paint(dots))
-        ruled, marks = True, _Marks(mask ^ rules)
-        printed = _print(marks, rules)
-    written = ~printed & ~marks.borders()
-    if on_form := ruled or bool(printed.any()):
-        written &= (marks.steps > 0.03 * marks.length) | (marks.size < 0.3 * min(mask.shape))
-
-    seeds = written & (marks.size >= _MIN_SIZE) & (marks.length > 8 * marks.thickness)
-    seeds &= marks.steps >= 8
-    if (letters := printed & (marks.height > _DOT)).any():
-        seeds &= marks.height > 1.7 * np.median(marks.height[letters])
-    for _ in range(_MAX_ARTWORKS):
-        seed = int(np.argmax(seeds * written * marks.steps * np.sqrt(marks.height)))
-        if not (on_form and written[seed]) or (artwork := _artwork(marks, seed)) is None:
-            break
-        written &= ~artwork
-    if not (seeds & written)[seed]:
-        raise NoSignatureError("there is no signature on the page, only print, lines or specks")
-    pen = marks.thickness[seed]
-    written &= (marks.thickness < 3.5 * pen) & (marks.area >= 0.7 * pen**2)
-
-    chosen = _gather(marks, seed, written & (marks.size > 4 * pen), on_form)
-    box = marks.box(chosen)
-    margin = 0.15 * (box[3] - box[1])
-    chosen |= written & marks.near(box, margin, margin)  # dots, which may not stretch the search
-    return Location(marks.box(chosen), marks.paint(chosen), rules, on_form)
+        marks = Marks(mask ^ rules)
+        printed = find_print(marks, rules)
+    return marks, rules, printed
 
 
-def _artwork(marks: _Marks, mark: int) -> Mask | None:
-    """The marks of a bar code, which is too dense for a pen, or of a stamp with a regular rim."""
+def _pieces(
+    marks: Marks, free: Mask, on_form: bool, boxed: bool, letter: float, seeds: Mask
+) -> Iterator[Mask]:
+    """Each grows from the best seed left, and is struck off `free`. `letter` is print's height."""
+    promise = seeds * marks.steps * np.sqrt(marks.height)
+    for _ in range(_MAX_SEEDS):
+        seed = int(np.argmax(promise * free))
+        if not (seeds & free)[seed]:
+            return
+        if on_form and (artwork := _artwork(marks, seed)) is not None:
+            free &= ~artwork
+            continue
+        pen = marks.thickness[seed]
+        alike = free & (marks.thickness < 3.5 * pen) & (marks.area >= 0.7 * pen**2)
+        piece = _gather(marks, seed, alike & (marks.size > 4 * pen), on_form)
+        box = marks.box(piece)
+        margin = 0.15 * (box[3] - box[1])
+        piece |= alike & marks.near(box, margin, margin)  # dots, which may not stretch the search
+        free &= ~piece
+        ink, length = marks.cut_out(piece), marks.length[piece].sum()
+        if not on_form or not (
+            max(ink.shape) < 3 * letter
+            or ink.shape[0] < 1.2 * letter
+            or is_type(marks, piece)
+            or (not boxed and is_emblem(ink, length))
+            or is_pattern(ink, length)
+        ):
+            yield piece
+
+
+def _lines_of(marks: Marks, piece: Mask, on_form: bool) -> list[Mask]:
+    """Its separate lines of writing, or else itself."""
+    (members,) = np.nonzero(piece & (marks.size >= _MIN_SIZE))
+    members = members[np.argsort(-marks.length[members])[:500]]
+    top, bottom = marks.top[members], marks.bottom[members]
+    shared = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)
+    gap = np.subtract.outer(marks.left[members], marks.right[members])
+    level = shared > 0.4 * np.minimum.outer(bottom - top, bottom - top)
+    linked = level & (np.maximum(gap, gap.T) < 2.5 * marks.height[members].max())
+    lines = connected_groups(len(members), *np.nonzero(linked))
+    lengths = np.bincount(lines, marks.length[members])
+    (long,) = np.nonzero(lengths > 0.35 * lengths.max())
+    found = [np.isin(np.arange(len(piece)), members[lines == line]) for line in long]
+    # An underline, or one part of a Chinese character, is no line of writing.
+    found = [line for line in found if _is_line_of_writing(marks, line)]
+    if len(found) == 2 and not on_form:  # a signature may take two lines, but close together
+        first, second = found
+        margin = 0.3 * min(marks.height[first].max(), marks.height[second].max())
+        if (second & marks.near(marks.box(first), margin, margin)).any():
+            return [piece]
+    return found if len(found) > 1 else [piece]
+
+
+def _is_line_of_writing(marks: Marks, line: Mask) -> bool:
+    left, top, right, bottom = marks.box(line)
+    width = right - left
+    return bool(width > 1.5 * (bottom - top) and marks.length[line].sum() > 1.6 * width)
+
+
+def _artwork(marks: Marks, mark: int) -> Mask | None:
+    """The marks of a bar code, too dense for a pen, a stamp with a regular rim, or a pattern."""
     own = np.arange(len(marks.size)) == mark
     left, top, right, bottom = box = marks.box(own)
     window = marks.labels[top:bottom, left:right]
@@ -133,10 +178,10 @@ def _artwork(marks: _Marks, mark: int) -> Mask | None:
     if ndimage.maximum_filter(ink[::-1, ::-1], 3)[ink].mean() > 0.95:  # the same upside down
         stamp: Mask = own | (marks.near(box, 0, 0) & (marks.size < 0.2 * marks.size[mark]))
         return stamp
-    return None
+    return own if is_pattern(ink, marks.length[mark]) else None
 
 
-def _gather(marks: _Marks, seed: int, strokes: Mask, on_form: bool) -> Mask:
+def _gather(marks: Marks, seed: int, strokes: Mask, on_form: bool) -> Mask:
     """The seed and the strokes within reach of it. A form has other writing, so reach less."""
     chosen: Mask = np.arange(len(strokes)) == seed
     while True:
@@ -147,38 +192,3 @@ def _gather(marks: _Marks, seed: int, strokes: Mask, on_form: bool) -> Mask:
         if grown.sum() == chosen.sum():
             return chosen
         chosen = grown
-
-
-def _print(marks: _Marks, rules: Mask) -> Mask:
-    """Marks in rows that keep to a baseline as no hand does: type, and dotted lines."""
-    count = len(marks.size)
-    if count < _LIKELY_ROW:
-        return np.zeros(count, np.bool_)
-    # Each mark is paired with those that start nearest to where it ends.
-    starts, ends = (np.column_stack([x, 2 * marks.bottom]) for x in (marks.left, marks.right))
-    b = KDTree(starts).query(ends, min(count, 4))[1]
-    a, b = np.arange(count).repeat(b.shape[1]), b.ravel()
-    low, high = np.sort([marks.height[a], marks.height[b]], axis=0)
-    gap, drop = marks.left[b] - marks.right[a], np.abs(marks.bottom[a] - marks.bottom[b])
-    dashes = (high <= _DOT) & (np.abs(marks.width[a] - marks.width[b]) <= 2) & (drop <= 1)
-    letters = (high > 4) & (high <= 2 * low) & (drop <= 0.45 * high) & (gap <= 1.2 * high)
-    linked = (a != b) & (gap >= -0.2 * low) & (letters | (dashes & (gap <= 4 * marks.size[a])))
-    rows = _groups(count, a[linked], b[linked])
-
-    level = np.isin(np.arange(count), a[linked & (drop <= np.maximum(1, 0.04 * high))])
-    # Handwriting gets a false baseline where a rule was cut from under it.
-    on_rules = marks.labels.ravel()[np.flatnonzero(rules[1:])]
-    level[on_rules[on_rules > 0] - 1] = False
-    members, aligned = np.bincount(rows), np.bincount(rows, level) + 1
-    regular = aligned >= 0.65 * members
-    printed: Mask = (regular & (aligned >= _SURE_ROW))[rows]
-    if printed.any() or rules.any():
-        small = marks.height < 0.4 * marks.height.max()
-        printed |= (regular & (aligned >= _LIKELY_ROW))[rows] & (small | (aligned[rows] >= 5))
-    return printed
-
-
-def _groups(count: int, a: NDArray[np.intp], b: NDArray[np.intp]) -> NDArray[np.int32]:
-    links = coo_array((np.ones(len(a)), (a, b)), shape=(count, count))
-    groups: NDArray[np.int32] = connected_components(links, directed=False)[1]
-    return groups

@@ -53,6 +53,11 @@ def find_rules(mask: Mask, labels: NDArray[np.int32]) -> Mask:
     return across | _rules_across((mask ^ across).T, labels.T, across.T if across.any() else None).T
 
 
+def find_sides(mask: Mask, rails: Mask) -> Mask:
+    """The sides of boxes whose tops and bottoms are the `rails`, already taken out of `mask`."""
+    return _rules_across(mask.T, mask.T.astype(np.int32), rails.T).T
+
+
 def follow_dots(mask: Mask, dots: Mask) -> Mask:
     """The pixels of dotted rules, given some of their `dots`: a signature runs into the rest."""
     found, runs, known = np.zeros_like(mask), Runs.of(mask), Runs.of(dots)
@@ -61,7 +66,7 @@ def follow_dots(mask: Mask, dots: Mask) -> Mask:
         if len(line.x) >= _MIN_SIDE / 2 and right - left >= 2 * _MIN_SIDE:
             on_line = np.abs(runs.middles - _fit(line)(runs.x)) <= 1
             within = (runs.x > 3 * left - 2 * right) & (runs.x < 3 * right - 2 * left)
-            _mark_bare(found, runs.only(on_line & within), np.median(line.length))
+            mark_bare(found, runs.only(on_line & within), np.median(line.length))
     return found
 
 
@@ -77,7 +82,7 @@ def _rules_across(mask: Mask, labels: NDArray[np.int32], rails: Mask | None) -> 
             length, thickness = line.x[-1] - line.x[0] + 1, np.median(line.length)
             long = length >= max(_MIN_LENGTH, 30 * thickness, min(0.7 * width, 120 * thickness))
             if long or (rails is not None and length > 8 * thickness and _spans(line, rails)):
-                _mark_bare(found, line, thickness)
+                mark_bare(found, line, thickness)
     return found
 
 
@@ -86,7 +91,7 @@ def _spans(line: Runs, rails: Mask) -> bool:
     return all(rails[max(y - 5, 0) : y + 6, max(x - 5, 0) : x + 6].any() for y, x in ends)
 
 
-def _mark_bare(found: Mask, line: Runs, thickness: float) -> None:
+def mark_bare(found: Mask, line: Runs, thickness: float) -> None:
     bare = line.only(line.length <= 1.25 * thickness + 1)  # a longer run is a crossing stroke
     for step in range(bare.length.max(initial=0)):
         found[bare.top + np.minimum(step, bare.length - 1), bare.x] = True

@@ -1,9 +1,10 @@
-"""From an image file to upright grey pages. No tag but the orientation is believed."""
+"""From an image or PDF file to upright grey pages. No tag but the orientation is believed."""
 
+import math
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from os import PathLike
@@ -14,13 +15,16 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from paraph.errors import InputError
 
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
-SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pdf")
+KINDS = "PNG, JPEG, TIFF, BMP, WebP or PDF"
 MAX_FILE_BYTES = 512 << 20
 MAX_PIXELS = 150_000_000  # A4 at 1200 dpi is 139 million
 MAX_FILE_PIXELS = 4 * MAX_PIXELS  # over the pages searched
 MAX_SIDE = 30_000
 MAX_PAGES = 50
+PDF_DPI = 300
+_PDF_PIXELS = 18_000_000  # A3; a larger page is often a scan that claims 72 dpi
 
 # What Pillow's readers raise for a damaged file.
 _DAMAGE = (OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError, struct.error)
@@ -37,8 +41,13 @@ class Region:
     """Where to look, for a file that holds more than one piece of handwriting."""
 
     path: str | PathLike[str]
-    page: int | None = None  # from 1; by default the first that is signed
+    page: int | None = None  # from 1; by default the only one with handwriting
     box: Box | None = None  # in pixels of the upright page
+
+    def __str__(self) -> str:
+        """As it is written on the command line."""
+        places = (self.page, self.box and ",".join(map(str, self.box)))
+        return "@".join(map(str, (self.path, *filter(None, places))))
 
 
 Scan = str | PathLike[str] | Region
@@ -48,7 +57,7 @@ def in_folder(folder: Path) -> list[Path]:
     visible = (path for path in folder.iterdir() if not path.name.startswith("."))
     if found := sorted(path for path in visible if path.suffix.lower() in SUFFIXES):
         return found
-    raise InputError(f"{folder} holds no PNG, JPEG, TIFF or BMP file")
+    raise InputError(f"{folder} holds no {KINDS} file")
 
 
 def read_bytes(path: str | PathLike[str]) -> bytes:
@@ -61,6 +70,9 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
 
 def pages(data: bytes, only: int | None = None) -> Iterator[tuple[int, Image.Image]]:
     """Each page's number and picture, decoded only when it is asked for."""
+    if b"%PDF-" in data[:1024]:
+        yield from _pdf_pages(data, only)
+        return
     with _reading():
         image = Image.open(BytesIO(data), formats=FORMATS)
     budget = MAX_FILE_PIXELS
@@ -74,15 +86,41 @@ def pages(data: bytes, only: int | None = None) -> Iterator[tuple[int, Image.Ima
             if pixels > MAX_PIXELS or max(image.size) > MAX_SIDE:
                 raise InputError(_TOO_LARGE)
             if (budget := budget - pixels) < 0 or (only is None and number > MAX_PAGES):
-                raise InputError(f"the first {number - 1} pages are unsigned", "name the page")
+                raise InputError(f"only {number - 1} pages are searched", "name the page")
             page = _grey(image)
         yield number, page
 
 
-def crop(page: Image.Image, box: Box) -> Image.Image:
+def _pdf_pages(data: bytes, only: int | None) -> Iterator[tuple[int, Image.Image]]:
+    import pypdfium2 as pdfium  # most scans are images, and need not load it
+
+    try:
+        with closing(pdfium.PdfDocument(data)) as document:
+            document.init_forms()  # or ink in a signature field would not be drawn
+            if only is None and len(document) > MAX_PAGES:
+                raise InputError(f"only {MAX_PAGES} pages are searched", "name the page")
+            if only is not None and not 1 <= only <= len(document):
+                raise InputError(f"there is no page {only}")
+            for number in range(1, len(document) + 1) if only is None else [only]:
+                with closing(document[number - 1]) as page:
+                    width, height = page.get_size()
+                    largest = math.sqrt(_PDF_PIXELS / (width * height))
+                    scale = min(PDF_DPI / 72, largest, MAX_SIDE / max(width, height))
+                    picture = page.render(scale, grayscale=True).to_pil().copy()
+                yield number, picture
+    except pdfium.PdfiumError as error:
+        if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
+            raise InputError("the PDF needs a password", "save a copy without one") from error
+        raise InputError("the PDF is damaged", "scan it again") from error
+
+
+def check_box(page: Image.Image, box: Box) -> None:
     left, top, right, bottom = box
     if not (0 <= left < right <= page.width and 0 <= top < bottom <= page.height):
         raise InputError(f"the box {box} is not within the page, {page.width} x {page.height}")
+
+
+def crop(page: Image.Image, box: Box) -> Image.Image:
     with _reading():
         return page.crop(box)
 
@@ -99,7 +137,7 @@ def _reading() -> Iterator[None]:
     except Image.DecompressionBombError as error:
         raise InputError(_TOO_LARGE) from error
     except UnidentifiedImageError as error:
-        raise InputError("this is not a PNG, JPEG, TIFF or BMP image", "save it as one") from error
+        raise InputError(f"this is not a {KINDS} file", "save it as one") from error
     except _DAMAGE as error:
         raise InputError(f"the image is damaged ({error})", "scan it again") from error
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from paraph.paper.background import Mask
-from paraph.paper.layout import EIGHT_WAYS
+from paraph.paper.marks import EIGHT_WAYS
 
 Segments = NDArray[np.intp]
 

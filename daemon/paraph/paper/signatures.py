@@ -1,23 +1,37 @@
 """Signatures ready to compare, from a scan or from pad ink."""
 
 import hashlib
+import shlex
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from paraph.errors import about_file
+from paraph.errors import InputError, about_file
 from paraph.formats.drawing import draw_coverage, ink_strokes
 from paraph.paper import scans
 from paraph.paper.extraction import ScannedInk, extract
-from paraph.paper.layout import NoSignatureError
+from paraph.paper.marks import NoSignatureError
 from paraph.paper.scans import Box, Region, Scan
 from paraph.paper.shape import Shape, describe
 from paraph.signature.token import Token
 
 REMEMBERED = 64  # signatures, at about 1 MB each
+_LISTED = 20
 _DRAWN_MM, _DRAWN_PEN_MM = 50, 0.35
+
+
+class SeveralPiecesError(InputError):
+    """A file holds more than one piece of handwriting, and any of them may be the signature."""
+
+    def __init__(self, candidates: list[Region]) -> None:
+        self.candidates = candidates
+        listed = " ".join(shlex.quote(str(each)) for each in candidates[:_LISTED])
+        super().__init__(
+            f"{candidates[0].path}: there are {len(candidates)} pieces of handwriting",
+            f"name the one that is the signature. From the top, they are {listed}",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +54,11 @@ def read_signature(scan: Scan) -> Signature:
         sha256 = hashlib.sha256(data).digest()
         slot = _slot(sha256, region.page, region.box and tuple(region.box))
         if not slot:
-            ink = _first_ink(data, region)
-            slot.append(Signature(ink, describe(ink), sha256))
+            candidates = _candidates(data, region)
+            if len(candidates) == 1:
+                slot.append(Signature(candidates[0], describe(candidates[0]), sha256))
+    if not slot:
+        raise SeveralPiecesError([Region(region.path, ink.page, ink.box) for ink in candidates])
     return slot[0]
 
 
@@ -57,7 +74,8 @@ def draw_page(
 
 
 def draw_signature(token: Token) -> Signature:
-    ink = extract(draw_page(token))
+    page = draw_page(token)
+    ink = extract(page, (0, 0, *page.size))
     return Signature(ink, describe(ink))
 
 
@@ -66,16 +84,18 @@ def _slot(sha256: bytes, page: int | None, box: Box | None) -> list[Signature]:
     return []
 
 
-def _first_ink(data: bytes, region: Region) -> ScannedInk:
-    refusals = []
+def _candidates(data: bytes, region: Region) -> list[ScannedInk]:
+    """One for each piece of handwriting, in reading order. Only a page's longest is cut out."""
+    found, refusals = [], []
     for number, page in scans.pages(data, region.page):
         try:
-            ink = extract(scans.crop(page, region.box) if region.box else page)
+            ink = extract(page, region.box)
         except NoSignatureError as refusal:
             refusals.append(str(refusal))
             continue
-        x, y = region.box[:2] if region.box else (0, 0)
-        left, top, right, bottom = ink.box
-        return replace(ink, page=number, box=(left + x, top + y, right + x, bottom + y))
-    several = f"there is no signature on any of its {len(refusals)} pages"
-    raise NoSignatureError(several if refusals[1:] else refusals[0])
+        boxes = sorted((ink.box, *ink.others), key=lambda box: box[1])
+        found += [replace(ink, page=number, box=box) for box in boxes]
+    if not found:
+        several = f"there is no signature on any of its {len(refusals)} pages"
+        raise NoSignatureError(several if refusals[1:] else refusals[0])
+    return found

@@ -1,0 +1,93 @@
+"""Finding ruled lines that a fold, a lens or a slanting camera has bent or turned."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from paraph.paper.background import Mask
+from paraph.paper.rules import Runs, mark_bare
+from paraph.signature.token import Floats
+
+MAX_SLOPE = 0.45  # 24 degrees
+_THICKEST = 8  # pixels
+_SEED = 40  # pixels that a rule runs bare and straight, somewhere
+_STEP, _MEMORY = 16, 64  # pixels ahead that are searched, and behind that set the direction
+_MAX_BLIND_STEPS = 5
+_MIN_LENGTH, _MIN_SLENDERNESS = 200, 60  # pixels, and thicknesses
+_MAX_TURN = 0.04  # in slope, usually, within `_MEMORY`; a hand's flourish turns faster
+_MAX_SEEDS = 300
+
+
+class Rule(NamedTuple):
+    """A long, thin line of even thickness that hardly turns."""
+
+    runs: Runs
+    thickness: float
+    slope: float
+    length: int
+
+    def paint(self, mask: Mask) -> None:
+        mark_bare(mask, self.runs, self.thickness)
+
+
+def trace_rules(mask: Mask) -> list[Rule]:
+    """Those that run across the page. Each is followed from a bare stretch, through any ink."""
+    runs = Runs.of(mask)
+    runs = runs.only(runs.length <= _THICKEST)
+    bare = np.zeros_like(mask)
+    mark_bare(bare, runs, _THICKEST)
+    owners = ndimage.label(bare, np.ones((3, 3)))[0][runs.top, runs.x]
+    sizes, free = np.bincount(owners, minlength=1), np.ones(len(owners), np.bool_)
+    rules = []
+    for owner in np.argsort(-sizes)[:_MAX_SEEDS]:
+        if sizes[owner] < _SEED:
+            break
+        own = np.flatnonzero((owners == owner) & free)
+        for stretch in np.array_split(own, max(1, len(own) // _SEED)):
+            if len(stretch) >= _SEED and free[stretch].all() and _is_straight(runs.only(stretch)):
+                found = np.unique([*_follow(runs, stretch, 1), *_follow(runs, stretch[::-1], -1)])
+                free[found] = False
+                if rule := _rule(runs.only(found)):
+                    rules.append(rule)
+    return rules
+
+
+def _line(x: Floats, y: Floats) -> tuple[float, float]:
+    """The least-squares slope, and the height at x = 0."""
+    centred = x - x.mean()
+    slope = float(centred @ y / max(centred @ centred, 1))
+    return slope, float(y.mean() - slope * x.mean())
+
+
+def _is_straight(runs: Runs) -> bool:
+    slope, height = _line(runs.x.astype(float), runs.middles)
+    off = np.abs(runs.middles - height - slope * runs.x)
+    return bool(abs(slope) < MAX_SLOPE and off.max() <= 1.1 and np.ptp(runs.x) < 1.3 * len(runs.x))
+
+
+def _follow(runs: Runs, start: NDArray[np.intp], way: int) -> list[int]:
+    found, middles = start.tolist(), runs.middles
+    thickness, at, blind = np.median(runs.length[start]), int(runs.x[start[-1]]), 0
+    while blind <= _MAX_BLIND_STEPS:
+        behind = found[-_MEMORY:]
+        slope, height = _line(runs.x[behind].astype(float), middles[behind])
+        low, high = np.searchsorted(runs.x, sorted((at + (way > 0), at + way * _STEP + (way > 0))))
+        off = np.abs(middles[low:high] - height - slope * runs.x[low:high])
+        fits = (off <= 1.3 + 0.3 * blind) & (np.abs(runs.length[low:high] - thickness) <= 1.5)
+        ahead = (low + np.flatnonzero(fits))[::way].tolist()
+        found += ahead
+        blind, at = 0 if len(ahead) >= _STEP // 3 else blind + 1, at + way * _STEP
+    return list(found)
+
+
+def _rule(runs: Runs) -> Rule | None:
+    length, thickness = int(np.ptp(runs.x)), float(np.median(runs.length))
+    if length < max(_MIN_LENGTH, _MIN_SLENDERNESS * thickness) or len(runs.x) < 0.55 * length:
+        return None
+    posts = np.arange(runs.x[0], runs.x[-1], _MEMORY // 2)
+    slopes = np.diff(np.interp(posts, runs.x, runs.middles)) / (_MEMORY // 2)
+    if np.median(np.abs(slopes[2:] - slopes[:-2])) > _MAX_TURN:
+        return None
+    return Rule(runs, thickness, float(np.median(slopes)), length)
