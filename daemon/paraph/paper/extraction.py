@@ -64,7 +64,7 @@ class _Sheet:
         self._read(lit, box)
         angle = math.atan(np.median([rule.slope for rule in self.rules] or [0]))
         if abs(angle) > _LEAST_TURN:
-            fill, self._turn = int(np.median(self.paper)), cmath.exp(1j * angle)
+            fill, self._turn = int(np.median(np.asarray(self.paper))), cmath.exp(1j * angle)
             self.page = self.page.rotate(
                 math.degrees(angle), Image.Resampling.BICUBIC, expand=True, fillcolor=fill
             )
