@@ -7,7 +7,7 @@ from paraph.portable.lockout import LONGEST_WAIT_MS
 from paraph.store.sqlite.replaced import follow_in_replaced
 from paraph.store.vault import Vault
 from paraph.subjects.record import FactEntry, Record, facts_in
-from paraph.subjects.routine import ROUTINE_KINDS, routine_news
+from paraph.subjects.routine import INKLESS_KINDS, ROUTINE_KINDS, routine_news
 from paraph.subjects.state import SubjectState
 from paraph.v1.record_pb2 import SealedFact, SubjectRecord
 from paraph.v1.store_pb2 import FedFacts, LoggedFacts, PendingEnrolment
@@ -108,7 +108,7 @@ class SubjectStore:
                 failed_at_ms=failed_at_ms,
             )
             if record.branches:
-                fed.inkless.extend(_sealed(e for e in news if e.kind in ("failures", "pardon")))
+                fed.inkless.extend(_sealed(e for e in news if e.kind in INKLESS_KINDS))
             subjects.put_and_feed(after, fed)
         else:
             adapted_at_ms = (

@@ -3,7 +3,8 @@
 from paraph.portable.lockout import MAX_FAILURES
 from paraph.subjects.record import FactEntry, Record
 
-ROUTINE_KINDS = frozenset({"mark", "adaptation", "failures", "pardon"})
+INKLESS_KINDS = frozenset({"failures", "pardon"})
+ROUTINE_KINDS = INKLESS_KINDS | {"mark", "adaptation"}
 
 
 def routine_news(old: Record, new: Record) -> list[FactEntry]:

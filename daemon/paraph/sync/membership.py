@@ -14,7 +14,7 @@ from paraph.signature.codec import inflate
 from paraph.v1.store_pb2 import Membership
 from paraph.v1.sync_pb2 import Invitation, Policy
 
-MEMBERSHIP = "membership"
+MEMBERSHIP, SYNC_STATE = "membership", "sync"
 ANOTHER_HUB = "this terminal belongs to another hub; set up a new folder to join"
 
 _PREFIX = "paraph1-"

@@ -8,7 +8,7 @@ from paraph.store.vault import Vault
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
 from paraph.v1.hub_pb2 import Member
-from paraph.v1.record_pb2 import SubjectRecord
+from paraph.v1.record_pb2 import Fact, SubjectRecord
 from paraph.v1.store_pb2 import FedFacts
 from paraph.v1.sync_pb2 import CAPABILITY_GRADUAL_ENROLMENT, CAPABILITY_ROUTINE_FACTS, Answer, Offer
 
@@ -34,9 +34,15 @@ class Views:
         return self._subjects.for_wire(state, ink)
 
     def routine_about(self, subject: str, after: int) -> SubjectRecord:
+        """Less the terminal's own, whose stamps alone are not worth a write."""
         together = SubjectRecord(subject=subject)
         for _, fed in self._vault.subjects.feed.about(subject, after):
-            together.facts.extend((shown := self._routine(fed)).facts)
+            shown = self._routine(fed)
+            together.facts.extend(
+                each
+                for each in shown.facts
+                if Fact.FromString(each.fact).author != self._terminal.id
+            )
             if fed.HasField("failed_at_ms"):
                 together.failed_ago_ms = shown.failed_ago_ms
         return together

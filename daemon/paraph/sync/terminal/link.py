@@ -1,10 +1,11 @@
 """A terminal's end of one link, whoever dialled: it drives the rounds and serves calls."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Protocol
 
 from paraph.errors import InputError, NotAllowed, Unreachable
@@ -30,7 +31,7 @@ from paraph.v1.terminal_pb2 import TerminalStatus
 
 HEARTBEAT_S = 60
 ROUTINE_WAIT_S = 900  # the longest that too few routine facts for a batch are left on the hub
-ANSWER_TIMEOUT_S = 300
+ANSWER_TIMEOUT_S, LOOKUP_TIMEOUT_S = 300, 60
 
 
 class Host(Protocol):
@@ -56,8 +57,8 @@ class TerminalLink:
         self._frames: asyncio.Queue[HubFrame] = asyncio.Queue(2)
         self._calls: dict[int, asyncio.Task[None]] = {}
         self._hub, self._loop = sync_pb2.Protocol(), asyncio.get_running_loop()
-        self._lookup_id = 0
-        self._found: asyncio.Future[Found] = self._loop.create_future()
+        self._lookup_ids = itertools.count(1)
+        self._lookups: dict[int, asyncio.Future[Found]] = {}
 
     async def run(self) -> None:
         """Only ever ends by raising the reason."""
@@ -68,7 +69,9 @@ class TerminalLink:
                 await asyncio.wait(tasks[:1], timeout=0.1)
             next(task for task in tasks if task.done()).result()
         finally:
-            for task in [*tasks, *self._calls.values(), self._found]:
+            for lookup_id in list(self._lookups):
+                self._resolve(Found(id=lookup_id))
+            for task in [*tasks, *self._calls.values()]:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
 
@@ -79,8 +82,8 @@ class TerminalLink:
                     await self._frames.put(frame)
                 case "nudge":
                     self._host.replica.wake.event.set()
-                case "found" if frame.found.id == self._lookup_id and not self._found.done():
-                    self._found.set_result(frame.found)
+                case "found":
+                    self._resolve(frame.found)
                 case "call":
                     self._calls[frame.call.id] = asyncio.create_task(self._serve(frame.call))
                 case "cancel" if frame.cancel in self._calls:
@@ -145,18 +148,25 @@ class TerminalLink:
         sent.offer.status.CopyFrom(self._host.status())
         return sent
 
-    def _ask(self, lookup: Lookup) -> "Future[Found]":
-        """From a signing's thread."""
+    def _ask(self, lookup: Lookup) -> Future[Found]:
+        """From a workflow's thread."""
         return asyncio.run_coroutine_threadsafe(self._look_up(lookup), self._loop)
 
     async def _look_up(self, lookup: Lookup) -> Found:
-        """One pad has one signing at a time, so only the latest question is awaited."""
-        self._found.cancel()
-        self._lookup_id = lookup.id = self._lookup_id + 1
-        found = self._found = self._loop.create_future()
-        if not await self._wire.try_to_send(TerminalFrame(lookup=lookup)):
-            found.cancel()
-        return await found
+        lookup.id, found = next(self._lookup_ids), Found()
+        reply = self._lookups[lookup.id] = self._loop.create_future()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+                if await self._wire.try_to_send(TerminalFrame(lookup=lookup)):
+                    found = await reply
+        self._lookups.pop(lookup.id, None)
+        if found.record.facts:
+            await asyncio.to_thread(self._host.replica.lookups.take, lookup, found)
+        return found
+
+    def _resolve(self, found: Found) -> None:
+        if (reply := self._lookups.pop(found.id, None)) and not reply.done():
+            reply.set_result(found)
 
     async def _next(self, kind: str) -> HubFrame:
         try:

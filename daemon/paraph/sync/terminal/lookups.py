@@ -1,26 +1,29 @@
 """Asking the hub about the customer at the counter, ahead of the next batch."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 
-from paraph.errors import InputError
+from paraph.errors import InputError, StoreFault
 from paraph.store.subject_store import SubjectStore
 from paraph.store.vault import Vault
-from paraph.subjects.ids import canonical_id
 from paraph.subjects.record import Record, facts_in
+from paraph.subjects.routine import INKLESS_KINDS, ROUTINE_KINDS
 from paraph.subjects.state import SubjectState
+from paraph.sync.membership import MEMBERSHIP, SYNC_STATE
+from paraph.v1.store_pb2 import Membership, SyncState
 from paraph.v1.sync_pb2 import Found, Lookup
 
-VISITOR_WAIT_S = 2
+BRIEFLY_S, FOR_A_VISITOR_S = 0.25, 2
 
-Ask = Callable[[Lookup], "Future[Found]"]
+Ask = Callable[[Lookup], Future[Found]]
 
 
 class Lookups:
-    """The way from a signing's thread to the link, while there is one."""
+    """The way from a workflow's thread to the link, while there is one."""
 
-    def __init__(self) -> None:
+    def __init__(self, vault: Vault) -> None:
+        self._vault, self._subjects = vault, SubjectStore(vault)
         self._ask: Ask | None = None
 
     @contextmanager
@@ -32,70 +35,82 @@ class Lookups:
             if self._ask is ask:
                 self._ask = None
 
-    def ask(self, lookup: Lookup) -> "Future[Found] | None":
-        ask = self._ask
-        return ask(lookup) if ask else None
+    def refresh(self, record: Record, wait_s: float = 0) -> None:
+        """Fetch its routine facts, which are stored when they come. Outside any transaction."""
+        self._look_up(record, wait_s, visitor=False)
+
+    def borrow(self, record: Record) -> Found:
+        """Another branch's customer's template, if the hub is in reach and will lend it."""
+        policy = self._vault.state.get(MEMBERSHIP, Membership).policy
+        lends = bool(policy.visitors_a_day and record.branches)
+        return self._look_up(record, FOR_A_VISITOR_S if lends else 0, visitor=lends)
+
+    def take(self, lookup: Lookup, found: Found) -> None:
+        """Store what is routine in it, but no ink of a customer whose template is not here."""
+        # A terminal can do without, so neither the hub's mistake nor its own disk ends the link.
+        with suppress(InputError, StoreFault), self._vault.transaction():
+            found.record.subject = lookup.subject
+            before = self._subjects.get(lookup.subject)
+            kinds = ROUTINE_KINDS if before.record.active else INKLESS_KINDS
+            news = (entry for entry in facts_in(found.record) if entry.kind in kinds)
+            if before.record.has_customer:
+                record, ago_ms = before.record.merged(news), found.record.failed_ago_ms
+                self._subjects.put(before, record, changed=False, failed_ago_ms=ago_ms)
+
+    def _look_up(self, record: Record, wait_s: float, *, visitor: bool) -> Found:
+        if (ask := self._ask) and record.has_customer:
+            cursor = self._vault.state.get(SYNC_STATE, SyncState).routine_cursor
+            reply = ask(Lookup(subject=record.subject, routine_cursor=cursor, visitor=visitor))
+            with suppress(TimeoutError):
+                return reply.result(wait_s)
+        return Found()
 
 
 class FreshSubject:
-    """One signing's view of its subject: what is stored, and what the hub has said meanwhile.
+    """A verification's view of its subject, as it changes during the signing.
 
-    What the hub says is never stored, so a visitor's template lasts only as long as this does.
+    A visitor's template is never stored, so it is here only for as long as this is.
     """
 
-    def __init__(
-        self,
-        vault: Vault,
-        load: Callable[[], SubjectState],
-        ask: Callable[[Record], "tuple[Future[Found] | None, bool]"],
-    ) -> None:
-        self._vault, self._load = vault, load
+    def __init__(self, vault: Vault, lookups: Lookups, load: Callable[[], SubjectState]) -> None:
+        self._vault, self._load, self._loan = vault, load, Found()
         self._read()
-        self._reply, self.is_visitor = ask(self._stored.record)
-        self._found = Found()
-        if self._reply and self.is_visitor:  # there is nothing to match against without it
-            wait([self._reply], VISITOR_WAIT_S)
+        if self._stored.record.active:
+            lookups.refresh(self._stored.record)
+        else:
+            self._loan = lookups.borrow(self._stored.record)
+            self._read()
+
+    @property
+    def is_borrowed(self) -> bool:
+        return self._current is not self._stored
 
     @property
     def refusal(self) -> str:
         """Why the hub has not lent a visitor's template, if it has said."""
-        return self._found.refusal
+        return self._loan.refusal
 
     def current(self) -> SubjectState:
-        """It never waits, and costs little unless something has changed."""
+        """It reads the subject again only if it has changed."""
         subjects = self._vault.subjects
         if subjects.writes != self._writes:
             self._writes = subjects.writes
             if subjects.version(self._stored.record.subject) != self._version:
                 self._read()
-        if (reply := self._reply) and reply.done():
-            self._reply = None
-            if not (reply.cancelled() or reply.exception()):
-                self._found, self._fresh = reply.result(), None
-        if self._fresh is None:
-            self._fresh = self._with_found(self._stored)
-        return self._fresh
+        return self._current
 
     def put(self, record: Record) -> None:
         """Store what `record` adds to the one that `current` gave, in the same transaction."""
-        stored, fresh = self._stored, self._fresh or self._stored
-        if fresh is not stored:
-            record = stored.record.merged(record.news_for(fresh.record))
-        SubjectStore(self._vault).put(stored, record)
+        if self.is_borrowed:
+            record = self._stored.record.merged(record.news_for(self._current.record))
+        SubjectStore(self._vault).put(self._stored, record)
 
     def _read(self) -> None:
         subjects = self._vault.subjects
         with self._vault.transaction():
-            self._stored = self._load()
-            self._writes = subjects.writes
-            self._version = subjects.version(self._stored.record.subject)
-        self._fresh: SubjectState | None = None
-
-    def _with_found(self, stored: SubjectState) -> SubjectState:
-        message = self._found.record
-        if canonical_id(message.subject) == canonical_id(stored.record.subject):
-            with suppress(InputError):  # a hub's mistake must not stop a signing
-                record = stored.record.merged(facts_in(message))
-                now_ms = self._vault.clock.running_ms()
-                return stored.with_record(record, now_ms, message.failed_ago_ms)
-        return stored
+            self._current = self._stored = stored = self._load()
+            self._writes, self._version = subjects.writes, subjects.version(stored.record.subject)
+        if self._loan.record.facts:
+            record = stored.record.merged(facts_in(self._loan.record))
+            now_ms, ago_ms = self._vault.clock.running_ms(), self._loan.record.failed_ago_ms
+            self._current = stored.with_record(record, now_ms, ago_ms)

@@ -1,8 +1,6 @@
 """A terminal's half of a round: what it offers, and what it does with the answer."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,15 +16,13 @@ from paraph.subjects.record import Record
 from paraph.subjects.routine import unsent_routine
 from paraph.subjects.state import SubjectState
 from paraph.sync import protocol
-from paraph.sync.membership import MEMBERSHIP, policy_digest
-from paraph.sync.terminal.lookups import FreshSubject, Lookups
+from paraph.sync.membership import MEMBERSHIP, SYNC_STATE, policy_digest
+from paraph.sync.terminal.lookups import Lookups
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.record_pb2 import SubjectRecord
 from paraph.v1.store_pb2 import Membership, StoredSubject, SyncState
-from paraph.v1.sync_pb2 import CAPABILITY_ROUTINE_FACTS, Answer, Found, Lookup, Offer, Protocol
+from paraph.v1.sync_pb2 import CAPABILITY_ROUTINE_FACTS, Answer, Offer, Protocol
 from paraph.v1.terminal_pb2 import LinkStatus
-
-_STATE = "sync"
 
 
 class Revoked(NotReady, reason="revoked"):
@@ -71,9 +67,9 @@ class Replica:
     def __init__(self, vault: Vault, keep_uploaded: int) -> None:
         self._vault, self._subjects, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
         self.wanted: set[str] = set()
-        self.wake, self.lookups = Wakeup(), Lookups()
+        self.wake, self.lookups = Wakeup(), Lookups(vault)
         # Kept here between changes, so that an idle terminal never writes.
-        state = vault.state.get(_STATE, SyncState)
+        state = vault.state.get(SYNC_STATE, SyncState)
         self._contact_at_ms, self._last_sync_unix_ms = state.contact_at_ms, state.last_sync_unix_ms
 
     def membership(self) -> Membership:
@@ -95,13 +91,9 @@ class Replica:
         self.wanted.add(subject)
         self.wake.set()
 
-    def fresh(self, load: Callable[[], SubjectState]) -> FreshSubject:
-        """For a signing that is about to begin."""
-        return FreshSubject(self._vault, load, self._look_up)
-
     def backlog(self) -> LinkStatus:
         vault = self._vault
-        acknowledged = vault.state.get(_STATE, SyncState).audit_sequence
+        acknowledged = vault.state.get(SYNC_STATE, SyncState).audit_sequence
         return LinkStatus(
             last_sync_unix_ms=self._last_sync_unix_ms,
             unsent_records=vault.subjects.count_changes(),
@@ -112,7 +104,7 @@ class Replica:
         """`hub` is what the other end speaks."""
         vault = self._vault
         with vault.transaction():
-            state = vault.state.get(_STATE, SyncState)
+            state = vault.state.get(SYNC_STATE, SyncState)
             offer = Offer(
                 protocol=protocol.OURS,
                 seen=state.seen,
@@ -143,7 +135,7 @@ class Replica:
         """Apply the batch and its cursor together. True if both ends had nothing left to say."""
         vault = self._vault
         with vault.transaction():
-            before, head = vault.state.get(_STATE, SyncState), vault.audit.chain().head
+            before, head = vault.state.get(SYNC_STATE, SyncState), vault.audit.chain().head
             if before.revoked:
                 raise Revoked
             state = SyncState()
@@ -173,11 +165,11 @@ class Replica:
         if linked:
             self._note_contact()
         lease_ms = self.membership().policy.lease_s * 1000
-        state = vault.state.get(_STATE, SyncState)
+        state = vault.state.get(SYNC_STATE, SyncState)
         if not lease_ms or state.lease_ended:
             return
         with vault.transaction():
-            state = vault.state.get(_STATE, SyncState)
+            state = vault.state.get(SYNC_STATE, SyncState)
             if vault.clock.running_ms() - self._contact_at_ms >= lease_ms:
                 purged = self._purge_synced()
                 state.cursor, state.lease_ended = 0, True
@@ -189,17 +181,17 @@ class Replica:
         with self._vault.transaction():
             self._vault.state.put(MEMBERSHIP, membership)
             self._note_contact()
-            self._save(self._vault.state.get(_STATE, SyncState))
+            self._save(self._vault.state.get(SYNC_STATE, SyncState))
             self._vault.audit.append(AuditEntry(action=Action.JOIN, detail=membership.address))
 
     def is_revoked(self) -> bool:
-        return self._vault.state.get(_STATE, SyncState).revoked
+        return self._vault.state.get(SYNC_STATE, SyncState).revoked
 
     def revoked(self) -> None:
         """It will hear of no more erasures, so it gives up every customer. Evidence stays."""
         vault = self._vault
         with vault.transaction():
-            state = vault.state.get(_STATE, SyncState)
+            state = vault.state.get(SYNC_STATE, SyncState)
             if not state.revoked:
                 state.revoked = True
                 detail = f"{vault.subjects.count('usable')} templates purged"
@@ -209,17 +201,6 @@ class Replica:
                 vault.scrub_after_commit()
                 vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
                 self._save(state)
-
-    def _look_up(self, record: Record) -> "tuple[Future[Found] | None, bool]":
-        """Also returns whether the customer is a visitor, whose template must be borrowed."""
-        if not record.has_customer:
-            return None, False
-        visitor = bool(
-            record.branches and not record.active and self.membership().policy.visitors_a_day
-        )
-        cursor = self._vault.state.get(_STATE, SyncState).routine_cursor
-        lookup = Lookup(subject=record.subject, routine_cursor=cursor, visitor=visitor)
-        return self.lookups.ask(lookup) if visitor or record.active else None, visitor
 
     def _offered(self, change: int, stored: StoredSubject, hub: Protocol) -> SubjectRecord:
         state = SubjectState.parse(stored)
@@ -300,7 +281,7 @@ class Replica:
 
     def _save(self, state: SyncState) -> None:
         state.contact_at_ms, state.last_sync_unix_ms = self._contact_at_ms, self._last_sync_unix_ms
-        self._vault.state.put(_STATE, state)
+        self._vault.state.put(SYNC_STATE, state)
         self._vault.audit.save_running_time()
 
 
