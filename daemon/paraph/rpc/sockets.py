@@ -19,7 +19,7 @@ KEEPALIVE = [
     ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
 ]
 # For a terminal that has another address to go to.
-QUICK_KEEPALIVE = [("grpc.keepalive_time_ms", 3_000), ("grpc.keepalive_timeout_ms", 4_000)]
+QUICK_KEEPALIVE = [("grpc.keepalive_time_ms", 2_500), ("grpc.http2.ping_timeout_ms", 5_000)]
 
 _MAX_SOCKET_PATH = 107
 

@@ -21,11 +21,14 @@ _log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def reached(
-    addresses: Sequence[str], credentials: Credentials, peer_name: str
+    addresses: Sequence[str], credentials: Credentials, peer_name: str, *, impatient: bool = False
 ) -> AsyncIterator[tuple[str, grpc.aio.Channel]]:
     """The first to answer, tried in random order. If none does, a call on the channel says why."""
     order, several = random.sample(addresses, len(addresses)), len(addresses) > 1
-    channels = [open_channel(each, credentials, peer_name, impatient=several) for each in order]
+    channels = [
+        open_channel(each, credentials, peer_name, impatient=impatient and several)
+        for each in order
+    ]
     try:
         chosen = await _first_to_connect(channels) if several else 0
         for other in channels[:chosen] + channels[chosen + 1 :]:
@@ -56,9 +59,18 @@ async def _first_to_connect(channels: Sequence[grpc.aio.Channel]) -> int:
 
 @asynccontextmanager
 async def dialled(
-    addresses: Sequence[str], credentials: Credentials, peer_name: str, path: str, incoming: type[M]
+    addresses: Sequence[str],
+    credentials: Credentials,
+    peer_name: str,
+    path: str,
+    incoming: type[M],
+    *,
+    impatient: bool = False,
 ) -> AsyncIterator[tuple[str, Wire[M]]]:
-    async with reached(addresses, credentials, peer_name) as (address, channel):
+    async with reached(addresses, credentials, peer_name, impatient=impatient) as (
+        address,
+        channel,
+    ):
         call: grpc.aio.StreamStreamCall[bytes, bytes] = channel.stream_stream(path)()
         try:
             await call.wait_for_connection()  # or an attempt would count as an open link

@@ -52,6 +52,9 @@ class Uplink:
         self._waiting: list[asyncio.Future[None]] = []  # callers of `sync`
         self._connected = self._announced = False
         self._address = ""  # the last that answered
+        # On a slow line a ping can wait long behind a batch. So once a link has been welcomed and
+        # has ended no round, the next is given as long as one with nowhere else to go.
+        self._impatient = True
 
     def link_status(self) -> api.LinkStatus | None:
         """It reads the store, so call it in a thread."""
@@ -121,7 +124,8 @@ class Uplink:
         async def ends(agreed: bool) -> None:
             if not self._connected:
                 _log.info("linked to the hub")
-            self._connected, self.redialler.problem = True, ""
+            self._connected = self._impatient = True
+            self.redialler.problem = ""
             if agreed:
                 self.redialler.worked()
             await self._refuse_if_revoked()
@@ -147,7 +151,9 @@ class Uplink:
                 raise CertificateExpired
             credentials, hub = member_credentials(membership), own_hub(membership)
             addresses = hub_addresses(membership)
-            async with dialled(addresses, credentials, hub, _LINK, HubFrame) as (address, wire):
+            async with dialled(
+                addresses, credentials, hub, _LINK, HubFrame, impatient=self._impatient
+            ) as (address, wire):
                 self._address = address
                 await self._run(wire)
         except Exception as error:
@@ -206,4 +212,5 @@ class Uplink:
                 self._context.vault.audit.append, AuditEntry(action=Action.LINK)
             )
             self._announced = True
+        self._impatient = False
         return bool(self.redialler.problem)
