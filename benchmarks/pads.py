@@ -3,7 +3,6 @@
 import argparse
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,8 +41,8 @@ def connected(name: str) -> Iterator[tuple[Pad, VirtualPad]]:
     pad.close()
 
 
-def sign(pad: Pad, virtual: VirtualPad, token: Token, paced: bool = False) -> Capture:
-    virtual.play(token, paced=paced)
+def sign(pad: Pad, virtual: VirtualPad, token: Token) -> Capture:
+    virtual.play(token)
     return pad.capture(PROMPT, cancel=threading.Event(), timeout_s=60)
 
 
@@ -96,24 +95,6 @@ def transfers(token: Token) -> None:
             print(f"| `{name}` | {used} | {full:,} |")
 
 
-def losses() -> None:
-    print("\n| Reports the pad can hold | Lost of 2,000 |\n| --- | --- |")
-    t = np.arange(2000) * 2.5
-    token, done = Token(np.sin(t / 99), np.cos(t / 77), t), threading.Event()
-
-    def spin() -> None:
-        while not done.is_set():
-            pass
-
-    threading.Thread(target=spin).start()
-    for depth in (1, 4, 16):
-        with connected("wacom-stu-540") as (pad, virtual):
-            virtual.backend.counter.reports = deque(maxlen=depth)
-            capture = sign(pad, virtual, token, paced=True)
-        print(f"| {depth} | {len(token) - len(capture.token)} |")
-    done.set()
-
-
 def idle() -> None:
     with connected("wacom-stu-540"):
         time.sleep(0.5)
@@ -132,7 +113,6 @@ def main() -> None:
     ]
     fidelity(writers)
     transfers(writers[0][0])
-    losses()
     idle()
 
 

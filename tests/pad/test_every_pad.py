@@ -30,6 +30,8 @@ def each(request, rig):
 def test_a_signature_keeps_its_shape_size_and_timing(each):
     played, ink = scribble(), []
     token, _, lost = each.sign(played, on_ink=lambda *point: ink.append(point))
+    numbered = ("430", "500", "520", "530", "540", "1031")
+    assert each.pad.counts_losses == each.profile.name.endswith(numbered)
     assert (len(token.strokes()), lost) == (3, 0)
     assert token.pen_down.all()
     assert token.t[-1] == pytest.approx(played.t[-1], abs=20)

@@ -9,6 +9,7 @@ from subprocess import PIPE
 
 import pytest
 
+from paraph.pad.checkup_file import read_checkup
 from paraph.pad.decoding import decode_recording
 from paraph.pad.profiles import all_profiles
 from paraph.signature.synthetic import SyntheticSigner
@@ -79,9 +80,9 @@ def test_a_recording_is_flushed(port, paraph, tmp_path):
     assert f"<{tmp_path}/pen.hid>" in (tmp_path / "calls").read_text()
 
 
-def test_pad_test_reports_a_drawing_that_is_not_what_it_asked_for(port, paraph):
+def test_pad_test_reports_a_drawing_that_is_not_what_it_asked_for(port, paraph, tmp_path):
     port.plug()
-    checkup = paraph("pad", "test", "--json")
+    checkup = paraph("pad", "test", "--json", tmp_path / "pad.json")
     for line in checkup.stderr:
         if "[y/n]" in line:
             print("y", file=checkup.stdin, flush=True)
@@ -90,6 +91,9 @@ def test_pad_test_reports_a_drawing_that_is_not_what_it_asked_for(port, paraph):
     passed = {each["check"]: each["passed"] for each in json.load(checkup.stdout)["checks"]}
     assert passed["strokes"] and passed["wipe"] and not passed["range and orientation"]
     assert checkup.wait() == 1
+    saved = read_checkup(tmp_path / "pad.json")
+    assert saved.usb[0]["interfaces"][0]["endpoints"][0]["bEndpointAddress"] == 0x81
+    assert saved.surface.screen == (800, 480) and saved.pen.lengths[17] > 100
 
 
 def outcome(port, events, tokens):

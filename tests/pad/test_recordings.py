@@ -1,4 +1,5 @@
 import io
+import struct
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from paraph.cli import main
 from paraph.errors import InputError
 from paraph.pad.decoding import decode_recording
 from paraph.pad.link import Bus
-from paraph.pad.profiles import all_profiles, load_profile
+from paraph.pad.profiles import SHIPPED, all_profiles, load_profile
 from paraph.pad.protocols.fixed.driver import fixed_report
 from paraph.pad.recorder import record
 from paraph.pad.virtual import virtual_pad
@@ -127,12 +128,45 @@ def test_the_pen_is_found_among_several_devices(tmp_path):
         (EPAD[:-4], "line 3: the stated length"),
         (EPAD.replace("0.019", "nan"), "line 3: expected a time"),
         (EPAD.replace("0b", "zz"), "line 3"),
-        (EPAD.replace("04df", "ffff"), "no pen.*--pad"),
+        (EPAD.replace("04df", "ffff"), "holds no report descriptor.*--pad"),
+        ("R: 2 05 01\n" + EPAD.replace("04df", "ffff"), "no pen.*--pad"),
         ("I: 3 056a 00a8\nE: 0.0 17 33" + " 00" * 16, "encrypted"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_recording_names_its_fault(tmp_path, text, cause):
     (path := tmp_path / "bad.hid").write_text(text)
     with pytest.raises(InputError, match=cause):
         decode_recording(path, PROFILES)
+
+
+AXES = "0501 0930 0931 26ff7f 7510 9502 8102"
+PRESSURE = "050d 0930 26ff0f 9501 8102"
+BIT = "1500 2501 7501 9501 8102 9507 8103"
+SQUARE_PEN = f"050d 0902 a101 8503 0942 {BIT} 6513 550d 460008 {AXES} {PRESSURE} c0"
+
+
+def tablet(path, report_id, mouse_has):
+    """A circle 40 mm across on 254 x 158.75 mm, from a tablet that claims to be square."""
+    descriptor = bytes.fromhex(f"0501 0902 a101 8504 0509 0901 {BIT} {mouse_has} c0 {SQUARE_PEN}")
+    lines = [f"R: {len(descriptor)} {descriptor.hex(' ')}", "I: 3 1234 5678"]
+    for step, point in enumerate(80 + 80j + 20 * np.exp(2j * np.pi * np.arange(61) / 60)):
+        x, y = round(point.real / 254 * 32767), round(point.imag / 158.75 * 32767)
+        lines.append(f"E: {step / 200} 8 {struct.pack('<2B3H', report_id, 1, x, y, 900).hex(' ')}")
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize("report_id", [3, 4], ids=["as a pen", "as a mouse"])
+@pytest.mark.parametrize("size", ["size_mm = [254, 158.75]", "units_per_inch = [3276.7, 5242.7]"])
+def test_a_profile_corrects_each_axis_of_a_descriptor(tmp_path, report_id, size):
+    (tmp_path / "ours.toml").write_text(f"{(SHIPPED / 'hid-pen.toml').read_text()}{size}\n")
+    path = tablet(tmp_path / "circle.hid", report_id, f"{AXES} {PRESSURE}")
+    token = decode_recording(path, PROFILES, load_profile("ours", tmp_path))
+    assert token.pen_down.sum() == 61
+    assert (np.ptp(token.x), np.ptp(token.y)) == pytest.approx((40, 40), abs=0.02)
+
+
+def test_a_mouse_with_no_pressure_is_not_taken_for_the_pen(tmp_path):
+    with pytest.raises(InputError, match="reports as a mouse"):
+        decode_recording(tablet(tmp_path / "mouse.hid", 4, AXES), PROFILES)

@@ -1,48 +1,10 @@
 """Real libusb, a pad that holds one report, and a host that does not run at all for a while."""
 
-import json
-import os
-import signal
-import sys
-from subprocess import PIPE
 
 import numpy as np
 import pytest
 
-from paraph.pad.transfers import DEPTH
-from paraph.pad.virtual.device import Pen
-from support import pad_reader
-from support.daemon import eventually
-from support.umockdev import MockedPort
-
-
-class Host:
-    def __init__(self, name, signatures=1):
-        self.port = MockedPort(name)
-        self.port.plug()
-        command = [sys.executable, "-P", pad_reader.__file__, name, str(signatures)]
-        self.process = self.port.popen(command, stdout=PIPE)
-        self.sandboxed = self.hear()["sandboxed"]
-
-    def hear(self):
-        return json.loads(self.process.stdout.readline())
-
-    def ready(self):
-        assert self.hear() == {}
-        eventually(lambda: self.port.hold(1) == DEPTH, 30)
-
-    def reports(self, places, y=0.3):
-        pens = [Pen(x, y, 0.5, True, True, 2.5 * step) for step, x in enumerate(places)]
-        pens.append(Pen(places[-1], y, 0, False, False, 2.5 * len(pens)))
-        return [report for pen in pens for report in self.port.virtual.device.sense(pen)]
-
-    def miss(self, reports):
-        """They come while the process is stopped."""
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitpid(self.process.pid, os.WUNTRACED)
-        self.port.send(reports)
-        self.port.hold(1)
-        self.process.send_signal(signal.SIGCONT)
+from support.umockdev import Host
 
 
 @pytest.fixture
@@ -50,9 +12,7 @@ def host():
     hosts = []
     yield lambda *arguments: hosts.append(Host(*arguments)) or hosts[-1]
     for each in hosts:
-        each.process.kill()
-        each.process.communicate()
-        each.port.close()
+        each.close()
 
 
 @pytest.mark.parametrize("name", ["wacom-stu-540", "topaz-siglite-lcd-4x3"])

@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import struct
 import subprocess
+import sys
 import threading
 from array import array
 from contextlib import suppress
@@ -14,7 +16,10 @@ import pytest
 import usb.core
 
 from paraph.pad.profiles import load_profile
+from paraph.pad.transfers import DEPTH
 from paraph.pad.virtual import virtual_pad
+from paraph.pad.virtual.device import Pen
+from support.daemon import eventually
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 
@@ -106,6 +111,49 @@ class MockedPort:
                 with suppress(usb.core.USBTimeoutError):
                     length = self.virtual.backend.intr_read(device, 0x81, 0, buffer, 200)
                     self._send(report=buffer[:length].tobytes().hex())
+
+
+class Host:
+    """Another process, taking signatures from a pad that holds one report."""
+
+    def __init__(self, name, signatures=1, *options):
+        self.port = MockedPort(name)
+        self.port.plug()
+        command = [
+            sys.executable,
+            "-P",
+            Path(__file__).with_name("pad_reader.py"),
+            name,
+            str(signatures),
+            *options,
+        ]
+        self.process = self.port.popen(command, stdout=subprocess.PIPE)
+        self.sandboxed = self.hear()["sandboxed"]
+
+    def hear(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ready(self):
+        assert self.hear() == {}
+        eventually(lambda: self.port.hold(1) == DEPTH, 30)
+
+    def reports(self, places, y=0.3):
+        pens = [Pen(x, y, 0.5, True, True, 2.5 * step) for step, x in enumerate(places)]
+        pens.append(Pen(places[-1], y, 0, False, False, 2.5 * len(pens)))
+        return [report for pen in pens for report in self.port.virtual.device.sense(pen)]
+
+    def miss(self, reports):
+        """They come while the process is stopped."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        self.port.send(reports)
+        self.port.hold(1)
+        self.process.send_signal(signal.SIGCONT)
+
+    def close(self):
+        self.process.kill()
+        self.process.communicate()
+        self.port.close()
 
 
 def _descriptors(usb_id, packet_size):

@@ -5,24 +5,27 @@ A site's own profiles are read from the folder `profiles` in --dir. Stop the dae
 """
 
 import argparse
-import json
 import math
 import os
-import platform
 import sys
-from contextlib import closing, nullcontext
+import tempfile
+import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
-from paraph import __version__
+from msgspec import to_builtins
+
 from paraph.cli import DONE, REFUSED
 from paraph.cli._arguments import add_actions, add_json
-from paraph.errors import InputError
-from paraph.folder import make_durable
+from paraph.cli._output import report
+from paraph.errors import AlreadyExists, InputError
+from paraph.folder import make_durable, write_durably
 from paraph.pad.catalogue import device_table, udev_rules
 from paraph.pad.errors import NoPad
-from paraph.pad.link import Bus, PadClock
-from paraph.pad.profiles import Profile, all_profiles, load_profile
+from paraph.pad.link import Attached, Bus, system_backend
+from paraph.pad.profiles import Profile, Turn, all_profiles, load_profile
 from paraph.terminal.config import SITE_PROFILES
 
 
@@ -34,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parsers[name].add_argument("--serial", help="one of several pads, by serial number or port")
     for name in ("list", "test"):
         add_json(parsers[name])
+    parsers["test"].add_argument(
+        "file", type=Path, nargs="?", help="where to save the report (default: pad-test-TIME.json)"
+    )
+    parsers["test"].add_argument(
+        "--turned", type=int, choices=get_args(Turn), default=0, help="degrees clockwise"
+    )
     parsers["record"].add_argument("file", type=Path, nargs="?", help="default: standard output")
     parsers["record"].add_argument(
         "--seconds", type=float, default=math.inf, help="default: until Ctrl-C"
@@ -50,45 +59,44 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     """Show the attached pads, and the profiles that fit each."""
-    profiles, pads = all_profiles(args.site), []
-    for device in Bus().devices():
+    profiles, devices = all_profiles(args.site), Bus().devices()
+    pads, lines = [], []
+    for device in devices:
         if names := [each.name for each in profiles if each.matches(device.usb_id)]:
-            pads.append(
-                {
-                    "port": device.port,
-                    "usb_id": device.usb_id,
-                    "serial": device.serial(),
-                    "profiles": names,
-                    "problem": device.problem(),
-                }
-            )
-            if not args.json:
-                line = "port {port}  {usb_id}  serial {serial!r}".format_map(pads[-1])
-                print(line, " or ".join(names), pads[-1]["problem"] or "", sep="  ")
-    if args.json:
-        print(json.dumps({"pads": pads}))
-    elif not pads:
-        print("No known pad is attached. `paraph pad profiles` lists the models.")
+            found = {"port": device.port, "usb_id": device.usb_id, "serial": device.serial()}
+            problem = device.problem()
+            pads.append({**found, "profiles": names, "problem": problem})
+            line = "port {port}  {usb_id}  serial {serial!r}".format_map(found)
+            lines.append(f"{line}  {' or '.join(names)}  {problem or ''}")
+    if not pads:
+        lines = ["No known pad is attached. `paraph pad profiles` lists the models."]
+        lines += filter(None, [_serial_advice(devices)])
+    report(args, {"pads": pads}, lines)
     return DONE
 
 
 def _test(args: argparse.Namespace) -> int:
-    """Check a profile against a real pad, step by step, and print a report."""
-    from paraph.pad.checkup import Checkup
-    from paraph.pad.pad import Pad
+    """Check a profile against a real pad, step by step, and print and save a report."""
+    from paraph.pad.checkup_file import run_checkup
 
-    profile = _attached_profile(args)
-    with closing(Pad(profile, serial=args.serial)) as pad:
-        findings = list(Checkup(pad, PadClock(), _tell, _ask).run())
-    passed = all(finding.passed for finding in findings)
-    about = {"profile": profile.name, "paraph": __version__, "host": platform.platform()}
-    if args.json:
-        checks = [finding._asdict() for finding in findings]
-        print(json.dumps({**about, "passed": passed, "checks": checks}))
-    else:
-        print("{profile}, Paraph {paraph}, {host}".format_map(about))
-        for check, ok, detail in findings:
-            print(f"{'pass' if ok else 'FAIL'}  {check}: {detail}")
+    profile = load_profile(_attached_profile(args).name, args.site, args.turned)
+    path = args.file or Path(time.strftime("pad-test-%Y%m%d-%H%M%S.json"))
+    if path.exists():
+        raise AlreadyExists(f"{path} exists", "name another file")
+    if args.file and not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write to {path.parent}", "name a file in another folder")
+    result = run_checkup(profile, system_backend(), args.serial, _tell, _ask)
+    passed = all(each.passed for each in result.checks)
+    about = {"profile": profile.name, "paraph": result.paraph, "host": result.host}
+    lines = [
+        "{profile}, Paraph {paraph}, {host}".format_map(about),
+        *(f"{'pass' if c.passed else 'FAIL'}  {c.check}: {c.detail}" for c in result.checks),
+    ]
+    report(args, {**about, "passed": passed, "checks": to_builtins(result.checks)}, lines)
+    if not os.access(path.parent, os.W_OK):
+        path = Path(tempfile.mkdtemp()) / path
+    write_durably(path, result.encode(), 0o644, exported=True)
+    _tell(f"Saved {path}. It holds no ink; send it with any report of a problem.")
     return DONE if passed else REFUSED
 
 
@@ -136,13 +144,23 @@ def _rules(args: argparse.Namespace) -> int:
 def _attached_profile(args: argparse.Namespace) -> Profile:
     if args.pad:
         return load_profile(args.pad, args.site)
-    usb_ids = [device.usb_id for device in Bus().devices()]
+    devices = Bus().devices()
+    usb_ids = [device.usb_id for device in devices]
     fitting = [each for each in all_profiles(args.site) if any(map(each.matches, usb_ids))]
     if not fitting:
-        raise NoPad("no known pad is attached", "plug one in, or name a profile with --pad")
+        remedy = _serial_advice(devices) or "plug one in, or name a profile with --pad"
+        raise NoPad("no known pad is attached", remedy)
     if len(fitting) > 1:
         raise InputError(f"name the model with --pad: {', '.join(each.name for each in fitting)}")
     return fitting[0]
+
+
+def _serial_advice(devices: list[Attached]) -> str:
+    ports = ", ".join(each.port for each in devices if each.is_serial_port)
+    return ports and (
+        f"the FTDI serial port at {ports} may be a pad in serial mode: "
+        "`paraph pad test --pad PROFILE` says what to do"
+    )
 
 
 def _tell(message: str) -> None:

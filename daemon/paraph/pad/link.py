@@ -26,6 +26,9 @@ POLL_S = 0.02  # how soon a cancel is noticed
 _NODES = Path("/dev/bus/usb")
 _UDEV_DELAY_S = 0.9
 _HID_CLASS = 3
+_DEVICE_FIELDS = "bcdUSB bcdDevice bMaxPacketSize0 bNumConfigurations speed"
+_INTERFACE_FIELDS = "bInterfaceNumber bAlternateSetting bInterfaceClass bInterfaceProtocol"
+_ENDPOINT_FIELDS = "bEndpointAddress bmAttributes wMaxPacketSize bInterval"
 _FTDI = "0403:"
 _GET_REPORT, _SET_REPORT, _GET_DESCRIPTOR = 0x01, 0x09, 0x06
 _OUTPUT, _FEATURE, _REPORT_DESCRIPTOR = 0x0200, 0x0300, 0x2200
@@ -91,6 +94,23 @@ class Attached:
         except NoPad as error:
             return str(error)
         return None
+
+    def descriptors(self) -> dict[str, Any]:
+        """The device's, its interfaces' and their endpoints', without their strings."""
+
+        def fields(descriptor: Any, names: str) -> dict[str, Any]:
+            return {name: getattr(descriptor, name) for name in names.split()}
+
+        with _translated("open"):
+            interfaces = [
+                fields(interface, _INTERFACE_FIELDS)
+                | {
+                    "extra": bytes(interface.extra_descriptors).hex(),
+                    "endpoints": [fields(endpoint, _ENDPOINT_FIELDS) for endpoint in interface],
+                }
+                for interface in self.device[0]
+            ]
+        return {"id": self.usb_id, **fields(self.device, _DEVICE_FIELDS), "interfaces": interfaces}
 
     def hid_interfaces(self) -> list[Any]:
         with _translated("open"):

@@ -19,6 +19,7 @@ from paraph.pad.protocols.driver import Driver, open_driver
 from paraph.pad.screen.frames import Frame, Screen
 from paraph.pad.screen.screens import Screens
 from paraph.pad.surface import Surface
+from paraph.pad.turning import upright
 from paraph.service.supervisor import Supervisor
 from paraph.signature.token import Token
 
@@ -54,6 +55,7 @@ class Pad:
     ) -> None:
         self._profile, self._serial = profile, serial
         self.relabel(labels, language, translations)
+        self.counts_losses = False  # the pad last connected numbers its reports
         self._bus = Bus(backend)
         self._status = PadStatus(False, profile.model, "looking for the pad")
         self._usb = threading.Lock()  # held by whoever is talking to the pad
@@ -209,6 +211,7 @@ class Pad:
             except PadFault:
                 driver = self._open()  # the failure has reset it
             self._driver = driver
+            self.counts_losses = driver.surface.numbered
             self._idle_at_s = 0
             self._finished.clear()
             detail = filter(None, (f"port {driver.link.attached.port}", driver.detail))
@@ -221,7 +224,8 @@ class Pad:
             attached.check_access()
             self._status = PadStatus(True, self._profile.model, "starting")
             self._looked.set()
-        return open_driver(self._profile.protocol, attached, self._bus.clock, self._wake.set)
+        driver = open_driver(self._profile.protocol, attached, self._bus.clock, self._wake.set)
+        return upright(driver, self._profile.turned)
 
     def _drop(self, error: PadError) -> None:
         self._report(False, str(error))

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -13,8 +13,10 @@ from paraph.settings import Table
 
 SHIPPED = Path(__file__).parent / "device_profiles"
 _USB_ID = r"[0-9a-fA-F]{4}:[0-9a-fA-F]{4}"
+_NARROWEST_SCREEN = 200  # pixels
 _MAX_BYTES = 65_536
 
+Turn = Literal[0, 90, 180, 270]  # degrees clockwise
 UsbId = Annotated[str, Meta(pattern=rf"\A{_USB_ID}\Z")]
 Line = Annotated[str, Meta(pattern=r"\A[^\x00-\x1f\x7f]*\Z", max_length=300)]
 
@@ -33,22 +35,32 @@ class Profile(_File, frozen=True, kw_only=True):
     """A pad model: how to recognise it, and its protocol's settings."""
 
     name: str
+    turned: Turn = 0  # how this unit lies on its counter
 
     def matches(self, usb_id: str) -> bool:
         return usb_id in map(str.lower, self.usb_ids)
 
     @property
     def screen(self) -> tuple[int, int] | None:
-        return self.protocol.screen
+        """As the customer sees it."""
+        size = self.protocol.screen
+        return size[::-1] if size and self.turned % 180 else size
 
 
-def load_profile(name: str, site_folder: Path | None = None) -> Profile:
+def load_profile(name: str, site_folder: Path | None = None, turned: Turn = 0) -> Profile:
     """A site's file wins over a shipped one. `NAME@vvvv:pppp` applies it to another USB id."""
     stem, at, usb_id = name.partition("@")
     paths = _paths(site_folder)
     if stem not in paths:
         raise InputError(f"no pad profile is named {stem!r}", f"choose from {', '.join(paths)}")
-    profile = _read(paths[stem])
+    if turned not in get_args(Turn):
+        raise InputError("a pad can be turned by 0, 90, 180 or 270 degrees")
+    profile = msgspec.structs.replace(_read(paths[stem]), turned=turned)
+    if profile.screen and profile.screen[0] < _NARROWEST_SCREEN:
+        raise InputError(
+            f"turned by {turned} degrees, the screen of a {profile.model} is too narrow for text",
+            "lay it straight, or turn it by 180",
+        )
     if not at:
         return profile
     if not re.fullmatch(_USB_ID, usb_id):

@@ -10,8 +10,6 @@ from paraph.portable.pen_report import PenReport
 from paraph.portable.sample import ABSENT, AWAY, DOWN
 from paraph.signature.token import Flags, Floats, Token
 
-MM_PER_INCH = 25.4
-
 _SILENCE_MS = 120  # longer than any burst's spacing: the pad had stopped reporting
 _MEASURABLE_MS = 300
 _RATE_TOLERANCE = 0.05
@@ -29,6 +27,7 @@ class Surface(msgspec.Struct, frozen=True, kw_only=True):
     tick_ms: float = 1
     tick_wrap: int = 1 << 16
     sequence_wrap: int = 1 << 16
+    numbered: bool = False  # every report has a sequence number of the pad's own
     steady: bool = False  # it reports at an even rate while the pen is in range
     rate_hz: float | None = None
 
@@ -86,6 +85,7 @@ def pen_surface(
         tick_ms=tick_ms,
         tick_wrap=fields["tick"].wrap if "tick" in fields else 0,
         sequence_wrap=fields["sequence"].wrap if "sequence" in fields else 0,
+        numbered="sequence" in fields,
         steady=rate_hz is not None,
         rate_hz=rate_hz,
     )

@@ -40,12 +40,12 @@ class Pens:
     def __init__(self, descriptor: bytes) -> None:
         declared = Descriptor(descriptor)
         self.longest_report = max([0] + list(declared.inputs.values()))
-        self.mice = declared.mice
+        self._mice = declared.mice
         self.reports: "list[PenReport]" = []
-        for report_id in sorted(declared.fields, key=lambda each: (each in self.mice, each)):
+        for report_id in sorted(declared.fields, key=lambda each: (each in self._mice, each)):
             fields = declared.fields[report_id]
             button = fields.pop("button", None)
-            if report_id in self.mice:
+            if report_id in self._mice:
                 if "pressure" not in fields:  # a touch screen may pass for a mouse too
                     continue
                 if button:
@@ -57,6 +57,9 @@ class Pens:
                 for each in self.reports:
                     if name == "tick" or "tip" in each.fields:
                         each.fields.pop(name, None)
+
+    def is_mouse(self, report: bytes) -> bool:
+        return 0 in self._mice or report[0] in self._mice
 
     def decode(self, report: bytes) -> "list[Sample]":
         for each in self.reports:

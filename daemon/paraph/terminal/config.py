@@ -8,6 +8,7 @@ import msgspec
 from paraph.folder import TERMINAL_CONFIG, require
 from paraph.outcomes import Level
 from paraph.pad.languages import check_language
+from paraph.pad.profiles import Turn
 from paraph.pad.prompt import Labels
 from paraph.settings import Table, check_address, load_settings
 
@@ -20,6 +21,7 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     pad: str
     virtual: bool = False
     pad_serial: str | None = None
+    pad_turned: Turn = 0
     signing_timeout_s: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 120
     language: str = "en"
     labels: Labels = Labels()

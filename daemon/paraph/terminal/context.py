@@ -33,7 +33,7 @@ class TerminalContext:
 def open_context(folder: Path, clock: Clock | None = None) -> TerminalContext:
     """The caller holds the folder's lock, and closes the vault."""
     config = load_config(folder)
-    profile = load_profile(config.pad, folder / SITE_PROFILES)
+    profile = load_profile(config.pad, folder / SITE_PROFILES, config.pad_turned)
     try:
         model = load_model(config.model, folder) if config.model else default_model()
     except (OSError, InputError) as error:

@@ -9,8 +9,16 @@ from paraph.settings import Table
 Byte = Annotated[int, Meta(ge=0, le=255)]
 Units = Annotated[int, Meta(ge=0, le=1 << 24)]
 Positive = Annotated[float, Meta(ge=0.01, le=10_000)]
+# Units per inch: for both axes, or across and down. A fixed-size tuple here crashes msgspec 0.23.
+Scale = Positive | Annotated[tuple[Positive, ...], Meta(min_length=2, max_length=2)]
+Side = Annotated[float, Meta(ge=20, le=600)]
 Pixels = tuple[Annotated[int, Meta(ge=240, le=2048)], Annotated[int, Meta(ge=64, le=2048)]]
 Report = Annotated[tuple[Byte, ...], Meta(min_length=2, max_length=64)]
+
+
+def mm_per_unit(units_per_inch: Scale) -> tuple[float, float]:
+    across, down = units_per_inch if isinstance(units_per_inch, tuple) else (units_per_inch,) * 2
+    return 25.4 / across, 25.4 / down
 
 
 class ProtocolSettings(Table, frozen=True, kw_only=True, tag_field="driver"):
@@ -34,7 +42,7 @@ class RangedSettings(ProtocolSettings, frozen=True, kw_only=True):
 
     x_range: tuple[Units, Units]
     y_range: tuple[Units, Units]
-    units_per_inch: Positive
+    units_per_inch: Scale
     rate_hz: Annotated[float, Meta(ge=10, le=2000)] | None = None
 
     def __post_init__(self) -> None:

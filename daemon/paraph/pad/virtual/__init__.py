@@ -1,6 +1,7 @@
 """Virtual pads, which sit behind pyusb and speak their model's wire protocol."""
 
 import math
+from collections.abc import Callable
 
 from PIL import Image
 
@@ -13,10 +14,14 @@ from paraph.signature.token import Token
 
 
 class VirtualPad:
-    """A pad to play signatures on. Every method is safe from any thread."""
+    """A pad to play signatures on. Every method is safe from any thread.
 
-    def __init__(self, profile: Profile) -> None:
-        self._counter = SimulatedCounter(profile)
+    Tokens, pen samples and the screen are along the pad's own axes, however it is turned.
+    """
+
+    def __init__(self, profile: Profile, prepare: Callable[[Device], None] | None = None) -> None:
+        """`prepare` alters the device, each time that it is plugged in."""
+        self._counter = SimulatedCounter(profile, prepare)
         self.backend = VirtualBackend(self._counter, profile.usb_ids[0])
 
     @property

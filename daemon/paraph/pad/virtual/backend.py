@@ -29,6 +29,7 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
         self.serial, self.port = "VIRTUAL", 1
         self.kernel_driver = True  # usbhid binds to every HID device
         self.control_transfers = 0
+        self.failing: dict[tuple[int, int, int], int] = {}  # errno, by request type, number, value
         self._vendor, self._product = (int(half, 16) for half in usb_id.split(":"))
 
     def enumerate_devices(self) -> Iterator[Device]:
@@ -119,6 +120,8 @@ class VirtualBackend(usb.backend.IBackend):  # type: ignore[misc]
     ) -> int:
         with self.counter.changed:
             self.control_transfers += 1
+            if number := self.failing.get((request_type, request, value)):
+                raise usb_error(number)
             try:
                 reply = self._control(self._present(handle), request_type, request, value, data)
             except Stall:

@@ -5,10 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from queue import SimpleQueue
 
 import numpy as np
+from PIL import Image
 
 from paraph.pad.link import Arrival, PadClock
 from paraph.pad.profiles import Profile
@@ -39,15 +39,16 @@ class SimulatedCounter(PadClock):
     Its clock jumps to each move of the pen, and follows real time only while nothing moves.
     """
 
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, prepare: Callable[[Device], None] | None) -> None:
         self.changed = threading.Condition()  # guards all of this, and the device
-        simulator: Callable[..., Device] = implementation(profile.protocol, "simulator")
-        self._build = partial(simulator, profile.protocol)
+        self._profile, self._prepare = profile, prepare
         self.device = self._build()
         self.plugged = True
         self.signatures: deque[tuple[Token, bool]] = deque()
         self.reports: deque[bytes] = deque(maxlen=128)  # the oldest is lost if the host lags
-        self.layout = Layout(*profile.screen) if profile.screen else None
+        seen = self._seen()
+        self.layout = Layout(*seen.size) if seen else None
+        self._seat = hand.Seat(self.layout, profile.turned) if self.layout else None
         self._pause_ms = profile.pause_ms
         self._now_ms = 0.0
         self._invited = False
@@ -85,16 +86,16 @@ class SimulatedCounter(PadClock):
         """Start on the prompt, if one is waiting and there is a signature for it."""
         if not self._invited or not self.signatures or not self.plugged:
             return
-        if self.layout and self._sees_text(self.layout):
-            self._moves.extend(hand.tap(self.layout, OK, self._now_ms))
+        if self._seat and self._sees_text(self._seat.layout):
+            self._moves.extend(hand.tap(self._seat, OK, self._now_ms))
         else:
             token, paced = self.signatures.popleft()
             self._moves.extend(
-                hand.write(token, self.device, self.layout, self._now_ms, self._pause_ms)
+                hand.write(token, self.device, self._seat, self._now_ms, self._pause_ms)
             )
             ended_ms = self._moves[-1][0]
-            if self.layout:
-                self._moves.extend(hand.tap(self.layout, OK, ended_ms + _REACH_OK_MS))
+            if self._seat:
+                self._moves.extend(hand.tap(self._seat, OK, ended_ms + _REACH_OK_MS))
             else:
                 self._moves.append((ended_ms + self._pause_ms + _REACH_OK_MS, None))
             if paced:
@@ -102,11 +103,23 @@ class SimulatedCounter(PadClock):
         self._invited = False
         self.changed.notify_all()
 
+    def _build(self) -> Device:
+        settings = self._profile.protocol
+        device: Device = implementation(settings, "simulator")(settings)
+        if self._prepare:
+            self._prepare(device)
+        return device
+
+    def _seen(self) -> Image.Image | None:
+        """The screen, from where the customer stands."""
+        screen = self.device.screen()
+        return screen and screen.rotate(-self._profile.turned, expand=True)
+
     def _sees_text(self, layout: Layout) -> bool:
         """A page to read takes no ink, or else shows an OK button and no line to sign on."""
         if self.device.inking is not None:
             return not self.device.inking
-        dark = np.asarray(self.device.screen())[..., 0] == 0
+        dark = np.asarray(self._seen())[..., 0] == 0
         ink, ok = (
             dark[box.top : box.bottom, box.left : box.right]
             for box in (layout.ink, layout.buttons[OK])

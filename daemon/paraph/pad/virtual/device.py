@@ -6,9 +6,10 @@ None of them uses a driver's codec, or the two would share their mistakes.
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from paraph.pad.protocols.settings import RangedSettings
+from paraph.pad.protocols.settings import RangedSettings, Scale
 
 
 class Pen(NamedTuple):
@@ -65,11 +66,15 @@ class RangedDevice(Device):
 
     def __init__(self, protocol: RangedSettings) -> None:
         self._ranges = (protocol.x_range, protocol.y_range)
-        width, height = (
-            (high - low) * 25.4 / protocol.units_per_inch for low, high in self._ranges
-        )
-        self.size_mm, self.rate_hz = (width, height), protocol.rate_hz
+        (left, right), (top, bottom) = self._ranges
+        self.size_mm = size_in_mm(right - left, bottom - top, protocol.units_per_inch)
+        self.rate_hz = protocol.rate_hz
 
     def units(self, pen: Pen) -> tuple[int, int]:
         (left, right), (top, bottom) = self._ranges
         return round(left + pen.x * (right - left)), round(top + pen.y * (bottom - top))
+
+
+def size_in_mm(across: int, down: int, units_per_inch: Scale) -> tuple[float, float]:
+    width, height = (25.4 * np.divide((across, down), units_per_inch)).tolist()
+    return width, height

@@ -1,8 +1,10 @@
 """The pen movements of a virtual customer."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from paraph.pad.screen.layout import Layout
+from paraph.pad.screen.layout import Box, Layout
 from paraph.pad.virtual.device import Device, Pen
 from paraph.signature.token import Floats, Token
 
@@ -14,12 +16,22 @@ _EDGE = 0.01  # of the pad, kept free around the ink
 _STEP_MS = 10
 
 
-def tap(layout: Layout, button: int, at_ms: float) -> list[Move]:
-    box = layout.buttons[button]
-    x, y = (
-        (box.left + box.right) / 2 / layout.whole.width,
-        (box.top + box.bottom) / 2 / layout.whole.height,
-    )
+class Seat(NamedTuple):
+    """What the customer has in front of them, on a pad that may lie turned."""
+
+    layout: Layout
+    turned: int
+
+    def sensed(self, box: Box) -> Floats:
+        """Its least and greatest corner, as fractions along the pad's own axes."""
+        corners = np.reshape(box, (2, 2)) / self.layout.whole[2:]
+        for _ in range(self.turned // 90):
+            corners = np.column_stack((corners[:, 1], 1 - corners[:, 0]))
+        return np.sort(corners, axis=0)
+
+
+def tap(seat: Seat, button: int, at_ms: float) -> list[Move]:
+    x, y = seat.sensed(seat.layout.buttons[button]).mean(axis=0).tolist()
     states = [(True, False), (True, True), (True, True), (True, False), (False, False)]
     times = [at_ms + _STEP_MS * step for step in range(len(states))]
     return [
@@ -29,16 +41,16 @@ def tap(layout: Layout, button: int, at_ms: float) -> list[Move]:
 
 
 def write(
-    token: Token, device: Device, layout: Layout | None, at_ms: float, pause_ms: float
+    token: Token, device: Device, seat: Seat | None, at_ms: float, pause_ms: float
 ) -> list[Move]:
     """The signature, centred clear of the buttons, with the pen away wherever it left no trace."""
     pad_ms = token.t - token.t[0]
-    if layout is None:  # a pause any longer would end the capture
+    if seat is None:  # a pause any longer would end the capture
         pad_ms = _shorten_lifts(pad_ms, token, 0.8 * pause_ms)
     pressure = (
         token.pressure if token.pressure is not None else np.full(len(token), _PLAIN_PRESSURE)
     )
-    x, y = _place(token, device.size_mm, layout)
+    x, y = _place(token, device.size_mm, seat)
     samples = np.column_stack((x, y, pressure, token.pen_down, at_ms + pad_ms))
 
     unseen_lifts = np.flatnonzero(token.stroke_start[1:] & token.pen_down[:-1]) + 1
@@ -54,15 +66,14 @@ def write(
     return moves
 
 
-def _place(
-    token: Token, size_mm: tuple[float, float], layout: Layout | None
-) -> tuple[Floats, Floats]:
-    room = np.ones(2) if layout is None else np.divide(layout.ink[2:], layout.whole[2:])
+def _place(token: Token, size_mm: tuple[float, float], seat: Seat | None) -> tuple[Floats, Floats]:
+    least, greatest = seat.sensed(seat.layout.ink) if seat else (np.zeros(2), np.ones(2))
+    room = greatest - least
     points = np.column_stack((token.x, token.y)) / size_mm
     ink = points[token.pen_down] if token.pen_down.any() else points
     low, high = ink.min(axis=0), ink.max(axis=0)
     shrink = max(1, ((high - low) / (room - 2 * _EDGE)).max())
-    x, y = np.clip((points - (low + high) / 2) / shrink + room / 2, 0, 1).T
+    x, y = np.clip((points - (low + high) / 2) / shrink + least + room / 2, 0, 1).T
     return x, y
 
 

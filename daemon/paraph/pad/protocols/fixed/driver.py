@@ -3,8 +3,9 @@
 from paraph.pad.link import Link
 from paraph.pad.protocols.driver import Codec, Driver
 from paraph.pad.protocols.fixed import Fixed
+from paraph.pad.protocols.settings import mm_per_unit
 from paraph.pad.recording import Recording
-from paraph.pad.surface import MM_PER_INCH, pen_surface
+from paraph.pad.surface import pen_surface
 from paraph.portable.pen_report import Field, PenReport
 
 
@@ -18,7 +19,7 @@ class FixedDriver(Driver):
 
     @staticmethod
     def codec(protocol: Fixed, recording: Recording) -> Codec:
-        pen, scale = fixed_report(protocol), (MM_PER_INCH / protocol.units_per_inch,) * 2
+        pen, scale = fixed_report(protocol), mm_per_unit(protocol.units_per_inch)
         return Codec(pen_surface(pen, scale, protocol.tick_ms, protocol.rate_hz), pen.decode)
 
     @staticmethod

@@ -3,13 +3,12 @@
 import struct
 
 from paraph.pad.protocols.hid import Digitizer
-from paraph.pad.virtual.device import Device, Pen, Stall
+from paraph.pad.virtual.device import Device, Pen, Stall, size_in_mm
 
 
 class VirtualDigitizer(Device):
     """A pen and a touch screen on one interface, with a palm that lands as the pen leaves."""
 
-    size_mm = (200, 120)
     descriptor = bytes.fromhex(
         "050d 0904 a101 8501 0922 a102"  # touch screen, report 1, a finger
         "1500 2501 7508 9501 0942 8102"  # tip
@@ -23,6 +22,9 @@ class VirtualDigitizer(Device):
 
     def __init__(self, protocol: Digitizer) -> None:
         self._setup = protocol.setup
+        self.size_mm = protocol.size_mm or size_in_mm(
+            20_000, 12_000, protocol.units_per_inch or 2540
+        )
 
     def set_feature(self, report: bytes) -> list[bytes]:
         if tuple(report) not in self._setup:

@@ -4,9 +4,7 @@ from typing import Annotated, Literal, Self
 
 from msgspec import Meta, structs
 
-from paraph.pad.protocols.settings import Pixels, ProtocolSettings
-
-Side = Annotated[float, Meta(ge=20, le=600)]
+from paraph.pad.protocols.settings import Pixels, ProtocolSettings, Side
 
 
 class Stu(ProtocolSettings, frozen=True, kw_only=True, tag="stu"):

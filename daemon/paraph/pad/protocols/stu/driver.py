@@ -7,17 +7,19 @@ from functools import lru_cache
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from msgspec import structs
 
 from paraph.pad.errors import PadFault
 from paraph.pad.link import Link
 from paraph.pad.protocols.driver import Codec, Driver, packed
+from paraph.pad.protocols.settings import mm_per_unit
 from paraph.pad.protocols.stu import Stu
 from paraph.pad.protocols.stu.commands import Commands
 from paraph.pad.protocols.stu.keys import exchange
 from paraph.pad.recording import Recording
 from paraph.pad.screen.frames import Frame
 from paraph.pad.screen.layout import Box
-from paraph.pad.surface import MM_PER_INCH, Surface
+from paraph.pad.surface import Surface
 from paraph.portable import stu
 from paraph.portable.sample import Sample
 
@@ -56,6 +58,7 @@ class StuDriver(Driver):
         pen_modes = [each for report_id, each in stu.PEN_MODES if report_id in commands.inputs]
         if pen_modes and stu.PEN_MODE in commands.reports:
             commands.send(stu.PEN_MODE, bytes(pen_modes[:1]))
+            self.surface = structs.replace(self.surface, numbered=True)
         if stu.INK_24 in commands.reports:
             commands.send(stu.INK_24, _NAVY_INK)
         scheme = "not encrypted"
@@ -143,13 +146,13 @@ def _capability(protocol: Stu, body: bytes) -> stu.Capability:
 
 
 def _surface(protocol: Stu, capability: stu.Capability) -> Surface:
-    mm_per_unit = (protocol.size_mm[0] / capability.max_x, protocol.size_mm[1] / capability.max_y)
+    scale = (protocol.size_mm[0] / capability.max_x, protocol.size_mm[1] / capability.max_y)
     if capability.units_per_inch:
-        mm_per_unit = (MM_PER_INCH / capability.units_per_inch,) * 2
+        scale = mm_per_unit(capability.units_per_inch)
     return Surface(
         x_range=(0, capability.max_x),
         y_range=(0, capability.max_y),
-        mm_per_unit=mm_per_unit,
+        mm_per_unit=scale,
         max_pressure=capability.max_pressure,
         screen=(capability.width, capability.height),
         steady=True,

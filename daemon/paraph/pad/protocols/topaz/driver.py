@@ -4,11 +4,12 @@ import numpy as np
 
 from paraph.pad.link import Link
 from paraph.pad.protocols.driver import Codec, Driver, packed
+from paraph.pad.protocols.settings import mm_per_unit
 from paraph.pad.protocols.topaz import Topaz
 from paraph.pad.recording import Recording
 from paraph.pad.screen.frames import Frame
 from paraph.pad.screen.layout import Box
-from paraph.pad.surface import MM_PER_INCH, Surface
+from paraph.pad.surface import Surface
 from paraph.portable import topaz
 
 # Commands are not acknowledged, and sending too fast corrupts the display or silences the pad.
@@ -30,7 +31,7 @@ class TopazDriver(Driver):
         surface = Surface(
             x_range=protocol.x_range,
             y_range=protocol.y_range,
-            mm_per_unit=(MM_PER_INCH / protocol.units_per_inch,) * 2,
+            mm_per_unit=mm_per_unit(protocol.units_per_inch),
             max_pressure=topaz.MAX_PRESSURE,
             screen=protocol.screen,
             steady=True,
