@@ -123,6 +123,7 @@ def plug(testbed, address, descriptors):
 
 
 def main():
+    sys.setswitchinterval(0.0002)  # or each ioctl could wait 5 ms for the thread that reads
     testbed, address, nodes = UMockdev.Testbed.new(), 1, []
     say(root=testbed.get_root_dir())
     for message in map(json.loads, sys.stdin):

@@ -17,7 +17,7 @@ from typing import Any
 
 import usb.core
 
-DEPTH = 256  # 0.64 s of reports at 400 a second
+DEPTH = 512  # 1.3 s of reports at 400 a second
 
 _INTERRUPT = 3
 _COMPLETED, _CANCELLED = 0, 3
@@ -84,13 +84,16 @@ class QueueingBackend:
 
 class _TransferQueue:
     def __init__(self, libusb: Any, handle: c_void_p, endpoint: int, length: int) -> None:
-        def function(name: str, result: Any, *arguments: Any) -> Any:
-            return ctypes.CFUNCTYPE(result, *arguments)((f"libusb_{name}", libusb.lib))
+        # Those that never wait keep the GIL: on busy cores, getting it back takes milliseconds.
+        def function(name: str, result: Any, *arguments: Any, waits: bool = False) -> Any:
+            prototype = ctypes.CFUNCTYPE if waits else ctypes.PYFUNCTYPE
+            return prototype(result, *arguments)((f"libusb_{name}", libusb.lib))
 
         self._submit = function("submit_transfer", c_int, c_void_p)
         self._cancel = function("cancel_transfer", c_int, c_void_p)
         self._free = function("free_transfer", None, c_void_p)
-        self._events = function("handle_events_timeout_completed", c_int, *[c_void_p] * 3)
+        events = ("handle_events_timeout_completed", c_int, c_void_p, c_void_p, c_void_p)
+        self._poll_events, self._await_events = function(*events), function(*events, waits=True)
         self._context, self._lock = libusb.ctx, threading.Lock()
         self._results: deque[bytes | int] = deque()  # each a report or an errno
         self._last_batch = 0
@@ -133,17 +136,24 @@ class _TransferQueue:
             return not self._queued
 
     def _refill(self) -> None:
-        while self._spare:
-            self._transfers[self._spare[0]].actual_length = 0
-            if code := self._submit(self._spare[0]):
-                raise usb_error(errno.ENODEV if code == _ERROR_NO_DEVICE else errno.EIO)
-            self._queued.append(self._spare.popleft())
+        addresses = list(self._spare)
+        self._spare.clear()
+        for address in addresses:
+            self._transfers[address].actual_length = 0
+        codes = list(map(self._submit, addresses))  # in one go, with no turn for another thread
+        for address, code in zip(addresses, codes, strict=True):
+            (self._spare if code else self._queued).append(address)
+        if any(codes):
+            raise usb_error(errno.ENODEV if _ERROR_NO_DEVICE in codes else errno.EIO)
 
     def _collect(self, timeout_s: float) -> None:
         if not self._queued:
             raise usb_error(errno.ENODEV)  # it was freed
-        # The length serves as libusb's `completed` flag, for when another thread gets there first.
-        self._wait(timeout_s, self._queued[0] + _Transfer.actual_length.offset)
+        if self._last_batch > 1:  # it is behind, so more are likely to be there
+            self._wait(0)
+        if not self._ended:
+            # The length serves as the `completed` flag, for when another thread gets there first.
+            self._wait(timeout_s, self._queued[0] + _Transfer.actual_length.offset)
         batch = min(len(self._ended), 1)
         while len(self._ended) > batch:  # libusb hands over a backlog in parts
             batch = len(self._ended)
@@ -151,9 +161,12 @@ class _TransferQueue:
         if failure := self._take_ended():
             self._withdraw()  # a halted endpoint can be cleared only with nothing queued
             self._results.append(failure)
-        elif batch + self._last_batch >= DEPTH:  # the last may have been queued again too late
+            return
+        if batch + self._last_batch >= DEPTH:  # the last may have been queued again too late
             self._results = deque([errno.ENOBUFS])  # or the backlog could enter the next signature
-        self._last_batch = batch if batch + self._last_batch < DEPTH else 0
+            batch = 0
+        self._last_batch = batch
+        self._refill()
 
     def _take_ended(self) -> int:
         """Keep their reports. Returns the errno of the first that failed, if any did."""
@@ -179,5 +192,6 @@ class _TransferQueue:
 
     def _wait(self, timeout_s: float, completed: int | None = None) -> None:
         timeval = (c_long * 2)(*divmod(round(timeout_s * 1e6), 1_000_000))
-        if self._events(self._context, byref(timeval), completed) not in (0, _ERROR_INTERRUPTED):
+        events = self._await_events if timeout_s else self._poll_events
+        if events(self._context, byref(timeval), completed) not in (0, _ERROR_INTERRUPTED):
             raise usb_error(errno.EIO)
