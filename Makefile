@@ -40,6 +40,6 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.everything: $(SOURCES) | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,console,lab,paper]'
+	$(BIN)/pip install --quiet --editable '.[dev,console,lab,paper,report]'
 	$(BIN)/python -m compileall -q daemon
 	touch $@ .venv/.product

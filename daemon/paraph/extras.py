@@ -8,12 +8,20 @@ _MODULES = {
     "console": ("aiohttp",),
     "lab": ("sklearn", "pywt", "matplotlib"),
     "paper": ("skimage", "scipy", "sklearn", "pypdfium2"),
+    "report": ("matplotlib",),
 }
 
 
+def has_extra(name: str) -> bool:
+    return all(map(find_spec, _MODULES[name]))
+
+
+def how_to_install(name: str) -> str:
+    return f"in Paraph's source folder, run `pip install '.[{name}]'` in Paraph's environment"
+
+
 def require_extra(name: str) -> None:
-    if not all(map(find_spec, _MODULES[name])):
+    if not has_extra(name):
         raise NotReady(
-            f"this needs the `{name}` extra, which is not installed",
-            f"in Paraph's source folder, run `pip install '.[{name}]'` in Paraph's environment",
+            f"this needs the `{name}` extra, which is not installed", how_to_install(name)
         )

@@ -1,3 +1,4 @@
+import sys
 from hashlib import sha256
 from types import SimpleNamespace
 
@@ -8,6 +9,12 @@ from support.forked import Hub, Terminal
 
 TEXT = 'Pay <b>1 250,00 €</b> to "Zoë" & co</blockquote><script>alert(1)</script>'
 SUBJECT = "<i>ana</i>/../4821"
+
+
+@pytest.fixture
+def words_only(monkeypatch):
+    """As on a plain installation. Drawing takes most of the time."""
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +32,8 @@ def dispute(tmp_path_factory):
         terminal.verify(SUBJECT, genuine(5), request_id="early")
         terminal.join(hub, "--branch", "north")
         terminal.verify(SUBJECT, genuine(6), request_id="loan", text=TEXT, document_sha256=digest)
-        terminal.verify(SUBJECT, forged(0), request_id="forged", text="two\nlines \u202e")
+        hidden = {"text": "two\nlines \u202e", "allow_undisplayed": True}
+        terminal.verify(SUBJECT, forged(0), request_id="forged", **hidden)
         terminal.verify(SUBJECT, genuine(6), request_id="replayed")
         terminal.enrol("bo", signer=8)
         terminal.sync()

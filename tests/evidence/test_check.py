@@ -91,7 +91,7 @@ def test_another_kind_of_signed_thing_or_a_later_format_is_refused(tmp_path):
     with pytest.raises(BadEvidence, match="does not hold"):
         EvidenceRecord.read(made_by(signer, tmp_path / "r", AUDIT))
     with pytest.raises(BadEvidence, match="later Paraph"):
-        EvidenceRecord.read(made_by(signer, tmp_path / "r", format_version=2))
+        EvidenceRecord.read(made_by(signer, tmp_path / "r", format_version=99))
 
 
 def test_every_changed_byte_fails(dispute):

@@ -1,5 +1,6 @@
 import re
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -62,3 +63,10 @@ def test_a_record_that_is_gone_is_not_passed_over_in_silence(tmp_path):
     vault.close()
     assert [each["held"] for each in terminal.json("evidence", "list")] == [False]
     assert "past their retention" in terminal.cli("evidence", "export", "--out", tmp_path).err
+
+
+def test_records_are_found_by_their_document(dispute):
+    digest = sha256(dispute.document.read_bytes()).hexdigest()
+    for words in (("--document", dispute.document), ("--document-sha256", digest)):
+        found = dispute.hub.json("evidence", "list", *words)
+        assert [each["request_id"] for each in found] == ["loan"]

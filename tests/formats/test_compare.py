@@ -1,4 +1,6 @@
 import json
+import re
+import sys
 from xml.etree import ElementTree
 
 import numpy as np
@@ -7,6 +9,7 @@ from PIL import Image
 
 import paraph
 from paraph.cli import main
+from paraph.render.figures import INK, REFERENCE
 from support.ink import scribble
 
 A, B = scribble(1, 200), scribble(2, 150, hover=False)
@@ -34,13 +37,31 @@ def test_a_signature_aligns_with_itself_along_the_diagonal(capsys):
     assert starts == pytest.approx(np.linspace(59, 0, 15), abs=3)
 
 
-def test_pictures_show_every_stroke_of_both():
+def test_a_picture_shows_a_copy_at_half_the_size_and_three_times_the_duration():
+    copy = paraph.Token(A.x / 2, A.y / 2, A.t * 3, A.pen_down, stroke_start=A.stroke_start)
+    paraph.write_token(copy, "copy.csv")
     for name in ("both.svg", "both.png"):
-        assert main(["compare", "a.csv", "b.csv", "-o", name]) == 0
-    thick = ElementTree.parse("both.svg").findall("*[@stroke-width='3']")
-    assert len(thick) == len(A.strokes()) + len(B.strokes())
-    colours = {bytes(rgb).hex() for _, rgb in Image.open("both.png").getcolors(1 << 16)}
-    assert {path.get("stroke")[1:] for path in thick} <= colours
+        assert main(["compare", "a.csv", "copy.csv", "-o", name]) == 0
+    picture = ElementTree.parse("both.svg")
+    texts = {each.text for each in picture.findall(".//{*}text")}
+    assert {"A", "B", "x (mm)", "time (s)", "Matching points", "The warping path"} <= texts
+
+    def across(axes, colour):
+        paths = picture.findall(f".//*[@id='{axes}']//{{*}}path[@clip-path]")
+        steps = " ".join(each.get("d") for each in paths if colour in each.get("style"))
+        return np.ptp([float(x) for x in re.findall(r"[ML] (\S+)", steps)])
+
+    assert across("axes_1", INK) / across("axes_1", REFERENCE) == pytest.approx(1 / 2, rel=0.05)
+    assert across("axes_2", INK) / across("axes_2", REFERENCE) == pytest.approx(3, rel=0.05)
+    colours = {f"#{bytes(rgba[:3]).hex()}" for _, rgba in Image.open("both.png").getcolors(1 << 16)}
+    assert {INK, REFERENCE} <= colours
+
+
+def test_without_the_extra_only_the_picture_is_refused(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    assert main(["compare", "a.csv", "b.csv"]) == 0
+    assert main(["compare", "a.csv", "b.csv", "-o", "both.png"]) == 2
+    assert "pip install '.[report]'" in capsys.readouterr().err
 
 
 def test_refusals(tmp_path, capsys):

@@ -5,17 +5,28 @@ A is the reference and B the questioned signature. One reference is too few for 
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from paraph.cli._arguments import add_flip_y, add_json, refuse_overwriting
 from paraph.cli._output import report
+from paraph.errors import InputError
 from paraph.exports import write_private
+from paraph.extras import require_extra
+
+if TYPE_CHECKING:
+    from paraph.render.trace import Pairs
+    from paraph.signature.token import Token
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reference", metavar="A", type=Path)
     parser.add_argument("questioned", metavar="B", type=Path)
     parser.add_argument(
-        "-o", "--out", type=Path, metavar="PICTURE", help="also draw both, as .png or .svg"
+        "-o",
+        "--out",
+        type=Path,
+        metavar="PICTURE",
+        help="also draw both, as .png or .svg (the `report` extra)",
     )
     add_json(parser)
     add_flip_y(parser)
@@ -24,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from paraph import build_template, match
     from paraph.formats import read_token
-    from paraph.render.alignment import path_as_text, picture
+    from paraph.render.alignment import path_as_text
     from paraph.signature.measures import alignment
 
     paths = args.reference, args.questioned
@@ -32,6 +43,20 @@ def run(args: argparse.Namespace) -> None:
     distance, pairs = match(build_template([a]), b).distance, alignment(a, b)
     if args.out:
         refuse_overwriting(args.out, *paths)
-        write_private(args.out, picture(a, b, pairs, args.out.suffix))
+        write_private(args.out, _picture(a, b, pairs, args.out.suffix))
     text = f"distance {distance:.3f} (lower is more alike)\n\n{path_as_text(a, b, pairs)}"
     report(args, {"distance": distance, "path": pairs.tolist()}, text.splitlines())
+
+
+def _picture(a: "Token", b: "Token", pairs: "Pairs", suffix: str) -> bytes:
+    if suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"a picture's name ends in .png or .svg, not {suffix!r}")
+    require_extra("report")
+    from paraph.render.figures import SignatureFigures
+    from paraph.render.panels import sheet
+    from paraph.render.trace import Trace
+
+    own = Trace(b)
+    figures = SignatureFigures(own, {"A": Trace(a)}, [pairs], ("B", "A"))
+    panels = figures.overlay(), figures.rhythm("B"), figures.joined(own), figures.warping(own)
+    return sheet([*panels, *figures.over_time(aligned=False)], suffix[1:].lower())

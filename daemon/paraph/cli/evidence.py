@@ -1,6 +1,7 @@
 """Find, export, check and open the evidence of signatures."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
@@ -13,6 +14,7 @@ from paraph.cli._client import connect_or_open, open_terminal, pages
 from paraph.cli._output import moment, plain, report, when
 from paraph.errors import InputError, NotFound
 from paraph.exports import make_private_folder, write_private
+from paraph.extras import has_extra, how_to_install
 from paraph.text import printable, table
 from paraph.v1.audit_pb2 import ListAuditRequest, ListedEntry
 from paraph.v1.audit_pb2_grpc import AuditServiceStub
@@ -37,6 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add = parsers[name].add_argument
         add("--subject", type=_identifier, default=None)
         add("--request", "--request-id", type=_identifier, default=None, metavar="ID")
+        add("--transaction", type=_identifier, default=None, metavar="ID")
+        bound = parsers[name].add_mutually_exclusive_group().add_argument
+        bound("--document", type=Path, metavar="FILE", help="signatures that are bound to this")
+        bound("--document-sha256", type=_digest, metavar="HEX", help="or to this digest")
         add("--date", type=_day, metavar="DAY", help="as YYYY-MM-DD, in UTC")
         add("--since", type=_day, metavar="DAY", help="from the start of this day")
         add("--until", type=_day, metavar="DAY", help="to the end of this day")
@@ -45,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("record", type=Path, metavar="RECORD")
     many: dict[str, Any] = {"type": Path, "action": "append", "default": []}
     add("--key", required=True, metavar="PEM", help="the bank's private key; repeatable", **many)
+    add("--model", type=Path, metavar="FILE", help="the bank's own, if that gave the verdict")
     add("--references", action="store_true", help="also write each reference as CSV")
     for name in ("check", "open"):
         add = parsers[name].add_argument
@@ -74,12 +81,12 @@ def _list(args: argparse.Namespace) -> None:
     rows = [
         (
             *(moment(e.at), e.author[:8], e.sequence, e.action, e.outcome, e.subject, e.request_id),
-            e.evidence_sha256.hex()[:8] if held else "gone",
+            *(e.evidence_sha256.hex()[:8] if held else "gone", e.operator, e.transaction_id),
         )
         for e, held in found
     ]
     header = ("TIME", "TERMINAL", "#", "ACTION", "OUTCOME", "SUBJECT", "REQUEST", "RECORD")
-    lines = table([header, *rows]) if rows else [_NONE_FOUND]
+    lines = table([(*header, "OPERATOR", "TRANSACTION"), *rows]) if rows else [_NONE_FOUND]
     report(args, [{**plain(entry), "held": held} for entry, held in found], lines)
 
 
@@ -146,6 +153,7 @@ def _open(args: argparse.Namespace) -> None:
     from paraph.evidence.report import checks_shown, render
     from paraph.evidence.trust import Trust
     from paraph.formats import serialise
+    from paraph.signature.model import Model
 
     record, signer = EvidenceRecord.read(args.record), None
     if args.ca or args.terminal_key or args.certified_by:
@@ -155,12 +163,14 @@ def _open(args: argparse.Namespace) -> None:
     keys = (read_bank_key(path, partial(getpass, f"Passphrase of {path}: ")) for path in args.key)
     opened = open_record(record, keys)
 
-    page = render(opened, signer, args.document and args.document.name)
+    model = Model.read(args.model) if args.model else None
+    page = render(opened, signer, args.document and args.document.name, model)
     files = {"html": page.encode(errors="replace")}
     if opened.token:
         files["csv"] = serialise(opened.token, "csv")
     if args.references or not opened.token:
-        for kind, tokens in (("enrolled", opened.enrolled), ("adapted", opened.adapted)):
+        first = "refused" if record.statement.outcome == "refused" else "enrolled"
+        for kind, tokens in ((first, opened.enrolled), ("adapted", opened.adapted)):
             files |= {f"{kind}-{n}.csv": serialise(each, "csv") for n, each in enumerate(tokens, 1)}
     make_private_folder(args.out)
     paths, lines = [], _lines(record, signer, args)
@@ -171,13 +181,19 @@ def _open(args: argparse.Namespace) -> None:
             write_private(path, data)
             lines.append(f"wrote {path}")
         else:
-            lines.append(f"kept {path}, which shows a check that was not asked for this time")
+            lines.append(f"kept {path}, which shows a check or figures that this run leaves out")
+    if not has_extra("report"):
+        advice = f"the `report` extra draws the figures; {how_to_install('report')}"
+        print(f"paraph: the report has its words and tables only, as {advice}", file=sys.stderr)
     fields = {"subject": opened.content.subject, "text": opened.content.text, "files": paths}
     report(args, _fields(record, signer, args) | fields, lines)
 
 
 def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEntry]:
     """Oldest first. With evidence, those that the chain names but that are gone come last."""
+    from paraph.evidence.record import document_digest
+
+    digest = document_digest(args.document) if args.document else args.document_sha256
     if args.date and (args.since or args.until):
         raise InputError("give --date, or --since and --until, but not both")
     first, last = args.date or args.since, args.date or args.until
@@ -188,6 +204,8 @@ def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEn
         request = ListAuditRequest(
             subject=args.subject,
             request_id=args.request,
+            transaction_id=args.transaction,
+            document_sha256=digest,
             from_unix_ms=_start_ms(first) if first else 0,
             before_unix_ms=max(_start_ms(last) + _DAY_MS, 1) if last else 0,
             with_evidence=with_evidence,
@@ -232,11 +250,12 @@ def _lines(record: "EvidenceRecord", signer: str | None, args: argparse.Namespac
     elif statement.document_sha256:
         document = f"SHA-256 {statement.document_sha256.hex()}; compare it with --document"
     rows = [
-        ("signed by", signer or "not checked"),
+        ("sealed by", signer or "not checked"),
         ("terminal", f"{record.terminal_id}, audit entry {statement.sequence}"),
         ("time", when(statement.at.unix_ms)),
         (statement.action, statement.outcome),
         ("request", statement.request_id or "none"),
+        ("transaction", statement.transaction_id or "none"),
         ("document", document),
     ]
     return table(rows + [("CAUTION", caution) for caution in record.cautions(signer)])
@@ -247,6 +266,12 @@ def _identifier(text: str) -> str:
     if not text:
         raise argparse.ArgumentTypeError("it is empty")
     return text
+
+
+def _digest(text: str) -> bytes:
+    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        raise argparse.ArgumentTypeError("a SHA-256 has 64 hexadecimal digits")
+    return bytes.fromhex(text)
 
 
 def _day(text: str) -> date:

@@ -64,7 +64,7 @@ class EvidenceRecord(NamedTuple):
 
     def cautions(self, signer: str | None) -> list[str]:
         """What a reader might assume of the record, and must not. `signer` is from `Trust`."""
-        statement, verified = self.statement, self.statement.action == Action.VERIFY
+        statement, action = self.statement, self.statement.action
         cautions = {
             "Who made this record was not checked: no CA or terminal key was named.": not signer,
             "It was made on a virtual pad, so it does not show that anyone signed.": (
@@ -77,10 +77,18 @@ class EvidenceRecord(NamedTuple):
                 not statement.at.trusted
             ),
             f"The signature was not accepted: the outcome was {statement.outcome}.": (
-                verified and statement.outcome != SigningOutcome.ACCEPTED
+                action == Action.VERIFY and statement.outcome != SigningOutcome.ACCEPTED
+            ),
+            "The signature was not verified: it was compared with nothing.": action == Action.SIGN,
+            "The signature was not accepted by matching: a teller vouched for it.": (
+                action == Action.CONFIRM
+            ),
+            f"These signatures were not put in force: the outcome was {statement.outcome}.": (
+                action in (Action.ENROL, Action.IMPORT) and statement.outcome != "enrolled"
             ),
             "The pad showed the customer no text of what was being signed.": (
-                verified and not statement.text_displayed
+                action in (Action.VERIFY, Action.SIGN, Action.CONFIRM)
+                and not statement.text_displayed
             ),
         }
         return [caution for caution, applies in cautions.items() if applies]

@@ -13,7 +13,7 @@ from paraph.crypto.certificates import SIGNER, Unrecognised, fleet_of, fleets_na
 from paraph.errors import InputError
 from paraph.evidence.record import BadEvidence, EvidenceRecord, read_small
 
-_MALFORMED = (
+MALFORMED = (
     ValueError,
     UnsupportedAlgorithm,
     x509.InvalidVersion,
@@ -58,7 +58,7 @@ class Trust:
             return self._certified(certificate, key)
         except BadEvidence:
             raise
-        except (*_MALFORMED, Unrecognised):
+        except (*MALFORMED, Unrecognised):
             raise BadEvidence("its certificate is not a Paraph terminal's") from None
 
     def _certified(self, der: bytes, key: bytes) -> str:
@@ -88,7 +88,7 @@ def _issued(authority: x509.Certificate, certificate: x509.Certificate) -> bool:
 
 def _authorities(path: Path) -> list[x509.Certificate]:
     pem = read_small(path)
-    with suppress(*_MALFORMED, x509.ExtensionNotFound):
+    with suppress(*MALFORMED, x509.ExtensionNotFound):
         found = x509.load_pem_x509_certificates(pem)
         if all(c.extensions.get_extension_for_class(x509.BasicConstraints).value.ca for c in found):
             return found
@@ -99,7 +99,7 @@ def _authorities(path: Path) -> list[x509.Certificate]:
 
 def read_terminal_key(path: Path) -> bytes:
     pem = read_small(path)
-    with suppress(*_MALFORMED):
+    with suppress(*MALFORMED):
         if isinstance(key := load_pem_public_key(pem), Ed25519PublicKey):
             return key.public_bytes_raw()
     raise InputError(f"{path} is not a terminal's public key in PEM", "see `paraph evidence key`")

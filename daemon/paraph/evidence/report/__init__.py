@@ -1,0 +1,79 @@
+"""The examiner's report: one HTML file, with no script and nothing fetched.
+
+The templates beside this file hold its words. Its figures need the `report` extra.
+"""
+
+import re
+from contextlib import suppress
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from paraph import __version__
+from paraph.crypto.certificates import Unrecognised, holder_of
+from paraph.evidence.opening import Opened
+from paraph.evidence.report import wording
+from paraph.evidence.report.decision import Decision
+from paraph.evidence.report.references import copied_reference, latest_enrolled, references_of
+from paraph.evidence.trust import MALFORMED
+from paraph.extras import has_extra, how_to_install
+from paraph.render.trace import Trace
+from paraph.signature.model import Model
+from paraph.signature.quality import capture_problem
+from paraph.v1 import common_pb2
+from paraph.v1.evidence_pb2 import Original
+
+_PAGES = Environment(
+    loader=PackageLoader(__name__, "."), autoescape=True, undefined=StrictUndefined
+)
+_PAGES.filters.update(wording.FILTERS)
+_PAGES.globals.update(wire=common_pb2, Original=Original, version=__version__)
+
+
+def render(
+    opened: Opened, signer: str | None, document: str | None, model: Model | None = None
+) -> str:
+    """`signer` is what `Trust` said, `document` names a file already found to match, and `model`
+    is the bank's own, if that gave the verdict."""
+    record, content, token = opened.record, opened.content, opened.token
+    own = Trace(token) if token and token.pen_down.any() else None
+    references = references_of(opened)
+    decision = Decision(opened, model) if content.HasField("judgement") else None
+    copied = copied_reference(opened, references)
+    figures = {}
+    if drawn := has_extra("report"):
+        from paraph.evidence.report.illustrations import illustrate
+
+        figures = illustrate(own, references, decision, copied)
+    shows = {"maker": signer, "document": document, "figures": drawn}
+    shows["recomputation"] = bool(decision and decision.again)
+    return _PAGES.get_template("page.html").render(
+        record=record,
+        statement=record.statement,
+        content=content,
+        signer=signer,
+        document=document,
+        cautions=record.cautions(signer),
+        place=_place(opened),
+        own=own,
+        problem_found=capture_problem(token) if token else None,
+        references=references,
+        latest=latest_enrolled(references),
+        copied=copied,
+        decision=decision,
+        figures=figures,
+        to_install=None if drawn else how_to_install("report"),
+        shows=[name for name, shown in shows.items() if shown],
+    )
+
+
+def checks_shown(page: str) -> set[str]:
+    """What a report shows that depends on how it was asked for. No one's text can be markup."""
+    found = re.search(r'<meta name="paraph-shows" content="([\w ]*)">', page)
+    return set(found[1].split()) if found else set()
+
+
+def _place(opened: Opened) -> str:
+    with suppress(*MALFORMED, Unrecognised):
+        holder = holder_of(opened.record.statement.terminal_certificate)
+        return f"terminal {holder.name} of branch {holder.branch}"
+    return f"terminal {opened.record.terminal_id[:8]}"
