@@ -64,7 +64,7 @@ class AttemptLimiter:
             if not state.HasField("pending"):
                 return
             before = self._subjects.get_unless_damaged(state.pending.subject)
-            if before and before.record.active:
+            if before and (before.record.active or before.record.has_customer):  # or a visitor
                 self._subjects.put(before, edits.with_failure(before.record, self._vault.signer.id))
             self.end(failed=True)
             state.pending.outcome = "interrupted"

@@ -11,6 +11,7 @@ from paraph.signature.replay import fingerprint
 from paraph.subjects import edits
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
+from paraph.sync.terminal.lookups import BRIEFLY_S
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import NeedsManager
 from paraph.terminal.workflows import growth, lookup
@@ -46,6 +47,8 @@ def confirm(
         raise InputError(f"say what ID was checked, in 1 to {MAX_NOTE_LENGTH} characters")
     Paperwork(operator).check()
     context.vault.disk.require_room()
+    if subject := find_recent(context, request_id, caller).subject:  # it may have failed elsewhere
+        context.replica.lookups.refresh(lookup.load(context, subject).record, BRIEFLY_S)
     with context.vault.transaction():
         recent = find_recent(context, request_id, caller)
         outcome, repeated = Outcome.from_wire(recent.outcome), recent.HasField("confirmation")

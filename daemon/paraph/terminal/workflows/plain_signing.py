@@ -9,6 +9,7 @@ from paraph.signature.replay import fingerprint
 from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
+from paraph.sync.terminal.lookups import BRIEFLY_S
 from paraph.sync.terminal.replica import Revoked
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import NeedsManager
@@ -44,6 +45,9 @@ class PlainSigning(SigningWorkflow):
             return earlier
         context.vault.disk.require_room()
         context.limiter.settle_interrupted()
+        # Failures that are held here may have been forgiven at another counter a moment ago.
+        known = self._state().record
+        context.replica.lookups.refresh(known, BRIEFLY_S if known.failures else 0)
         if locked := self._turn_away(self._state()):
             return locked
         refused_before = self._was_refused_before()

@@ -1,6 +1,7 @@
 """One verification, from the request to the committed verdict."""
 
 from contextlib import suppress
+from functools import partial
 
 from paraph.audit_actions import Action
 from paraph.outcomes import Level
@@ -14,8 +15,9 @@ from paraph.subjects import edits
 from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
+from paraph.sync.terminal.lookups import FreshSubject
 from paraph.terminal.context import TerminalContext
-from paraph.terminal.errors import AwaitingSpecimen, TemplateChanged
+from paraph.terminal.errors import AwaitingSpecimen, TemplateChanged, TemplateUnavailable
 from paraph.terminal.workflows.lookup import load, require_usable
 from paraph.terminal.workflows.pad_scheduler import Session
 from paraph.terminal.workflows.paperwork import provenance
@@ -53,10 +55,16 @@ class Verification(SigningWorkflow):
             return earlier
         context.vault.disk.require_room()
         context.limiter.settle_interrupted()
-        with context.vault.transaction():
-            state, writes = load(context, self._subject), context.vault.subjects.writes
+        stored = partial(load, context, self._subject)
+        self._fresh = fresh = FreshSubject(context.vault, context.replica.lookups, stored)
+        state = fresh.current()
         if state.pending and not state.record.active:
             raise AwaitingSpecimen
+        if fresh.refusal:
+            raise TemplateUnavailable(
+                f"this customer's template is for other branches, and {fresh.refusal}",
+                "check the customer's other ID",
+            )
         require_usable(context, state.record)
         if locked := self._locked(state):
             context.limiter.audit_locked_call(state, self._entry(Outcome.LOCKED))
@@ -64,30 +72,28 @@ class Verification(SigningWorkflow):
         local_marks = context.vault.attempts.recent_fingerprints(self._subject)
         pending = PendingMatch(state.record, context.model, self._level, local_marks)
 
-        result = self._attempt(session, pending, state, writes)
+        result = self._attempt(session, pending, state)
         if (
             pending.first
             and (self._request.max_prompts or (1 if context.config.virtual else 2)) > 1
         ):
             # If the second comes to nothing, the verdict on the first stands.
             with suppress(PadError, TemplateChanged):
-                with context.vault.transaction():
-                    now, writes = load(context, self._subject), context.vault.subjects.writes
+                now = fresh.current()
                 if _same_references(state.record, now.record) and not self._locked(now):
-                    second = self._attempt(session, pending, now, writes)
+                    second = self._attempt(session, pending, now)
                     if second.outcome not in (Outcome.RETRY, Outcome.LOCKED):
                         return second
             session.outcome = pad.Outcome.SEE_TELLER
         return result
 
     def _attempt(
-        self, session: Session, pending: PendingMatch, state: SubjectState, writes: int
+        self, session: Session, pending: PendingMatch, state: SubjectState
     ) -> SigningResult:
-        """`state` is current for as long as the vault's count of `writes` stands."""
         context, capture = self._context, self._capture(session, pending)
         with context.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
-            now = state if context.vault.subjects.writes == writes else load(context, self._subject)
+            now = self._fresh.current()
             if not _same_references(state.record, now.record):
                 self._abandon(TemplateChanged.reason)
             elif locked := self._locked(now):
@@ -161,12 +167,12 @@ class Verification(SigningWorkflow):
             recent.teaches = learns_if_confirmed(judged)
             if judged.near_miss:
                 pending.expect_second(judged)
-            if sample.message and self._may_adapt(judged, before):
+            if sample.message and not self._fresh.is_borrowed and self._may_adapt(judged, before):
                 source = provenance(context, SOURCE_ADAPTED, entry)
                 record = with_reference(record, way, sample.message, source)
                 entry.detail += "; added to the template"
                 entry.adapted = True
-        context.subjects.put(before, record)
+        self._fresh.put(record)
         context.limiter.end(failed=outcome in _FAILURES)
         recent.failures_ever = record.failures_ever
         session.outcome = _FOR_CUSTOMER.get(outcome, pad.Outcome.SEE_TELLER)
