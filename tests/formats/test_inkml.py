@@ -47,6 +47,21 @@ def test_units_resolution_orientation_and_inheritance(read):
         "<trace>1 1 0, 2 2 200</trace><trace>3 3 500</trace>",
         '<trace>1 1 0, 2 2 200</trace><trace timeOffset="500">3 3 0</trace>',
         '<trace>1 1 0, 2 2 200</trace><trace timeOffset="500">3 3 500</trace>',
+        '<context><timestamp time="7000"/></context><trace>1 1 0, 2 2 200</trace>'
+        '<context><timestamp time="7400"/></context><trace timeOffset="100">3 3 0</trace>',
+        '<definitions><timestamp xml:id="a" timeString="2011-02-22T00:21:59.9Z"/>'
+        '<timestamp xml:id="b" timestampRef="#a" timeOffset="500"/>'
+        '<context xml:id="one" timestampRef="#a"/><context xml:id="two" timestampRef="#b"/>'
+        '<context xml:id="heir" contextRef="#two"/></definitions>'
+        '<traceGroup contextRef="#heir"><trace>3 3 0</trace></traceGroup>'
+        '<trace contextRef="#one">1 1 0, 2 2 200</trace>',
+        '<context><timestamp time="7000"/></context><trace>1 1 7000, 2 2 7200</trace>'
+        '<context><timestamp time="7500"/></context><trace>3 3 7500</trace>',
+        "".join(
+            f'<context><timestamp xml:id="at{time}" time="{time}"/><traceFormat>{XY}'
+            f'<channel name="T" respectTo="#at{time}"/></traceFormat></context><trace>{ink}</trace>'
+            for time, ink in ((10, "1 1 20, 2 2 220"), (30, "3 3 500"))
+        ),
         "<trace>3 3 500</trace><trace/><trace>1 1 0, 2 2 200</trace>",
         '<trace>1 1 0</trace><trace continuation="end">2 2 200</trace><trace>3 3 500</trace>',
     ],
@@ -54,6 +69,13 @@ def test_units_resolution_orientation_and_inheritance(read):
 def test_traces_share_one_clock(read, traces):
     expected = Token([1, 2, 3], [1, 2, 3], [0, 200, 500], stroke_start=[1, 0, 1])
     assert_same(read(ink(XYT + traces)), expected)
+
+
+def test_each_strokes_timestamp_may_count_from_the_last(read, refusal):
+    stroke = '<context><timestamp xml:id="s{}" timestampRef="#s{}" timeOffset="50"/></context>'
+    strokes = [stroke.format(n, n - 1) + "<trace>1 1 0, 2 2 10</trace>" for n in range(300)]
+    assert read(ink(XYT + "".join(strokes))).t[-3:].tolist() == [14_910, 14_950, 14_960]
+    assert "in a circle" in refusal(ink(XYT + stroke.format(1, 1) + "<trace>1 1 0</trace>"))
 
 
 def test_utf_16(read):

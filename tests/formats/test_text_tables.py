@@ -74,7 +74,7 @@ def test_csv_is_written_plainly():
         ("x,y,t,presure\n1,2,0,1", "'presure' to pressure"),
         ("x,y,t,pressure\n1,2,0,512", "line 2: pressure is 512"),
         ("x,y,t,pen_down\n1,2,0,2", "line 2: pen_down must be 0 or 1"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("utf-16-le"), "UTF-16"),
         (b"\x89PNG\r\n", "picture"),
         ("3\n1 2 0 0\n1 2 5 1\n", "promises '3' points, but 2 follow"),
         ("2\n1 2 0 0 9 9 9\n1 2 5 1 9\n", "line 3 must have 7 values"),

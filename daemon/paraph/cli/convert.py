@@ -1,6 +1,7 @@
 """Convert a signature file to another format, or draw it.
 
-IN is CSV, SVC2004, ISO/IEC 19794-7:2007, InkML, signature_pad JSON or a Topaz SigString.
+IN is CSV, SVC2004, ISO/IEC 19794-7:2007, InkML, signature_pad's or jSignature's JSON, a Topaz
+SigString, or lines of x, y and pressure (SigComp's HWR, which needs --rate to be verified).
 OUT's extension chooses what is written: .csv, .iso, .inkml, .json, .png or .svg.
 """
 
@@ -15,19 +16,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="IN", type=Path)
     parser.add_argument("target", metavar="OUT", type=Path, help="a file, or - for standard output")
     parser.add_argument("--to", metavar="FORMAT", help="an extension, in place of OUT's own")
+    parser.add_argument(
+        "--rate", type=float, metavar="HZ", help="samples a second, for lines of x, y and pressure"
+    )
     add_flip_y(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from paraph import formats
 
-    token = formats.read_ink(args.source, flip_y=args.flip_y)
+    token = formats.read_ink(args.source, flip_y=args.flip_y, rate_hz=args.rate)
     if str(args.target) == "-":
         sys.stdout.buffer.write(formats.serialise(token, args.to or "csv"))
     else:
         refuse_overwriting(args.target, args.source)
         formats.write_token(token, args.target, to=args.to)
     if not formats.has_timing(token):
-        print(
-            f"paraph: note: {args.source} has no timing, so it cannot be verified", file=sys.stderr
-        )
+        note = f"{args.source} has no timing, so it cannot be verified"
+        print(f"paraph: note: {note} (lines of x, y and pressure take --rate)", file=sys.stderr)

@@ -4,13 +4,13 @@ import argparse
 import re
 import sys
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paraph.cli import DONE, FAULT
 from paraph.cli._arguments import add_actions, add_json, run_action
 from paraph.cli._client import connect_or_open, open_terminal, pages
+from paraph.cli._filters import add_filters, filters, identifier
 from paraph.cli._output import moment, plain, report, when
 from paraph.errors import InputError, NotFound
 from paraph.exports import make_private_folder, write_private
@@ -23,7 +23,6 @@ from paraph.v1.terminal_pb2 import GetStatusRequest
 if TYPE_CHECKING:
     from paraph.evidence.record import EvidenceRecord
 
-_DAY_MS = 86_400_000
 _DOUBTFUL = (
     "more records are dated outside these days by a clock that was not trusted; "
     "leave out the dates to see them"
@@ -37,15 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsers = add_actions(parser, _list, _export, _key, _check, _open)
     for name in ("list", "export"):
         add = parsers[name].add_argument
-        add("--subject", type=_identifier, default=None)
-        add("--request", "--request-id", type=_identifier, default=None, metavar="ID")
-        add("--transaction", type=_identifier, default=None, metavar="ID")
+        add("--subject", type=identifier, default=None)
+        add("--request", "--request-id", type=identifier, default=None, metavar="ID")
+        add_filters(parsers[name])
         bound = parsers[name].add_mutually_exclusive_group().add_argument
         bound("--document", type=Path, metavar="FILE", help="signatures that are bound to this")
         bound("--document-sha256", type=_digest, metavar="HEX", help="or to this digest")
-        add("--date", type=_day, metavar="DAY", help="as YYYY-MM-DD, in UTC")
-        add("--since", type=_day, metavar="DAY", help="from the start of this day")
-        add("--until", type=_day, metavar="DAY", help="to the end of this day")
     parsers["check"].add_argument("records", nargs="+", type=Path, metavar="RECORD")
     add = parsers["open"].add_argument
     add("record", type=Path, metavar="RECORD")
@@ -194,29 +190,23 @@ def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEn
     from paraph.evidence.record import document_digest
 
     digest = document_digest(args.document) if args.document else args.document_sha256
-    if args.date and (args.since or args.until):
-        raise InputError("give --date, or --since and --until, but not both")
-    first, last = args.date or args.since, args.date or args.until
-    if first and last and first > last:
-        raise InputError("--since is after --until")
+    chosen = filters(args)
 
     def matching(stub: AuditServiceStub, *, with_evidence: bool) -> Iterator[ListedEntry]:
         request = ListAuditRequest(
             subject=args.subject,
             request_id=args.request,
-            transaction_id=args.transaction,
             document_sha256=digest,
-            from_unix_ms=_start_ms(first) if first else 0,
-            before_unix_ms=max(_start_ms(last) + _DAY_MS, 1) if last else 0,
             with_evidence=with_evidence,
             page_size=1000,
+            **chosen,
         )
         doubtful = 0
         for page in pages(stub.ListAudit, request):
             doubtful += page.doubtful_records
             yield from page.entries
         if doubtful and not with_evidence:
-            print(f"paraph: {doubtful:,} {_DOUBTFUL}", file=sys.stderr)
+            print(f"paraph: at least {doubtful:,} {_DOUBTFUL}", file=sys.stderr)
 
     with connect_or_open(args, AuditServiceStub) as stub:
         unseen = {each.entry.evidence_sha256: each for each in matching(stub, with_evidence=False)}
@@ -231,7 +221,7 @@ def _fields(
     record: "EvidenceRecord", signer: str | None, args: argparse.Namespace
 ) -> dict[str, Any]:
     statement = plain(record.statement)
-    del statement["sealed"], statement["terminal_certificate"]
+    del statement["sealed"], statement["ink"], statement["terminal_certificate"]
     return {
         "signer": signer,
         "terminal_id": record.terminal_id,
@@ -261,25 +251,7 @@ def _lines(record: "EvidenceRecord", signer: str | None, args: argparse.Namespac
     return table(rows + [("CAUTION", caution) for caution in record.cautions(signer)])
 
 
-def _identifier(text: str) -> str:
-    # An empty filter matches everyone, which is not what a script's unset variable meant.
-    if not text:
-        raise argparse.ArgumentTypeError("it is empty")
-    return text
-
-
 def _digest(text: str) -> bytes:
     if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
         raise argparse.ArgumentTypeError("a SHA-256 has 64 hexadecimal digits")
     return bytes.fromhex(text)
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a day written as YYYY-MM-DD") from None
-
-
-def _start_ms(day: date) -> int:
-    return round(datetime.combine(day, time(), UTC).timestamp() * 1000)

@@ -19,7 +19,7 @@ def has_timing(token: Token) -> bool:
     return len(token) == 1 or bool(token.t.min() < token.t.max())
 
 
-def replaced(token: Token, **channels: Floats) -> Token:
+def replaced(token: Token, **channels: Floats | Flags) -> Token:
     return Token(**{name: getattr(token, name) for name in Token.__slots__} | channels)
 
 
@@ -51,7 +51,7 @@ def text_lines(data: bytes) -> list[str]:
         raise InputError(
             "this is neither UTF-8 text nor an ISO/IEC 19794-7:2007 full-format record (the "
             "compact and compressed formats are not read)",
-            "save a workbook or UTF-16 text as UTF-8",
+            "save a workbook, or UTF-16 text with no mark, as UTF-8",
         )
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise InputError(f"there are more than {MAX_LINES:,} lines, which is the limit")

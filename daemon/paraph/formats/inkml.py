@@ -12,6 +12,7 @@ import numpy as np
 from paraph.errors import InputError
 from paraph.formats._common import at_nominal_size, check_count, has_timing, quoted
 from paraph.formats.inkml_context import Contexts, InkChannel, TraceFormat, attribute_number
+from paraph.formats.inkml_timestamps import Timestamps
 from paraph.signature.token import Floats, Token
 
 MAX_POINT_LENGTH = 1000
@@ -29,16 +30,24 @@ class _Trace(NamedTuple):
     continues: bool
 
 
+class _Context(NamedTuple):
+    layout: TraceFormat
+    timestamp: float = 0  # which a trace's timeOffset counts from
+
+    def updated(self, layout: TraceFormat | None, timestamp: float | None) -> "_Context":
+        return _Context(layout or self.layout, self.timestamp if timestamp is None else timestamp)
+
+
 def read(root: Element) -> Token:
-    contexts = Contexts(root)
-    found = list(_find_traces(root, contexts, contexts.default))
+    contexts, stamps = Contexts(root), Timestamps(root)
+    found = list(_find_traces(root, contexts, stamps, _Context(contexts.default)))
     for definitions in [] if found else root.findall("definitions"):  # shown by traceView
-        found += _find_traces(definitions, contexts, contexts.default)
+        found += _find_traces(definitions, contexts, stamps, _Context(contexts.default))
     check_count(sum((element.text or "").count(",") + 1 for element, _ in found))
     traces = []
-    for number, (element, layout) in enumerate(found, 1):
+    for number, (element, context) in enumerate(found, 1):
         try:
-            traces.append(_trace(element, layout))
+            traces.append(_trace(element, context, stamps))
         except InputError as error:
             raise InputError(f"trace {number}: {error}") from error
 
@@ -47,7 +56,7 @@ def read(root: Element) -> Token:
         traces = _in_time_order(traces)
     joined = {name: np.array([v for t in traces for v in t.values[name]]) for name in shared}
     x, y, t = joined["X"], joined["Y"], joined.get("T", np.zeros(len(joined["X"])))
-    if not all(layout.has_length_unit for _, layout in found):
+    if not all(context.layout.has_length_unit for _, context in found):
         x, y = at_nominal_size(x, y)
     pressure = joined.get("F")
     if pressure is not None:
@@ -61,20 +70,23 @@ def read(root: Element) -> Token:
 
 
 def _find_traces(
-    parent: Element, contexts: Contexts, current: TraceFormat
-) -> Iterator[tuple[Element, TraceFormat]]:
+    parent: Element, contexts: Contexts, stamps: Timestamps, current: _Context
+) -> Iterator[tuple[Element, _Context]]:
     for element in parent:
         if element.tag in ("context", "traceFormat"):
-            current = contexts.format_of(element) or current
+            current = current.updated(contexts.format_of(element), stamps.of(element))
         elif element.tag in ("trace", "traceGroup"):
-            layout = contexts.referred_by(element) or current
+            own = current.updated(
+                contexts.referred_by(element), stamps.named(element.get("contextRef"))
+            )
             if element.tag == "traceGroup":
-                yield from _find_traces(element, contexts, layout)
+                yield from _find_traces(element, contexts, stamps, own)
             elif (element.text or "").strip():
-                yield element, layout
+                yield element, own
 
 
-def _trace(element: Element, layout: TraceFormat) -> _Trace:
+def _trace(element: Element, context: _Context, stamps: Timestamps) -> _Trace:
+    layout = context.layout
     if not {"X", "Y"} <= layout.channels.keys():
         raise InputError("its traceFormat has no X or no Y channel")
     places = [channel.place for channel in layout.channels.values()]
@@ -93,10 +105,15 @@ def _trace(element: Element, layout: TraceFormat) -> _Trace:
         for (name, channel), *cells in zip(layout.channels.items(), *points, strict=True)
     }
 
-    if "T" in values and not layout.has_shared_clock:
-        offset = attribute_number(element, "timeOffset", 0)
-        if values["T"][0] < offset:  # otherwise T has it already
-            values["T"] = [t + offset for t in values["T"]]
+    if "T" in values:
+        if layout.time_origin is None:
+            origin = 0.0
+            for part in (attribute_number(element, "timeOffset", 0), context.timestamp):
+                if values["T"][0] < part:  # otherwise T has it already
+                    origin += part
+        else:
+            origin = stamps.named(layout.time_origin) or 0
+        values["T"] = [t + origin for t in values["T"]]
     kind = element.get("type")
     if kind == "indeterminate" and "F" in values:
         values.setdefault("S", values["F"])

@@ -50,7 +50,7 @@ class TraceFormat(NamedTuple):
     regular: int  # values that every point has
     width: int  # with the intermittent ones
     has_length_unit: bool = True
-    has_shared_clock: bool = False
+    time_origin: str | None = None  # the timestamp that T counts from, if not its trace's start
 
 
 class Contexts:
@@ -127,7 +127,7 @@ def _trace_format(layout: Element, resolutions: dict[str | None, Element]) -> Tr
     declared = regular + layout.findall("intermittentChannels/channel")
     if max(len(declared), len(layout)) > MAX_CHANNELS:
         raise InputError(f"a traceFormat has more than {MAX_CHANNELS} channels, the limit")
-    channels, has_length_unit, has_shared_clock = {}, True, False
+    channels, has_length_unit, time_origin = {}, True, None
     for place, element in enumerate(declared):
         name = element.get("name", "")
         if name == "S":
@@ -144,8 +144,9 @@ def _trace_format(layout: Element, resolutions: dict[str | None, Element]) -> Tr
             scale = (scale or 1) * (-1 if element.get("orientation") == "-ve" else 1)
         if scale is not None:  # time or an angle in device units says nothing
             channels[name] = InkChannel(place, scale, attribute_number(element, "default", 0))
-        has_shared_clock |= name == "T" and "respectTo" in element.attrib
-    return TraceFormat(channels, len(regular), len(declared), has_length_unit, has_shared_clock)
+        if name == "T":
+            time_origin = element.get("respectTo")
+    return TraceFormat(channels, len(regular), len(declared), has_length_unit, time_origin)
 
 
 def _scale(name: str, channel: Element, resolution: Element | None) -> float | None:

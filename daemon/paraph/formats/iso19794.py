@@ -1,6 +1,7 @@
 """ISO/IEC 19794-7:2007 full format: signature time series as big-endian 16-bit channels."""
 
 import math
+import re
 import struct
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from paraph.formats._common import at_nominal_size, check_count, hidden_lifts, q
 from paraph.signature.token import Floats, Token
 
 _MAGIC, _VERSION_2007, _VERSION_2014 = b"SDI\0", b" 10\0", b"020\0"
+_RECORD = re.compile(_MAGIC + rb"[ \d]\d\d\0")
 # From the inclusion mask's top bit down, which is also their order in a point.
 _SIGNED = ("X", "Y", "VX", "VY", "AX", "AY", "TX", "TY")
 _CHANNELS = (
@@ -36,13 +38,13 @@ class _Description(NamedTuple):
 
 class _Cursor:
     def __init__(self, data: bytes, position: int) -> None:
-        self._data, self._position = data, position
+        self._data, self.position = data, position
 
     def take(self, size: int, what: str) -> bytes:
-        start, self._position = self._position, self._position + size
-        if self._position > len(self._data):
+        start, self.position = self.position, self.position + size
+        if self.position > len(self._data):
             raise InputError(f"the ISO/IEC 19794-7 record is cut short in its {what}")
-        return self._data[start : self._position]
+        return self._data[start : self.position]
 
     def number(self, size: int, what: str = "header") -> int:
         return int.from_bytes(self.take(size, what))
@@ -51,7 +53,8 @@ class _Cursor:
 def parse(data: bytes) -> Token:
     if _MAGIC not in data:
         raise InputError("the record is not in the ISO/IEC 19794-7:2007 full format")
-    cursor = _Cursor(data, data.index(_MAGIC) + len(_MAGIC))
+    record = _RECORD.search(data)  # a vendor's header may hold the magic word too
+    cursor = _Cursor(data, (record.start() if record else data.index(_MAGIC)) + len(_MAGIC))
     version = cursor.take(4, "header")
     if version != _VERSION_2007:
         edition = ":2014" if version == _VERSION_2014 else f" version {_version_text(version)}"
@@ -69,6 +72,8 @@ def parse(data: bytes) -> Token:
     points = np.frombuffer(cursor.take(count * layout.itemsize, f"{count:,} points"), layout)
     if extended:
         cursor.take(cursor.number(2, "extended data"), "extended data")
+    if _RECORD.search(data, cursor.position):
+        raise InputError("the file holds several ISO/IEC 19794-7 records", "give each its own file")
     counts = {name: points[name].astype(float) - _zero(name) for name in layout.names or ()}
     return _token(counts, described)
 

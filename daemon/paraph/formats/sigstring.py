@@ -1,7 +1,8 @@
-"""Topaz's SigString: hex-coded ink with no timing or pressure."""
+"""Topaz's SigString: ink with no timing or pressure, hex-coded or as the text that it codes."""
 
 import re
 import struct
+from codecs import BOM_UTF8
 
 import numpy as np
 
@@ -13,6 +14,7 @@ UNITS_PER_MM = 410 / MM_PER_INCH  # nominal
 _TRAILER_BYTES = 34  # a time stamp and an annotation
 _COUNTS = re.compile(rb"(\d{1,9})\r\n(\d{1,9})\r\n")
 _POINT = re.compile(rb"-?\d{1,9} -?\d{1,9}")
+_UNCODED = re.compile(_COUNTS.pattern + _POINT.pattern)
 _INDEX = re.compile(rb"\d{1,9}")
 _UNREADABLE = (
     "the Topaz SigString is cut short, damaged or encrypted; export it with encryption mode 0"
@@ -21,7 +23,10 @@ _UNREADABLE = (
 
 def parse(data: bytes) -> Token:
     try:
-        content = bytes.fromhex(data.translate(None, b" \t\r\n").decode("utf-8-sig"))
+        content = data.removeprefix(BOM_UTF8).lstrip().replace(b"\r", b"") + b"\n"
+        content = content.replace(b"\n", b"\r\n")
+        if not _UNCODED.match(content):
+            content = bytes.fromhex(data.translate(None, b" \t\r\n").decode("utf-8-sig"))
         xy, starts = _plain(content) if _COUNTS.match(content) else _compressed(content)
     except InputError:
         raise

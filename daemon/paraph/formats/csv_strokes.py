@@ -1,0 +1,54 @@
+"""A CSV file's strokes, where a column of the writer's own marks them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from paraph.errors import InputError
+from paraph.formats._common import quoted
+from paraph.signature.token import Flags
+
+_NUMBERING = re.compile(r"(stroke|trace|segment|path)s?(id|idx|index|n|no|nr|num|number)?")
+_OF_LIFTS = re.compile(
+    r"stroke|trace|segment|pen|button|btn|touch|contact|tip|lift|down|(^|is)up$|drawing"
+    r"|state|status|event|action|phase|^type$"
+)
+_MOST_STATES = 8  # a column with more values than this measures something
+
+
+def may_mark_strokes(heading: str) -> bool:
+    return bool(_NUMBERING.fullmatch(_letters(heading)) or _OF_LIFTS.search(_letters(heading)))
+
+
+def stroke_starts(columns: Mapping[str, Sequence[str]], pen_down: Flags) -> Flags | None:
+    """From a column that numbers the strokes. Any other that seems to mark them is refused,
+    unless `pen_down` shows the lifts, since the strokes would silently be joined."""
+    unread = None
+    for heading, cells in columns.items():
+        labels = np.array([cell.strip() for cell in cells], object)[pen_down]
+        changes = labels[1:] != labels[:-1]
+        runs = [*labels[:1], *labels[1:][changes]]
+        if len(runs) < 2:
+            continue
+        if _NUMBERING.fullmatch(_letters(heading)) and _numbers_strokes(runs):
+            starts = np.zeros(len(cells), np.bool_)
+            starts[np.flatnonzero(pen_down)[1:]] = changes
+            return starts
+        if len(set(runs)) <= _MOST_STATES or _NUMBERING.fullmatch(_letters(heading)):
+            unread = heading
+    if unread and pen_down.all():
+        raise InputError(
+            f"column {quoted(unread)} seems to mark the strokes, in a way that is not read",
+            "make it pen_down (0 or 1) or stroke (a number for each), or remove it",
+        )
+    return None
+
+
+def _numbers_strokes(runs: Sequence[str]) -> bool:
+    """Each label comes once. A 1 and then only 0 is a flag."""
+    return len(set(runs)) == len(runs) and all(runs) and [*runs] != ["1", "0"]
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
