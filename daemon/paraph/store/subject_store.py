@@ -20,7 +20,8 @@ class SubjectStore:
         self._vault, self._now_ms = vault, vault.clock.running_ms
 
     def get(self, subject: str) -> SubjectState:
-        return SubjectState.parse(self._vault.subjects.get(subject))
+        stored = self._vault.subjects.find(subject)
+        return SubjectState.parse(stored) if stored else SubjectState(Record(subject))
 
     def get_unless_damaged(self, subject: str) -> SubjectState | None:
         try:
@@ -39,6 +40,8 @@ class SubjectStore:
         """Store `record` in place of `before`. `changed` queues it for the other end."""
         if before and record == before.record:
             return before
+        if before and not (before.record.facts or before.pending or record.era):
+            return self._put_first(before, record, changed, failed_ago_ms)
         vault, was = self._vault, before or SubjectState(Record(record.subject))
         old, after = was.record, was.with_record(record, self._now_ms(), failed_ago_ms)
         if was.pending == after.pending and (news := routine_news(old, record)):
@@ -93,6 +96,16 @@ class SubjectStore:
 
     def locked_for_ms(self, subject: SubjectState) -> int:
         return subject.locked_for_ms(self._now_ms())
+
+    def _put_first(
+        self, empty: SubjectState, record: Record, changed: bool, failed_ago_ms: int
+    ) -> SubjectState:
+        """Nothing is given up, so a first sync or an import need not look for what is."""
+        after = SubjectState(record)
+        if record.ids_of("failures", "adaptation"):
+            after = empty.with_record(record, self._now_ms(), failed_ago_ms)
+        self._vault.subjects.put(after, changed=changed)
+        return after
 
     def _put_routine(
         self, was: SubjectState, after: SubjectState, news: list[FactEntry], changed: bool

@@ -79,7 +79,7 @@ class Record:
         erasures = sorted(entry.id for entry in by_id.values() if entry.kind == "erasure")
         self.era = sha256(b"".join(erasures)).digest() if erasures else b""
         current = [k for k in by_id.values() if k.kind == "erasure" or k.era == self.era]
-        self.facts = sorted(_not_superseded(current), key=_ID)
+        self.facts = sorted(_not_superseded(current), key=_ID) if current else []
         self._by_kind: dict[str, list[FactEntry]] = defaultdict(list)
         for entry in self.facts:
             self._by_kind[entry.kind].append(entry)
@@ -177,6 +177,14 @@ class Record:
             and not (card_checked and each.reason == SUSPENSION_REASON_SPECIMEN)
             for each in (entry.fact.suspension for entry in self.of_kind("suspension"))
         )
+
+    @property
+    def is_same_for_all(self) -> bool:
+        """No ink is withheld from any terminal, and no failure has an age to be told."""
+        if not self.has_customer or self.ruling.branches or self.failures:
+            return False
+        ink = (entry for kind in _INK if kind != "mark" for entry in self.of_kind(kind))
+        return all(entry.enrolment_id == self.ruling.enrolment for entry in ink)
 
     @property
     def needs_manager(self) -> bool:

@@ -318,11 +318,14 @@ class StoredSubject(_message.Message):
     ADAPTED_AT_MS_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
     FAILED_BEFORE_START_MS_FIELD_NUMBER: _builtins.int
+    SAME_FOR_ALL_FIELD_NUMBER: _builtins.int
     failed_at_ms: _builtins.int
     """This store's running time when it learnt of the latest failure, and of the latest adaptation."""
     adapted_at_ms: _builtins.int
     failed_before_start_ms: _builtins.int
     """In place of failed_at_ms: the failure came this long before this store first ran."""
+    same_for_all: _builtins.bool
+    """On a hub: every terminal is sent the record just as it is."""
     @_builtins.property
     def record(self) -> _record_pb2.SubjectRecord: ...
     @_builtins.property
@@ -335,10 +338,11 @@ class StoredSubject(_message.Message):
         adapted_at_ms: _builtins.int | None = ...,
         pending: Global___PendingEnrolment | None = ...,
         failed_before_start_ms: _builtins.int = ...,
+        same_for_all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms", "adapted_at_ms", b"adapted_at_ms", "pending", b"pending", "record", b"record"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms", "adapted_at_ms", b"adapted_at_ms", "failed_at_ms", b"failed_at_ms", "failed_before_start_ms", b"failed_before_start_ms", "pending", b"pending", "record", b"record"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms", "adapted_at_ms", b"adapted_at_ms", "failed_at_ms", b"failed_at_ms", "failed_before_start_ms", b"failed_before_start_ms", "pending", b"pending", "record", b"record", "same_for_all", b"same_for_all"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__adapted_at_ms: _TypeAlias = _typing.Literal["adapted_at_ms"]  # noqa: Y015
     _WhichOneofArgType__adapted_at_ms: _TypeAlias = _typing.Literal["_adapted_at_ms", b"_adapted_at_ms"]  # noqa: Y015

@@ -68,8 +68,9 @@ class _Updates:
 class _Draft:
     """The index as the open transaction has it."""
 
-    def __init__(self, roll: RollState) -> None:
-        self.roll, self.recent = roll, _by_name(roll.recent)
+    def __init__(self, chain: ChainState) -> None:
+        self.roll, self.recent = chain.roll, _by_name(chain.roll.recent)
+        self.revisions = chain.revisions
         self.pages: dict[int, bytes] = {}
         self.changed = False
 
@@ -146,7 +147,7 @@ class IntegrityIndex:
     def _draft(self) -> _Draft:
         drafts = self._db.batch_at_commit("roll", self._commit)
         if not drafts:
-            drafts.append(_Draft(self._state.get(CHAIN, ChainState).roll))
+            drafts.append(_Draft(self._chain()))
         draft: _Draft = drafts[0]
         return draft
 
@@ -215,7 +216,10 @@ class IntegrityIndex:
             self._draft().pages.pop(slot, None)
 
     def _page(self, slot: int) -> bytes:
-        pages = self._draft().pages
+        draft = self._draft()
+        pages = draft.pages
+        if not draft.revisions[slot]:
+            return b""
         if slot not in pages:
             page = self._get(slot, RollPage)
             pages[slot] = page.entries + b"".join(
@@ -236,13 +240,14 @@ class IntegrityIndex:
 
     def _get(self, slot: int, kind: type[Revised]) -> Revised:
         message = self._state.get(_state_name(slot), kind)
-        if message.revision != self._chain().revisions[slot]:
+        if message.revision != self._draft().revisions[slot]:
             raise Damaged(f"the vault's {_state_name(slot)} record is not the one last written")
         return message
 
     def _put(self, slot: int, message: RollPage | GuardState) -> None:
         chain = self._chain()
         chain.revisions[slot] = message.revision = chain.revisions[slot] + 1
+        self._draft().revisions[slot] = message.revision
         self._state.put(_state_name(slot), message)
         self._state.put(CHAIN, chain)
 

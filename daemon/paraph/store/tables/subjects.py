@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -39,16 +40,20 @@ class Subjects:
     def __init__(self, tables: Tables) -> None:
         self._tables, self._db, self._integrity = tables, tables.db, IntegrityIndex(tables)
         self._log, self.feed = FactLog(tables), FactFeed(tables)
+        # A subject is nearly always read and then written, and hashing its id is much of a read.
+        self._key = lru_cache(1)(partial(tables.key, "subject"))
         self.writes = 0  # while this stands still, what was read is still current
 
     def get(self, subject: str) -> StoredSubject:
         """An empty record if there is none."""
+        return self.find(subject) or StoredSubject(record=SubjectRecord(subject=subject))
+
+    def find(self, subject: str) -> StoredSubject | None:
         try:
-            stored = self._open(self._key(subject))
+            return self._open(self._key(subject))
         except Damaged:
             self._tables.found_damage("a subject's record is altered, missing or old", subject)
             raise
-        return stored or StoredSubject(record=SubjectRecord(subject=subject))
 
     def version(self, subject: str) -> IndexEntry | None:
         """It differs after any change to the subject. None if the roll knows of no row."""
@@ -210,9 +215,6 @@ class Subjects:
         sql = "SELECT count(*) FROM subjects WHERE erased_at_change > ?"
         return int(self._db.value(sql, after))
 
-    def _key(self, subject: str) -> bytes:
-        return self._tables.key("subject", subject)
-
     def _read(self, sql: str, *values: object) -> Iterator[SubjectRow]:
         for position, key in self._db.rows(sql, *values):
             try:
@@ -248,7 +250,9 @@ class Subjects:
     def _write(
         self, key: bytes, state: SubjectState, change: int, last_logged: int = 0
     ) -> IndexEntry:
-        plain = state.stored().SerializeToString()
+        stored = state.stored()
+        stored.same_for_all = bool(change) and state.record.is_same_for_all
+        plain = stored.SerializeToString()
         usable, held = state.record.active is not None, state.record.needs_manager
         self.writes += 1
         self._integrity.put(key, entry := IndexEntry.of(plain, last_logged))
@@ -304,10 +308,10 @@ def _add_logged(stored: StoredSubject, newest_first: list[LoggedFacts]) -> None:
             stored.adapted_at_ms = logged.adapted_at_ms
 
 
-def one_batch(rows: Iterable[SubjectRow]) -> Iterator[SubjectRow]:
+def one_batch(rows: Iterable[SubjectRow], most_bytes: int = BATCH_BYTES) -> Iterator[SubjectRow]:
     size = 0
     for row in rows:
         yield row
         size += row.stored.ByteSize() if row.stored else 0
-        if size >= BATCH_BYTES:
+        if size >= most_bytes:
             return

@@ -3,7 +3,7 @@
 from paraph.errors import Damaged
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.routine_facts import FEED_CHANGES
-from paraph.store.tables.subjects import BATCH_ITEMS, one_batch
+from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
 from paraph.subjects.state import SubjectState
@@ -14,6 +14,7 @@ from paraph.v1.sync_pb2 import CAPABILITY_GRADUAL_ENROLMENT, CAPABILITY_ROUTINE_
 
 # Each batch costs a terminal a commit of several pages, however little it holds.
 WORTH_A_BATCH = 256
+FETCH_BYTES = 2 << 20  # of records in one answer, or a first sync would be mostly commits
 
 
 class Views:
@@ -59,11 +60,12 @@ class Views:
             after, last = offer.cursor, max(offer.cursor, subjects.last_urgent_change())
             rows = subjects.urgent_changes(after, BATCH_ITEMS) if after < last else iter(())
         answer.cursor = last  # the last change may have gone with a damaged record
-        for answer.cursor, stored in one_batch(rows):
+        for answer.cursor, stored in one_batch(rows, FETCH_BYTES):
             if stored is None:
                 raise Damaged("a subject's record on the hub is damaged")
             also.pop(stored.record.subject, None)
-            answer.records.append(self.whole(SubjectState.parse(stored)))
+            as_it_is = stored.record if stored.same_for_all else None
+            answer.records.append(as_it_is or self.whole(SubjectState.parse(stored)))
         answer.records.extend(also.values())
         answer.more = answer.cursor < last
         if routine is not None:
@@ -85,11 +87,15 @@ class Views:
             return None
 
     def _add_routine(self, rows: list[tuple[int, FedFacts]], answer: Answer) -> None:
-        shown = (self._routine(fed) for _, fed in rows)
-        answer.routine.extend(each for each in shown if each.facts)
-        if rows:
-            answer.routine_cursor, answer.more = rows[-1][0], len(rows) == BATCH_ITEMS
-        elif not self._vault.subjects.feed.has(1, answer.routine_cursor):
+        size = 0
+        for count, (answer.routine_cursor, fed) in enumerate(rows, 1):
+            if (shown := self._routine(fed)).facts:
+                answer.routine.append(shown)
+                size += shown.ByteSize()
+            if count == BATCH_ITEMS or size >= BATCH_BYTES:
+                answer.more = True
+                break
+        if not rows and not self._vault.subjects.feed.has(1, answer.routine_cursor):
             answer.routine_cursor = max(answer.routine_cursor, answer.cursor)
 
     def _routine(self, fed: FedFacts) -> SubjectRecord:
