@@ -22,6 +22,11 @@ class FolderInUse(AlreadyExists):
 
 def require(folder: Path, config: str) -> Path:
     """The configuration file, which `init` writes last."""
+    if config == TERMINAL_CONFIG and (folder / HUB_CONFIG).exists():
+        raise NotReady(
+            f"{folder} is a hub's folder, and this command is a terminal's",
+            "name a terminal with --terminal NAME, or see `paraph hub --help`",
+        )
     if not (folder / config).exists():
         kind, command = ("hub", "hub init") if config == HUB_CONFIG else ("terminal", "init")
         raise NotReady(

@@ -2,11 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 
 from paraph.errors import InputError
+
+# What both a file and `paraph hub set` can give.
+SigningTimeout = Annotated[float, msgspec.Meta(gt=0, le=3600)]
+FailuresAnHour = Annotated[int, msgspec.Meta(ge=1, le=3_600_000)]
+Notice = Annotated[str, msgspec.Meta(max_length=2000)]
+VisitorsADay = Annotated[int, msgspec.Meta(ge=0, le=10_000)]
 
 
 def check_address(address: str, what: str) -> str:

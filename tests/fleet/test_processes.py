@@ -150,7 +150,8 @@ def test_a_join_code_works_once_for_one_terminal_and_may_be_repeated(both_ways, 
         first.run("join", code)
     first.sync()
     assert "has been used" in second.cli("join", code).err
-    taken = hub.run("hub", "invite", "first").strip()
+    assert "a terminal has this name" in hub.cli("hub", "invite", "first").err
+    taken = hub.run("hub", "invite", "first", "--again").strip()
     assert "another terminal has this name" in second.cli("join", taken).err
 
     brief = hub.run("hub", "invite", "second", "--hours", 0.0001).strip()

@@ -50,7 +50,14 @@ COUNTER = {
 }
 OVERSIGHT = {"ListAudit", "VerifyAudit", "GetFleet", "ListExposed", "ListHeld", "GetErasure"}
 OVERSIGHT |= {"Diagnose", "Identify", "FindDuplicates", "ListHolds"}
-HUB_ONLY = {"HubService", "IdentificationService", "RetentionService", "UplinkService"}
+OVERSIGHT |= {"GetSettings", "ListModels", "GetModel", "GetReport"}
+HUB_ONLY = {
+    "OperationsService",
+    "HubService",
+    "IdentificationService",
+    "RetentionService",
+    "UplinkService",
+}
 MACHINES = {
     "/paraph.v1.UplinkService/Join": "invitee",
     "/paraph.v1.UplinkService/Link": "terminal",

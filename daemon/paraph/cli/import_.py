@@ -1,32 +1,36 @@
 """Enrol subjects from a folder of existing signature files (managers only).
 
 Each sub-folder is named after a subject and holds up to 10 of their signatures. One or two start a
-gradual enrolment.
+gradual enrolment. On a hub, running it again carries on from where it stopped.
 """
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
 from paraph.cli import DONE, REFUSED
 from paraph.cli._arguments import add_flip_y, add_json
-from paraph.cli._client import open_terminal
+from paraph.cli._client import open_hub, open_terminal
 from paraph.cli._output import report
 from paraph.cli._signing import add_operator
 from paraph.errors import InputError, ParaphError
+from paraph.folder import HUB_CONFIG
 from paraph.rpc.statuses import error_from, refusal_for
+from paraph.v1.operations_pb2 import ImportSubjectsRequest
+from paraph.v1.operations_pb2_grpc import OperationsServiceStub
 from paraph.v1.terminal_pb2 import ImportTemplateRequest
-from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 if TYPE_CHECKING:
-    from paraph.signature.token import Token
+    from paraph.cli._importing import SubjectFolder
 
 # These say nothing about one subject, and would only repeat for all the rest.
 _FATAL = {"UNAVAILABLE", "PERMISSION_DENIED", "UNAUTHENTICATED", "INTERNAL"}
+_BATCH_SUBJECTS, _BATCH_BYTES = 200, 8 << 20
 
 
 @dataclass
@@ -42,6 +46,14 @@ class _Summary:
     imported: list[str] = field(default_factory=list)
     growing: list[str] = field(default_factory=list)  # those of them with too few to verify by
     refused: list[_LeftOut] = field(default_factory=list)
+    earlier: int = 0  # how many of those imported an earlier run had stored
+
+    def note(self, subject: str, refusal: str, *, growing: bool = False) -> None:
+        if refusal:
+            self.refused.append(_LeftOut(subject, None, refusal))
+        else:
+            self.imported.append(subject)
+            self.growing += [subject] * growing
 
     def lines(self) -> Iterator[str]:
         for refused in self.refused:
@@ -53,6 +65,8 @@ class _Summary:
             f"{len(self.imported)}; refused: {subjects}; "
             f"files left out: {len(self.refused) - subjects}"
         )
+        if self.earlier:
+            yield f"of those, stored by an earlier run: {self.earlier}"
         if self.growing:
             yield f"of those, with too few to verify by until they grow: {len(self.growing)}"
 
@@ -63,6 +77,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--replace", action="store_true", help="replace existing templates")
     text = "where these customers' consent is recorded, for the evidence"
     parser.add_argument("--consent", default="", metavar="NOTE", help=text)
+    text = "limit the templates to this branch; repeatable"
+    parser.add_argument("--branch", action="append", default=[], help=text)
     add_operator(parser)
     add_flip_y(parser)
     add_json(parser)
@@ -71,6 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
+    from paraph.cli._importing import read_folders
     from paraph.formats.folders import entries
 
     found = entries(args.folder)
@@ -80,50 +97,62 @@ def run(args: argparse.Namespace) -> int:
     summary = _Summary(args.dry_run)
     for path in sorted(set(found) - set(folders)):
         summary.refused.append(_LeftOut(None, path.name, "it is not in a subject's folder"))
-    with open_terminal(args) as terminal:
+    at_hub = not args.terminal and (args.dir / HUB_CONFIG).exists()
+    with (
+        open_hub(args, OperationsServiceStub) if at_hub else open_terminal(args) as stub,
+        closing(read_folders(folders, args)) as read,
+    ):
+        progress = tqdm(read, total=len(folders), unit="subject", leave=False, disable=None)
         try:
-            for folder in tqdm(folders, unit="subject", leave=False, disable=None):
-                _import_subject(terminal, folder, args, summary)
+            (_import_at_hub if at_hub else _import_at_terminal)(
+                stub, _requests(progress, summary), summary
+            )
         finally:  # even after a fault or Ctrl-C, say what was stored
             report(args, summary, summary.lines())
     return REFUSED if summary.refused else DONE
 
 
-def _import_subject(
-    terminal: TerminalServiceStub, folder: Path, args: argparse.Namespace, summary: _Summary
+def _requests(
+    read: "Iterable[SubjectFolder]", summary: _Summary
+) -> Iterator[ImportTemplateRequest]:
+    for folder in read:
+        summary.refused += [_LeftOut(folder.subject, *each) for each in folder.left_out.items()]
+        if folder.refusal:
+            summary.note(folder.subject, folder.refusal)
+        else:
+            yield ImportTemplateRequest.FromString(folder.request)
+
+
+def _import_at_terminal(
+    terminal: Any, requests: Iterable[ImportTemplateRequest], summary: _Summary
 ) -> None:
-    from paraph.formats.folders import read_subject
-
-    subject = folder.name
-    try:
-        tokens, left_out = read_subject(folder, flip_y=args.flip_y)
-        summary.refused += [_LeftOut(subject, path.name, why) for path, why in left_out.items()]
-        result = terminal.ImportTemplate(_request(subject, tokens, args)).result
-        enrolled, reason = result.enrolled or result.growing, result.refusal
-        summary.growing += [subject] * result.growing
-    except (ParaphError, grpc.RpcError) as error:
-        failure = error if isinstance(error, ParaphError) else error_from(error, "no daemon")
-        if refusal_for(failure).code.name in _FATAL:
-            raise
-        enrolled, reason = False, str(failure)
-    if enrolled:
-        summary.imported.append(subject)
-    else:
-        summary.refused.append(_LeftOut(subject, None, reason))
+    for request in requests:
+        try:
+            result = terminal.ImportTemplate(request).result
+        except (ParaphError, grpc.RpcError) as error:
+            failure = error if isinstance(error, ParaphError) else error_from(error, "no daemon")
+            if refusal_for(failure).code.name in _FATAL:
+                raise
+            summary.note(request.subject, str(failure))
+        else:
+            summary.note(request.subject, result.refusal, growing=result.growing)
 
 
-def _request(
-    subject: str, tokens: "list[Token]", args: argparse.Namespace
-) -> ImportTemplateRequest:
-    from paraph.signature.codec import encode_token
+def _import_at_hub(hub: Any, requests: Iterable[ImportTemplateRequest], summary: _Summary) -> None:
+    for batch in _batches(requests):
+        results = hub.ImportSubjects(ImportSubjectsRequest(subjects=batch)).subjects
+        for request, result in zip(batch, results, strict=True):
+            summary.note(request.subject, result.refusal, growing=result.growing)
+            summary.earlier += result.already
 
-    if not subject.isprintable():  # which bytes that are not UTF-8 are not
-        raise InputError("the folder's name is not plain text", "rename it to the subject's id")
-    return ImportTemplateRequest(
-        subject=subject,
-        tokens=map(encode_token, tokens),
-        replace=args.replace,
-        dry_run=args.dry_run,
-        consent=args.consent,
-        operator=args.operator,
-    )
+
+def _batches(requests: Iterable[ImportTemplateRequest]) -> Iterator[list[ImportTemplateRequest]]:
+    batch, size = [], 0
+    for request in requests:
+        batch.append(request)
+        size += request.ByteSize()
+        if len(batch) == _BATCH_SUBJECTS or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -8,6 +8,7 @@ from paraph.cli._client import connect
 from paraph.cli._output import report, when
 from paraph.text import table
 from paraph.v1 import terminal_pb2 as api
+from paraph.v1.settings_pb2 import SettingsStatus
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
 _TIMEOUT_S = 10
@@ -28,11 +29,27 @@ def describe_pad(pad: api.PadStatus) -> str:
     return f"{pad.model}{' (virtual)' if pad.virtual else ''}, {state}"
 
 
+def describe_settings(settings: SettingsStatus) -> tuple[str, str]:
+    """The security floor, and whatever else differs from the defaults."""
+    from paraph.sync.settings import as_dict, text_of
+    from paraph.terminal.config import TerminalConfig
+
+    in_force, usual = as_dict(settings.in_force), TerminalConfig(pad="")
+    floor = in_force.pop("security_floor", "?")
+    odd = [f"{k}={text}" for k, text in in_force.items() if text != text_of(getattr(usual, k, ""))]
+    return floor, " ".join(odd) or "defaults"
+
+
 def _rows(status: api.TerminalStatus) -> Iterator[tuple[str, str]]:
     yield "terminal", f"{status.terminal_id}, Paraph {status.version}"
     yield "pad", f"{describe_pad(status.pad)}: {status.pad.detail}"
     yield "templates", f"{status.templates:,}"
     yield "model", status.model_version
+    if status.HasField("settings"):
+        floor, others = describe_settings(status.settings)
+        revision = f" (the hub's revision {n})" if (n := status.settings.revision) else ""
+        yield "settings", f"floor {floor}, {others}{revision}"
+        yield from (("SETTINGS", problem) for problem in status.settings.problems)
     yield "master key", status.key_custody
     yield "clock", "synchronised" if status.clock_trusted else "not trusted; records say so"
     if status.disk_warning:

@@ -1,15 +1,19 @@
 """A hub's services over its vault. The daemon adds listeners."""
 
+import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
+from paraph.hub.api import operations_service
 from paraph.hub.api.fleet_service import FleetService
 from paraph.hub.api.retention_service import RetentionService
 from paraph.hub.api.subject_service import SubjectService
 from paraph.hub.links import Links
 from paraph.hub.recovery import open_hub
 from paraph.hub.workflows.duplicates import DuplicateSearch
+from paraph.hub.workflows.importing import Importer
 from paraph.hub.workflows.retention import Retention
+from paraph.hub.workflows.settings import FleetSettings
 from paraph.rpc.routes import RELAYED, Routes
 from paraph.service import audit_service
 from paraph.service.rotation_service import MAINTENANCE, RotationService
@@ -33,6 +37,7 @@ class Hub:
         self.vault.disk.tend()
         self._retention = Retention(hub)
         self._retention.replay_journal()
+        FleetSettings(hub).replay_journal()
         self.links, self.duplicates = Links(hub), DuplicateSearch(hub)
         self.fleet = fleet = FleetService(hub, self.links)
         subjects = SubjectService(hub, self.links, self.duplicates)
@@ -70,6 +75,18 @@ class Hub:
             ListHolds=holds.list_holds,
             DestroyEvidence=holds.destroy_evidence,
         )
+        self._importer = Importer(hub)
+        operations = operations_service.OperationsService(hub, self.links, self._importer)
+        routes.mount(
+            operations_service.SERVICE,
+            GetSettings=operations.get_settings,
+            SetSettings=operations.set_settings,
+            ListModels=operations.list_models,
+            GetModel=operations.get_model,
+            AddModel=operations.add_model,
+            GetReport=operations.get_report,
+            ImportSubjects=operations.import_subjects,
+        )
         self.rotation = RotationService(self.vault)
         routes.mount(
             MAINTENANCE,
@@ -84,11 +101,13 @@ class Hub:
     def keep_house(self) -> None:
         self.vault.disk.tend()
         self._retention.expire()
+        self._importer.rest()
         self.links.save_heard()
         self.vault.audit.save_running_time()
 
     async def close(self) -> None:
         await self.rotation.stop()
+        await asyncio.to_thread(self._importer.rest)
         self.vault.close()
 
     def _chains(self) -> Iterator[Chain]:

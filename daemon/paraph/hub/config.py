@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from paraph.folder import HUB_CONFIG, require
-from paraph.settings import Table, check_address, load_settings
+from paraph.settings import Table, VisitorsADay, check_address, load_settings
 
 DAY_MS = 86_400_000
 
@@ -19,7 +19,7 @@ class HubConfig(Table, frozen=True, kw_only=True):
     listen: str
     address: str | None = None
     other_addresses: Annotated[tuple[str, ...], msgspec.Meta(max_length=15)] = ()
-    visitors_a_day: Annotated[int, msgspec.Meta(ge=0, le=10_000)] = 0
+    visitors_a_day: VisitorsADay = 0
     manager_group: str | None = None
     certificate_days: Days = 365
     lease_days: Days | None = None

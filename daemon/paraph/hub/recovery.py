@@ -16,6 +16,7 @@ from paraph.hub.roster import Roster
 from paraph.store.clock import Clock
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.holds import lasting_orders
+from paraph.store.tables.settings import SettingsTable
 from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
@@ -41,7 +42,7 @@ def assemble(folder: Path, clock: Clock | None = None, file: Path | None = None)
     roster = Roster(config, vault, state, members)
     issuer = Issuer(config, vault, state, roster)
     issuer.publish_authority()
-    records = RecordExchange(vault, state, require_specimen=config.require_specimen)
+    records = RecordExchange(vault, state)
     return HubContext(
         config, vault, state, journal, members, roster, issuer, subjects, records, Timelines(vault)
     )
@@ -135,6 +136,8 @@ def _lasting(vault: Vault, state: HubState) -> Iterator[JournalEntry]:
         yield JournalEntry(restores=state.restores)
     yield from map(journal_entry, stored_members(vault))
     yield from (JournalEntry(retention=order) for order in lasting_orders(vault))
+    yield from (JournalEntry(model=model) for model in SettingsTable(vault).models())
+    yield from (JournalEntry(settings=each) for each in SettingsTable(vault).history())
     if vault.subjects.count_erasures(0):
         for stored in filter(None, vault.subjects.every()):
             if (record := Record.parse(stored.record)).era:

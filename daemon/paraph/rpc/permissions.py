@@ -71,6 +71,15 @@ PERMITTED: dict[str, dict[str, frozenset[Role]]] = {
         "GetErasure": _OVERSIGHT,
         "ExportSubject": _MANAGER,
     },
+    "paraph.v1.OperationsService": {
+        "GetSettings": _OVERSIGHT,
+        "SetSettings": _MANAGER,
+        "ListModels": _OVERSIGHT,
+        "GetModel": _OVERSIGHT,
+        "AddModel": _MANAGER,
+        "GetReport": _OVERSIGHT,
+        "ImportSubjects": _MANAGER,
+    },
     "paraph.v1.UplinkService": {
         "Join": frozenset({Role.INVITEE}),
         "Link": frozenset({Role.TERMINAL}),

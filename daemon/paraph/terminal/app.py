@@ -19,6 +19,7 @@ from paraph.terminal.api.link_service import LinkService
 from paraph.terminal.api.listener import Listener
 from paraph.terminal.api.signing_service import SigningService
 from paraph.terminal.api.template_service import TemplateService
+from paraph.terminal.config import TerminalConfig
 from paraph.terminal.context import open_context
 from paraph.terminal.uplink import Uplink
 from paraph.terminal.workflows.pad_scheduler import PadScheduler
@@ -47,6 +48,7 @@ class Terminal:
             raise
         # What a signing writes can wait until the teller has the answer.
         self.vault.watch_commits(lambda: None if self.scheduler.busy else wake())
+        context.settings.watch(self._follow_settings)
         address = context.config.listen if serving else None
         self.listener = Listener(address, self.routes, context.replica)
         self.uplink = Uplink(
@@ -75,6 +77,7 @@ class Terminal:
             disk_warning=self.vault.disk.warning(),
             key_custody=self.vault.custody,
             public_key=self.vault.signer.pem,
+            settings=context.settings.in_force.status,
             hub=self.uplink.link_status(),
         )
 
@@ -84,6 +87,13 @@ class Terminal:
         await self.uplink.stop()
         await asyncio.to_thread(self.scheduler.close)
         self.vault.close()
+
+    def _follow_settings(self, config: TerminalConfig) -> None:
+        """For the parts that outlive a request."""
+        self.context.limiter.failures_an_hour = config.failures_an_hour
+        self.scheduler.timeout_s = config.signing_timeout_s
+        if pad := self.scheduler.pad:
+            pad.relabel(config.labels, config.language, config.translations)
 
     def _get_status(self, request: api.GetStatusRequest, _: Caller) -> api.GetStatusResponse:
         status = self.status()

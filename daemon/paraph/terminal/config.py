@@ -10,7 +10,14 @@ from paraph.outcomes import Level
 from paraph.pad.languages import check_language
 from paraph.pad.profiles import Turn
 from paraph.pad.prompt import Labels
-from paraph.settings import Table, check_address, load_settings
+from paraph.settings import (
+    FailuresAnHour,
+    Notice,
+    SigningTimeout,
+    Table,
+    check_address,
+    load_settings,
+)
 
 SITE_PROFILES = "profiles"
 
@@ -22,7 +29,7 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     virtual: bool = False
     pad_serial: str | None = None
     pad_turned: Turn = 0
-    signing_timeout_s: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 120
+    signing_timeout_s: SigningTimeout = 120
     language: str = "en"
     labels: Labels = Labels()
     translations: dict[str, Labels] = msgspec.field(default_factory=dict)
@@ -31,9 +38,9 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     security_floor: Level = Level.STANDARD
     adapt: bool = True
     require_specimen: bool = False
-    notice: Annotated[str, msgspec.Meta(max_length=2000)] = ""
+    notice: Notice = ""
     require_notice: bool = False
-    failures_an_hour: Annotated[int, msgspec.Meta(ge=1, le=3_600_000)] = 60
+    failures_an_hour: FailuresAnHour = 60
 
     teller_group: str | None = None
     manager_group: str | None = None

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from paraph.errors import InputError
 from paraph.pad.profiles import Profile, load_profile
-from paraph.signature.model import Model, default_model, load_model
+from paraph.signature.model import Model
 from paraph.store.clock import Clock
 from paraph.store.subject_store import SubjectStore
 from paraph.store.vault import Vault
 from paraph.sync.terminal.replica import Replica
-from paraph.terminal.config import SITE_PROFILES, TerminalConfig, load_config
+from paraph.terminal.config import SITE_PROFILES, TerminalConfig
+from paraph.terminal.fleet_settings import OwnSettings, TerminalSettings
 from paraph.terminal.workflows.attempt_limiter import AttemptLimiter
 from paraph.v1.common_pb2 import ORIGIN_PAD, ORIGIN_VIRTUAL, Origin
 
@@ -20,29 +20,35 @@ class TerminalContext:
     """The settings, the model and the stores of one terminal. It decides nothing."""
 
     id: str
-    config: TerminalConfig
+    settings: TerminalSettings
     profile: Profile
     origin: Origin.ValueType  # of whatever is signed here
-    model: Model
     vault: Vault
     subjects: SubjectStore
     limiter: AttemptLimiter
     replica: Replica
 
+    @property
+    def config(self) -> TerminalConfig:
+        """As in force now. The hub can change it, so nothing keeps it beyond one request."""
+        return self.settings.in_force.config
+
+    @property
+    def model(self) -> Model:
+        return self.settings.in_force.model
+
 
 def open_context(folder: Path, clock: Clock | None = None) -> TerminalContext:
     """The caller holds the folder's lock, and closes the vault."""
-    config = load_config(folder)
-    profile = load_profile(config.pad, folder / SITE_PROFILES, config.pad_turned)
-    try:
-        model = load_model(config.model, folder) if config.model else default_model()
-    except (OSError, InputError) as error:
-        raise InputError(f"model: {error}") from error
+    own = OwnSettings.read(folder)
+    profile = load_profile(own.config.pad, folder / SITE_PROFILES, own.config.pad_turned)
     vault = Vault(folder, "terminal", clock)
     vault.disk.tend()
+    settings = TerminalSettings(own, vault, profile.screen)
+    config = settings.in_force.config
     origin = ORIGIN_VIRTUAL if config.virtual else ORIGIN_PAD
     limiter = AttemptLimiter(vault, config.failures_an_hour)
-    subjects, replica = SubjectStore(vault), Replica(vault, config.keep_uploaded)
+    subjects, replica = SubjectStore(vault), Replica(vault, config.keep_uploaded, settings)
     return TerminalContext(
-        vault.signer.id, config, profile, origin, model, vault, subjects, limiter, replica
+        vault.signer.id, settings, profile, origin, vault, subjects, limiter, replica
     )

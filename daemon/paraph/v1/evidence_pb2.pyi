@@ -434,6 +434,7 @@ class AuditEntry(_message.Message):
     ADAPTED_FIELD_NUMBER: _builtins.int
     OPERATOR_FIELD_NUMBER: _builtins.int
     TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    ENROLLED_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """The id of the terminal or hub whose chain this is."""
     sequence: _builtins.int
@@ -455,6 +456,8 @@ class AuditEntry(_message.Message):
     operator: _builtins.str
     """As the caller named them."""
     transaction_id: _builtins.str
+    enrolled: _builtins.bool
+    """This confirmation completed a gradual enrolment."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     @_builtins.property
@@ -480,10 +483,11 @@ class AuditEntry(_message.Message):
         adapted: _builtins.bool = ...,
         operator: _builtins.str = ...,
         transaction_id: _builtins.str = ...,
+        enrolled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "evidence_sha256", b"evidence_sha256", "operator", b"operator", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "enrolled", b"enrolled", "evidence_sha256", b"evidence_sha256", "operator", b"operator", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

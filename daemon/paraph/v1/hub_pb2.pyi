@@ -42,6 +42,7 @@ class Member(_message.Message):
     ALERTS_FIELD_NUMBER: _builtins.int
     QUARANTINED_FIELD_NUMBER: _builtins.int
     PROTOCOL_FIELD_NUMBER: _builtins.int
+    LAGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     role: _builtins.str
     name: _builtins.str
@@ -74,6 +75,10 @@ class Member(_message.Message):
     def protocol(self) -> _sync_pb2.Protocol:
         """As last reported."""
 
+    @_builtins.property
+    def lags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """How its release, settings or model fall short of the hub's."""
+
     def __init__(
         self,
         *,
@@ -94,10 +99,11 @@ class Member(_message.Message):
         alerts: _abc.Iterable[_builtins.str] | None = ...,
         quarantined: _builtins.bool = ...,
         protocol: _sync_pb2.Protocol | None = ...,
+        lags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["protocol", b"protocol", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "branches", b"branches", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "protocol", b"protocol", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "alerts", b"alerts", "branch", b"branch", "branches", b"branches", "certificate_expiry_unix_ms", b"certificate_expiry_unix_ms", "changes_behind", b"changes_behind", "connected", b"connected", "id", b"id", "lags", b"lags", "last_sync_unix_ms", b"last_sync_unix_ms", "name", b"name", "protocol", b"protocol", "quarantined", b"quarantined", "revoked", b"revoked", "role", b"role", "status", b"status", "unconfirmed_erasures", b"unconfirmed_erasures", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -128,11 +134,14 @@ class GetFleetResponse(_message.Message):
     HELD_FIELD_NUMBER: _builtins.int
     TERMINALS_FIELD_NUMBER: _builtins.int
     STAFF_FIELD_NUMBER: _builtins.int
+    SETTINGS_REVISION_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     address: _builtins.str
     templates: _builtins.int
     held: _builtins.int
     """Subjects with an enrolment that waits for a manager."""
+    settings_revision: _builtins.int
+    """The latest; 0 if nothing was ever set."""
     @_builtins.property
     def terminals(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]: ...
     @_builtins.property
@@ -146,10 +155,11 @@ class GetFleetResponse(_message.Message):
         held: _builtins.int = ...,
         terminals: _abc.Iterable[Global___Member] | None = ...,
         staff: _abc.Iterable[Global___Member] | None = ...,
+        settings_revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held", b"held", "staff", b"staff", "templates", b"templates", "terminals", b"terminals", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "held", b"held", "settings_revision", b"settings_revision", "staff", b"staff", "templates", b"templates", "terminals", b"terminals", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -163,6 +173,7 @@ class InviteRequest(_message.Message):
     BRANCH_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
     VALID_S_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     branch: _builtins.str
     """The terminal's own name by default."""
@@ -170,6 +181,10 @@ class InviteRequest(_message.Message):
     """HOST:PORT, if the hub should dial the terminal."""
     valid_s: _builtins.int
     """A day by default, 30 at most."""
+    again: _builtins.bool
+    """The code is for the terminal that has this name. Otherwise a name in use is refused, unless
+    its certificate has expired or `address` differs from the one that it has.
+    """
     def __init__(
         self,
         *,
@@ -177,10 +192,11 @@ class InviteRequest(_message.Message):
         branch: _builtins.str = ...,
         address: _builtins.str = ...,
         valid_s: _builtins.int = ...,
+        again: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "branch", b"branch", "name", b"name", "valid_s", b"valid_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "again", b"again", "branch", b"branch", "name", b"name", "valid_s", b"valid_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

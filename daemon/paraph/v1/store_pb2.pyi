@@ -12,6 +12,7 @@ from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import hub_pb2 as _hub_pb2
 from paraph.v1 import record_pb2 as _record_pb2
 from paraph.v1 import retention_pb2 as _retention_pb2
+from paraph.v1 import settings_pb2 as _settings_pb2
 from paraph.v1 import sync_pb2 as _sync_pb2
 from paraph.v1 import terminal_pb2 as _terminal_pb2
 import builtins as _builtins
@@ -757,6 +758,8 @@ class JournalEntry(_message.Message):
     RESTORES_FIELD_NUMBER: _builtins.int
     GENERATION_FIELD_NUMBER: _builtins.int
     RETENTION_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     restores: _builtins.int
     """How many times history has been lost, which ranks rulings."""
     generation: _builtins.int
@@ -767,6 +770,10 @@ class JournalEntry(_message.Message):
     def member(self) -> Global___StoredMember: ...
     @_builtins.property
     def retention(self) -> _retention_pb2.RetentionOrder: ...
+    @_builtins.property
+    def settings(self) -> _settings_pb2.SettingsRevision: ...
+    @_builtins.property
+    def model(self) -> _settings_pb2.KeptModel: ...
     def __init__(
         self,
         *,
@@ -775,12 +782,14 @@ class JournalEntry(_message.Message):
         restores: _builtins.int = ...,
         generation: _builtins.int = ...,
         retention: _retention_pb2.RetentionOrder | None = ...,
+        settings: _settings_pb2.SettingsRevision | None = ...,
+        model: _settings_pb2.KeptModel | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "retention", b"retention", "tombstone", b"tombstone"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "model", b"model", "restores", b"restores", "retention", b"retention", "settings", b"settings", "tombstone", b"tombstone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "restores", b"restores", "retention", b"retention", "tombstone", b"tombstone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["generation", b"generation", "kind", b"kind", "member", b"member", "model", b"model", "restores", b"restores", "retention", b"retention", "settings", b"settings", "tombstone", b"tombstone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores", "generation", "retention"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["tombstone", "member", "restores", "generation", "retention", "settings", "model"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -24,52 +24,53 @@ _sym_db = _symbol_database.Default()
 
 from paraph.v1 import evidence_pb2 as paraph_dot_v1_dot_evidence__pb2
 from paraph.v1 import record_pb2 as paraph_dot_v1_dot_record__pb2
+from paraph.v1 import settings_pb2 as paraph_dot_v1_dot_settings__pb2
 from paraph.v1 import terminal_pb2 as paraph_dot_v1_dot_terminal__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14paraph/v1/sync.proto\x12\tparaph.v1\x1a\x18paraph/v1/evidence.proto\x1a\x16paraph/v1/record.proto\x1a\x18paraph/v1/terminal.proto\"s\n\nInvitation\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c\x12\x13\n\x0bprivate_key\x18\x04 \x01(\x0c\x12\x17\n\x0fother_addresses\x18\x05 \x03(\t\"h\n\x0bJoinRequest\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12.\n\x13\x63\x65rtificate_request\x18\x02 \x01(\x0b\x32\x11.paraph.v1.Signed\x12\x14\n\x0cmembers_only\x18\x03 \x01(\x08\"z\n\x0cJoinResponse\x12\x17\n\x0ftls_certificate\x18\x01 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x02 \x01(\x0c\x12!\n\x06policy\x18\x03 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x11\n\thub_dials\x18\x04 \x01(\x08\"\xd7\x01\n\x06Policy\x12\x14\n\x0c\x65vidence_key\x18\x01 \x01(\x0c\x12\x0f\n\x07lease_s\x18\x02 \x01(\x04\x12\x0f\n\x07revoked\x18\x03 \x03(\t\x12\r\n\x05\x66leet\x18\x05 \x01(\t\x12\x12\n\ngeneration\x18\x06 \x01(\x03\x12\x15\n\rearlier_staff\x18\x07 \x03(\t\x12\x18\n\x10require_specimen\x18\x04 \x01(\x08\x12\x11\n\taddresses\x18\x0e \x03(\t\x12\x16\n\x0evisitors_a_day\x18\x0f \x01(\r\x12\x16\n\x0erequire_notice\x18\x08 \x01(\x08\"\x82\x01\n\rTerminalFrame\x12!\n\x05offer\x18\x01 \x01(\x0b\x32\x10.paraph.v1.OfferH\x00\x12!\n\x05reply\x18\x02 \x01(\x0b\x32\x10.paraph.v1.ReplyH\x00\x12#\n\x06lookup\x18\x03 \x01(\x0b\x32\x11.paraph.v1.LookupH\x00\x42\x06\n\x04kind\"\xec\x01\n\x08HubFrame\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x12.paraph.v1.WelcomeH\x00\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x11.paraph.v1.AnswerH\x00\x12\x0f\n\x05nudge\x18\x03 \x01(\x08H\x00\x12\x1f\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x0f.paraph.v1.CallH\x00\x12\x10\n\x06\x63\x61ncel\x18\x05 \x01(\x04H\x00\x12%\n\x08\x66\x61rewell\x18\x06 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x12!\n\x05\x66ound\x18\x07 \x01(\x0b\x32\x10.paraph.v1.FoundH\x00\x42\x06\n\x04kind\"H\n\x07Welcome\x12\x16\n\x0e\x61udit_sequence\x18\x01 \x01(\x04\x12%\n\x08protocol\x18\x02 \x01(\x0b\x32\x13.paraph.v1.Protocol\"H\n\x08Protocol\x12\x0f\n\x07version\x18\x01 \x01(\r\x12+\n\x0c\x63\x61pabilities\x18\x02 \x03(\x0e\x32\x15.paraph.v1.Capability\",\n\x08Position\x12\x10\n\x08timeline\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63hange\x18\x02 \x01(\x04\"\x8e\x03\n\x05Offer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12)\n\x07records\x18\x04 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06wanted\x18\x05 \x01(\t\x12%\n\x05\x61udit\x18\x06 \x03(\x0b\x32\x16.paraph.v1.AuditRecord\x12(\n\naudit_head\x18\x07 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x15\n\rpolicy_digest\x18\x08 \x01(\x0c\x12)\n\x06status\x18\t \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\x12%\n\x08protocol\x18\n \x01(\x0b\x32\x13.paraph.v1.Protocol\x12\x1b\n\x0eroutine_cursor\x18\x0b \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0b\x61ll_routine\x18\x0c \x01(\x08\x42\x11\n\x0f_routine_cursor\"\xf8\x02\n\x06\x41nswer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x11\n\treconcile\x18\x02 \x01(\x08\x12)\n\x07records\x18\x03 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\x04\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\x16\n\x0e\x61udit_sequence\x18\x06 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x07 \x01(\x04\x12!\n\x06policy\x18\x08 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x17\n\x0ftls_certificate\x18\t \x01(\x0c\x12\x15\n\rrecords_taken\x18\n \x01(\r\x12\x0f\n\x07\x64\x65stroy\x18\x0b \x03(\x04\x12)\n\x07routine\x18\x0c \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x1b\n\x0eroutine_cursor\x18\r \x01(\x04H\x00\x88\x01\x01\x42\x11\n\x0f_routine_cursor\"N\n\x06Lookup\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x16\n\x0eroutine_cursor\x18\x03 \x01(\x04\x12\x0f\n\x07visitor\x18\x04 \x01(\x08\"N\n\x05\x46ound\x12\n\n\x02id\x18\x01 \x01(\x04\x12(\n\x06record\x18\x02 \x01(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0f\n\x07refusal\x18\x03 \x01(\t\"O\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"T\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12#\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"7\n\x06\x45nding\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\x7f\n\nCapability\x12\x1a\n\x16\x43\x41PABILITY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x43\x41PABILITY_ROUTINE_FACTS\x10\x08\x12\x15\n\x11\x43\x41PABILITY_LOOKUP\x10\t\x12 \n\x1c\x43\x41PABILITY_GRADUAL_ENROLMENT\x10\x01\x32\x83\x01\n\rUplinkService\x12\x37\n\x04Join\x12\x16.paraph.v1.JoinRequest\x1a\x17.paraph.v1.JoinResponse\x12\x39\n\x04Link\x12\x18.paraph.v1.TerminalFrame\x1a\x13.paraph.v1.HubFrame(\x01\x30\x01\x32L\n\x0f\x44ownlinkService\x12\x39\n\x04Link\x12\x13.paraph.v1.HubFrame\x1a\x18.paraph.v1.TerminalFrame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14paraph/v1/sync.proto\x12\tparaph.v1\x1a\x18paraph/v1/evidence.proto\x1a\x16paraph/v1/record.proto\x1a\x18paraph/v1/settings.proto\x1a\x18paraph/v1/terminal.proto\"s\n\nInvitation\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x11\n\tauthority\x18\x02 \x01(\x0c\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c\x12\x13\n\x0bprivate_key\x18\x04 \x01(\x0c\x12\x17\n\x0fother_addresses\x18\x05 \x03(\t\"h\n\x0bJoinRequest\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12.\n\x13\x63\x65rtificate_request\x18\x02 \x01(\x0b\x32\x11.paraph.v1.Signed\x12\x14\n\x0cmembers_only\x18\x03 \x01(\x08\"\xa9\x01\n\x0cJoinResponse\x12\x17\n\x0ftls_certificate\x18\x01 \x01(\x0c\x12\x1b\n\x13signing_certificate\x18\x02 \x01(\x0c\x12!\n\x06policy\x18\x03 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x11\n\thub_dials\x18\x04 \x01(\x08\x12-\n\x08settings\x18\x14 \x01(\x0b\x32\x1b.paraph.v1.SettingsDelivery\"\xd7\x01\n\x06Policy\x12\x14\n\x0c\x65vidence_key\x18\x01 \x01(\x0c\x12\x0f\n\x07lease_s\x18\x02 \x01(\x04\x12\x0f\n\x07revoked\x18\x03 \x03(\t\x12\r\n\x05\x66leet\x18\x05 \x01(\t\x12\x12\n\ngeneration\x18\x06 \x01(\x03\x12\x15\n\rearlier_staff\x18\x07 \x03(\t\x12\x18\n\x10require_specimen\x18\x04 \x01(\x08\x12\x11\n\taddresses\x18\x0e \x03(\t\x12\x16\n\x0evisitors_a_day\x18\x0f \x01(\r\x12\x16\n\x0erequire_notice\x18\x08 \x01(\x08\"\x82\x01\n\rTerminalFrame\x12!\n\x05offer\x18\x01 \x01(\x0b\x32\x10.paraph.v1.OfferH\x00\x12!\n\x05reply\x18\x02 \x01(\x0b\x32\x10.paraph.v1.ReplyH\x00\x12#\n\x06lookup\x18\x03 \x01(\x0b\x32\x11.paraph.v1.LookupH\x00\x42\x06\n\x04kind\"\xec\x01\n\x08HubFrame\x12%\n\x07welcome\x18\x01 \x01(\x0b\x32\x12.paraph.v1.WelcomeH\x00\x12#\n\x06\x61nswer\x18\x02 \x01(\x0b\x32\x11.paraph.v1.AnswerH\x00\x12\x0f\n\x05nudge\x18\x03 \x01(\x08H\x00\x12\x1f\n\x04\x63\x61ll\x18\x04 \x01(\x0b\x32\x0f.paraph.v1.CallH\x00\x12\x10\n\x06\x63\x61ncel\x18\x05 \x01(\x04H\x00\x12%\n\x08\x66\x61rewell\x18\x06 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x12!\n\x05\x66ound\x18\x07 \x01(\x0b\x32\x10.paraph.v1.FoundH\x00\x42\x06\n\x04kind\"H\n\x07Welcome\x12\x16\n\x0e\x61udit_sequence\x18\x01 \x01(\x04\x12%\n\x08protocol\x18\x02 \x01(\x0b\x32\x13.paraph.v1.Protocol\"H\n\x08Protocol\x12\x0f\n\x07version\x18\x01 \x01(\r\x12+\n\x0c\x63\x61pabilities\x18\x02 \x03(\x0e\x32\x15.paraph.v1.Capability\",\n\x08Position\x12\x10\n\x08timeline\x18\x01 \x01(\x0c\x12\x0e\n\x06\x63hange\x18\x02 \x01(\x04\"\xa2\x03\n\x05Offer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\x04\x12\x18\n\x10\x63omplete_through\x18\x03 \x01(\x04\x12)\n\x07records\x18\x04 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06wanted\x18\x05 \x01(\t\x12%\n\x05\x61udit\x18\x06 \x03(\x0b\x32\x16.paraph.v1.AuditRecord\x12(\n\naudit_head\x18\x07 \x01(\x0b\x32\x14.paraph.v1.ChainHead\x12\x15\n\rpolicy_digest\x18\x08 \x01(\x0c\x12)\n\x06status\x18\t \x01(\x0b\x32\x19.paraph.v1.TerminalStatus\x12%\n\x08protocol\x18\n \x01(\x0b\x32\x13.paraph.v1.Protocol\x12\x1b\n\x0eroutine_cursor\x18\x0b \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0b\x61ll_routine\x18\x0c \x01(\x08\x12\x12\n\nmodel_file\x18\x14 \x01(\x0c\x42\x11\n\x0f_routine_cursor\"\xbb\x03\n\x06\x41nswer\x12!\n\x04seen\x18\x01 \x01(\x0b\x32\x13.paraph.v1.Position\x12\x11\n\treconcile\x18\x02 \x01(\x08\x12)\n\x07records\x18\x03 \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0e\n\x06\x63ursor\x18\x04 \x01(\x04\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\x16\n\x0e\x61udit_sequence\x18\x06 \x01(\x04\x12\x18\n\x10\x65xpired_sequence\x18\x07 \x01(\x04\x12!\n\x06policy\x18\x08 \x01(\x0b\x32\x11.paraph.v1.Policy\x12\x17\n\x0ftls_certificate\x18\t \x01(\x0c\x12\x15\n\rrecords_taken\x18\n \x01(\r\x12\x0f\n\x07\x64\x65stroy\x18\x0b \x03(\x04\x12)\n\x07routine\x18\x0c \x03(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x1b\n\x0eroutine_cursor\x18\r \x01(\x04H\x00\x88\x01\x01\x12-\n\x08settings\x18\x14 \x01(\x0b\x32\x1b.paraph.v1.SettingsDelivery\x12\x12\n\nmodel_kept\x18\x15 \x01(\tB\x11\n\x0f_routine_cursor\"N\n\x06Lookup\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x16\n\x0eroutine_cursor\x18\x03 \x01(\x04\x12\x0f\n\x07visitor\x18\x04 \x01(\x08\"N\n\x05\x46ound\x12\n\n\x02id\x18\x01 \x01(\x04\x12(\n\x06record\x18\x02 \x01(\x0b\x32\x18.paraph.v1.SubjectRecord\x12\x0f\n\x07refusal\x18\x03 \x01(\t\"O\n\x04\x43\x61ll\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x0c\n\x04name\x18\x05 \x01(\t\"T\n\x05Reply\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x12\n\x08response\x18\x02 \x01(\x0cH\x00\x12#\n\x06\x65nding\x18\x03 \x01(\x0b\x32\x11.paraph.v1.EndingH\x00\x42\x06\n\x04kind\"7\n\x06\x45nding\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t*\x7f\n\nCapability\x12\x1a\n\x16\x43\x41PABILITY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x43\x41PABILITY_ROUTINE_FACTS\x10\x08\x12\x15\n\x11\x43\x41PABILITY_LOOKUP\x10\t\x12 \n\x1c\x43\x41PABILITY_GRADUAL_ENROLMENT\x10\x01\x32\x83\x01\n\rUplinkService\x12\x37\n\x04Join\x12\x16.paraph.v1.JoinRequest\x1a\x17.paraph.v1.JoinResponse\x12\x39\n\x04Link\x12\x18.paraph.v1.TerminalFrame\x1a\x13.paraph.v1.HubFrame(\x01\x30\x01\x32L\n\x0f\x44ownlinkService\x12\x39\n\x04Link\x12\x13.paraph.v1.HubFrame\x1a\x18.paraph.v1.TerminalFrame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'paraph.v1.sync_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_CAPABILITY']._serialized_start=2406
-  _globals['_CAPABILITY']._serialized_end=2533
-  _globals['_INVITATION']._serialized_start=111
-  _globals['_INVITATION']._serialized_end=226
-  _globals['_JOINREQUEST']._serialized_start=228
-  _globals['_JOINREQUEST']._serialized_end=332
-  _globals['_JOINRESPONSE']._serialized_start=334
-  _globals['_JOINRESPONSE']._serialized_end=456
-  _globals['_POLICY']._serialized_start=459
-  _globals['_POLICY']._serialized_end=674
-  _globals['_TERMINALFRAME']._serialized_start=677
-  _globals['_TERMINALFRAME']._serialized_end=807
-  _globals['_HUBFRAME']._serialized_start=810
-  _globals['_HUBFRAME']._serialized_end=1046
-  _globals['_WELCOME']._serialized_start=1048
-  _globals['_WELCOME']._serialized_end=1120
-  _globals['_PROTOCOL']._serialized_start=1122
-  _globals['_PROTOCOL']._serialized_end=1194
-  _globals['_POSITION']._serialized_start=1196
-  _globals['_POSITION']._serialized_end=1240
-  _globals['_OFFER']._serialized_start=1243
-  _globals['_OFFER']._serialized_end=1641
-  _globals['_ANSWER']._serialized_start=1644
-  _globals['_ANSWER']._serialized_end=2020
-  _globals['_LOOKUP']._serialized_start=2022
-  _globals['_LOOKUP']._serialized_end=2100
-  _globals['_FOUND']._serialized_start=2102
-  _globals['_FOUND']._serialized_end=2180
-  _globals['_CALL']._serialized_start=2182
-  _globals['_CALL']._serialized_end=2261
-  _globals['_REPLY']._serialized_start=2263
-  _globals['_REPLY']._serialized_end=2347
-  _globals['_ENDING']._serialized_start=2349
-  _globals['_ENDING']._serialized_end=2404
-  _globals['_UPLINKSERVICE']._serialized_start=2536
-  _globals['_UPLINKSERVICE']._serialized_end=2667
-  _globals['_DOWNLINKSERVICE']._serialized_start=2669
-  _globals['_DOWNLINKSERVICE']._serialized_end=2745
+  _globals['_CAPABILITY']._serialized_start=2567
+  _globals['_CAPABILITY']._serialized_end=2694
+  _globals['_INVITATION']._serialized_start=137
+  _globals['_INVITATION']._serialized_end=252
+  _globals['_JOINREQUEST']._serialized_start=254
+  _globals['_JOINREQUEST']._serialized_end=358
+  _globals['_JOINRESPONSE']._serialized_start=361
+  _globals['_JOINRESPONSE']._serialized_end=530
+  _globals['_POLICY']._serialized_start=533
+  _globals['_POLICY']._serialized_end=748
+  _globals['_TERMINALFRAME']._serialized_start=751
+  _globals['_TERMINALFRAME']._serialized_end=881
+  _globals['_HUBFRAME']._serialized_start=884
+  _globals['_HUBFRAME']._serialized_end=1120
+  _globals['_WELCOME']._serialized_start=1122
+  _globals['_WELCOME']._serialized_end=1194
+  _globals['_PROTOCOL']._serialized_start=1196
+  _globals['_PROTOCOL']._serialized_end=1268
+  _globals['_POSITION']._serialized_start=1270
+  _globals['_POSITION']._serialized_end=1314
+  _globals['_OFFER']._serialized_start=1317
+  _globals['_OFFER']._serialized_end=1735
+  _globals['_ANSWER']._serialized_start=1738
+  _globals['_ANSWER']._serialized_end=2181
+  _globals['_LOOKUP']._serialized_start=2183
+  _globals['_LOOKUP']._serialized_end=2261
+  _globals['_FOUND']._serialized_start=2263
+  _globals['_FOUND']._serialized_end=2341
+  _globals['_CALL']._serialized_start=2343
+  _globals['_CALL']._serialized_end=2422
+  _globals['_REPLY']._serialized_start=2424
+  _globals['_REPLY']._serialized_end=2508
+  _globals['_ENDING']._serialized_start=2510
+  _globals['_ENDING']._serialized_end=2565
+  _globals['_UPLINKSERVICE']._serialized_start=2697
+  _globals['_UPLINKSERVICE']._serialized_end=2828
+  _globals['_DOWNLINKSERVICE']._serialized_start=2830
+  _globals['_DOWNLINKSERVICE']._serialized_end=2906
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import record_pb2 as _record_pb2
+from paraph.v1 import settings_pb2 as _settings_pb2
 from paraph.v1 import terminal_pb2 as _terminal_pb2
 import builtins as _builtins
 import sys
@@ -123,6 +124,7 @@ class JoinResponse(_message.Message):
     SIGNING_CERTIFICATE_FIELD_NUMBER: _builtins.int
     POLICY_FIELD_NUMBER: _builtins.int
     HUB_DIALS_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
     tls_certificate: _builtins.bytes
     """DER."""
     signing_certificate: _builtins.bytes
@@ -130,6 +132,8 @@ class JoinResponse(_message.Message):
     """The hub will dial this terminal, which should listen rather than dial out."""
     @_builtins.property
     def policy(self) -> Global___Policy: ...
+    @_builtins.property
+    def settings(self) -> _settings_pb2.SettingsDelivery: ...
     def __init__(
         self,
         *,
@@ -137,10 +141,11 @@ class JoinResponse(_message.Message):
         signing_certificate: _builtins.bytes = ...,
         policy: Global___Policy | None = ...,
         hub_dials: _builtins.bool = ...,
+        settings: _settings_pb2.SettingsDelivery | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hub_dials", b"hub_dials", "policy", b"policy", "signing_certificate", b"signing_certificate", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hub_dials", b"hub_dials", "policy", b"policy", "settings", b"settings", "signing_certificate", b"signing_certificate", "tls_certificate", b"tls_certificate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -383,6 +388,7 @@ class Offer(_message.Message):
     PROTOCOL_FIELD_NUMBER: _builtins.int
     ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
     ALL_ROUTINE_FIELD_NUMBER: _builtins.int
+    MODEL_FILE_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     """The cursor of the last answer without `more`. It confirms the erasures up to there."""
@@ -394,6 +400,8 @@ class Offer(_message.Message):
     """From the last answer. With it, `cursor` follows only the changes that are not routine."""
     all_routine: _builtins.bool
     """Send the routine facts that wait, however few."""
+    model_file: _builtins.bytes
+    """A model of its own that the terminal has run, for the hub to keep."""
     @_builtins.property
     def seen(self) -> Global___Position:
         """From the last answer."""
@@ -427,10 +435,11 @@ class Offer(_message.Message):
         protocol: Global___Protocol | None = ...,
         routine_cursor: _builtins.int | None = ...,
         all_routine: _builtins.bool = ...,
+        model_file: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_head", b"audit_head", "protocol", b"protocol", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "all_routine", b"all_routine", "audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "all_routine", b"all_routine", "audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "model_file", b"model_file", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
     _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015
@@ -455,6 +464,8 @@ class Answer(_message.Message):
     DESTROY_FIELD_NUMBER: _builtins.int
     ROUTINE_FIELD_NUMBER: _builtins.int
     ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    MODEL_KEPT_FIELD_NUMBER: _builtins.int
     reconcile: _builtins.bool
     """The offer's position is lost, and the offer was ignored: offer every record again, and start
     the cursor from 0.
@@ -471,6 +482,8 @@ class Answer(_message.Message):
     """How many of the offered records, from the first, are safe on the hub."""
     routine_cursor: _builtins.int
     """Absent while `cursor` follows every change, as it does in a first sync."""
+    model_kept: _builtins.str
+    """The version of the offered model, which is now safe on the hub."""
     @_builtins.property
     def seen(self) -> Global___Position: ...
     @_builtins.property
@@ -493,6 +506,10 @@ class Answer(_message.Message):
     def routine(self) -> _containers.RepeatedCompositeFieldContainer[_record_pb2.SubjectRecord]:
         """Routine facts after the offer's routine_cursor, to be added after `records`."""
 
+    @_builtins.property
+    def settings(self) -> _settings_pb2.SettingsDelivery:
+        """Present when the status shows that the terminal has others."""
+
     def __init__(
         self,
         *,
@@ -509,10 +526,12 @@ class Answer(_message.Message):
         destroy: _abc.Iterable[_builtins.int] | None = ...,
         routine: _abc.Iterable[_record_pb2.SubjectRecord] | None = ...,
         routine_cursor: _builtins.int | None = ...,
+        settings: _settings_pb2.SettingsDelivery | None = ...,
+        model_kept: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "policy", b"policy", "routine_cursor", b"routine_cursor", "seen", b"seen"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "policy", b"policy", "routine_cursor", b"routine_cursor", "seen", b"seen", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "routine", b"routine", "routine_cursor", b"routine_cursor", "seen", b"seen", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "model_kept", b"model_kept", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "routine", b"routine", "routine_cursor", b"routine_cursor", "seen", b"seen", "settings", b"settings", "tls_certificate", b"tls_certificate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
     _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from paraph.v1 import common_pb2 as _common_pb2
+from paraph.v1 import settings_pb2 as _settings_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -1405,6 +1406,7 @@ class TerminalStatus(_message.Message):
     PUBLIC_KEY_FIELD_NUMBER: _builtins.int
     HUB_FIELD_NUMBER: _builtins.int
     DISK_WARNING_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
     terminal_id: _builtins.str
     version: _builtins.str
     model_version: _builtins.str
@@ -1425,6 +1427,10 @@ class TerminalStatus(_message.Message):
     def hub(self) -> Global___LinkStatus:
         """Absent on a terminal with no hub."""
 
+    @_builtins.property
+    def settings(self) -> _settings_pb2.SettingsStatus:
+        """Absent on a release that takes no settings from its hub."""
+
     def __init__(
         self,
         *,
@@ -1439,10 +1445,11 @@ class TerminalStatus(_message.Message):
         public_key: _builtins.str = ...,
         hub: Global___LinkStatus | None = ...,
         disk_warning: _builtins.str = ...,
+        settings: _settings_pb2.SettingsStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["hub", b"hub", "pad", b"pad"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["hub", b"hub", "pad", b"pad", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_trusted", b"clock_trusted", "disk_warning", b"disk_warning", "hub", b"hub", "key_custody", b"key_custody", "locked_for_s", b"locked_for_s", "model_version", b"model_version", "pad", b"pad", "public_key", b"public_key", "templates", b"templates", "terminal_id", b"terminal_id", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clock_trusted", b"clock_trusted", "disk_warning", b"disk_warning", "hub", b"hub", "key_custody", b"key_custody", "locked_for_s", b"locked_for_s", "model_version", b"model_version", "pad", b"pad", "public_key", b"public_key", "settings", b"settings", "templates", b"templates", "terminal_id", b"terminal_id", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

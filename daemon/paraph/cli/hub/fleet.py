@@ -7,7 +7,7 @@ from pathlib import Path
 from paraph.cli._arguments import add_json
 from paraph.cli._client import open_hub, pages
 from paraph.cli._output import report, when
-from paraph.cli.status import describe_pad
+from paraph.cli.status import describe_pad, describe_settings
 from paraph.errors import AlreadyExists, InputError, NotFound
 from paraph.exports import make_private_folder
 from paraph.folder import write_durably
@@ -34,6 +34,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     add = parsers["invite"].add_argument
     add("--branch", default="", help="default: the terminal's name")
     add("--address", default="", metavar="HOST:PORT", help="have the hub dial this terminal")
+    add("--again", action="store_true", help="the code is for the terminal that has this name")
     add("--hours", type=float, default=24, help="how long the code lasts (default: 24)")
     add = parsers["issue"].add_argument
     add("--out", type=Path, default=Path(), metavar="FOLDER", help="default: this folder")
@@ -60,10 +61,18 @@ def _status(args: argparse.Namespace) -> None:
     """Show every terminal, and what needs a manager."""
     with open_hub(args, HubServiceStub) as hub:
         fleet = hub.GetFleet(api.GetFleetRequest())
+    header: tuple[str, ...]
     header = ("TERMINAL", "BRANCH", "LINK", "VERSION", "PAD", "LAST SYNC", "BACKLOG", "EXPIRY")
     lines = [f"hub {fleet.address}, Paraph {fleet.version}: {fleet.templates:,} templates"]
     lines += table([header, *map(_terminal_row, fleet.terminals)])
+    reporting = [m for m in fleet.terminals if m.status.version and not m.revoked]
+    if reporting:
+        header = ("TERMINAL", "MODEL", "REVISION", "FLOOR", "OTHER SETTINGS")
+        lines += ["", *table([header, *map(_settings_row, reporting)]), ""]
     for member in fleet.terminals:
+        lines += [f"lagging, {member.name}: {lag}" for lag in member.lags]
+        if overruled := ", ".join(member.status.settings.overruled):
+            lines.append(f"the hub overrules {member.name}'s own file on {overruled}")
         lines += [f"alert, {member.name}: {alert}" for alert in member.alerts]
         if member.unconfirmed_erasures:
             lines.append(f"{member.name} has yet to confirm {member.unconfirmed_erasures} erasures")
@@ -84,6 +93,7 @@ def _invite(args: argparse.Namespace) -> None:
         name=args.name,
         branch=args.branch,
         address=args.address,
+        again=args.again,
         valid_s=max(1, round(args.hours * 3600)),
     )
     with open_hub(args, HubServiceStub) as hub:
@@ -179,6 +189,14 @@ def _staff_line(member: api.Member) -> str:
         return f"{member.role} {member.name}: revoked"
     until, where = when(member.certificate_expiry_unix_ms), ", ".join(member.branches)
     return f"{member.role} {member.name}: until {until}, at {where or _EVERYWHERE}"
+
+
+def _settings_row(member: api.Member) -> tuple[object, ...]:
+    status = member.status
+    if not status.HasField("settings"):
+        return member.name, status.model_version, "-", "?", "its release does not report them"
+    floor, others = describe_settings(status.settings)
+    return member.name, status.model_version, status.settings.revision or "-", floor, others
 
 
 def _terminal_row(member: api.Member) -> tuple[object, ...]:

@@ -10,6 +10,7 @@ from paraph.hub.members import INVITATIONS, MEMBERS
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.audit import CHAIN
 from paraph.store.tables.holds import carry_retention
+from paraph.store.tables.settings import carry_settings
 from paraph.store.tables.state import STATE_TABLES
 from paraph.store.tables.subjects import BATCH_ITEMS
 from paraph.store.tables.timelines import Timelines
@@ -40,11 +41,12 @@ class Merge:
             self._take_own_chain()
             self._take_subjects()
             if not is_older:
-                self._take_retention()
+                self._take_orders()
 
-    def _take_retention(self) -> None:
+    def _take_orders(self) -> None:
         try:
             carry_retention(self._present, self._restored)
+            carry_settings(self._present, self._restored)
         except Damaged:  # the journal has them too
             self.unreadable += 1
 

@@ -9,7 +9,9 @@ from paraph.hub.admin.diagnosis import diagnose_running
 from paraph.hub.context import HubContext
 from paraph.hub.links import Links
 from paraph.hub.workflows.membership import Admissions
+from paraph.hub.workflows.settings import FleetSettings
 from paraph.roles import Caller, Role
+from paraph.store.tables.settings import SettingsTable
 from paraph.v1 import hub_pb2 as api
 from paraph.v1.maintenance_pb2 import DiagnoseRequest, DiagnoseResponse
 from paraph.v1.sync_pb2 import JoinRequest, JoinResponse
@@ -20,6 +22,7 @@ class FleetService:
 
     def __init__(self, hub: HubContext, links: Links) -> None:
         self._hub, self._links, self._admissions = hub, links, Admissions(hub)
+        self._settings = FleetSettings(hub)
 
     def get_fleet(self, request: api.GetFleetRequest, _: Caller) -> api.GetFleetResponse:
         subjects = self._hub.vault.subjects
@@ -28,6 +31,7 @@ class FleetService:
             address=self._hub.config.dialled_address,
             templates=subjects.count("usable"),
             held=subjects.count("held"),
+            settings_revision=SettingsTable(self._hub.vault).last_number(),
         )
         for stored in self._hub.members.all():
             if stored.member.role != Role.TERMINAL:
@@ -37,6 +41,7 @@ class FleetService:
             member.changes_behind = subjects.count_urgent_changes(stored.complete_through)
             member.unconfirmed_erasures = subjects.count_erasures(stored.complete_through)
             fleet.terminals.append(member)
+        self._settings.note_lags(fleet.terminals)
         return fleet
 
     def diagnose(self, request: DiagnoseRequest, caller: Caller) -> DiagnoseResponse:
@@ -47,7 +52,8 @@ class FleetService:
 
     def invite(self, request: api.InviteRequest, caller: Caller) -> api.InviteResponse:
         terms = request.name, request.branch, request.address, request.valid_s
-        return api.InviteResponse(code=self._admissions.invite(*terms, caller.actor))
+        code = self._admissions.invite(*terms, caller.actor, again=request.again)
+        return api.InviteResponse(code=code)
 
     async def join(self, request: JoinRequest, caller: Caller) -> JoinResponse:
         proof = request.signing_key, request.certificate_request
@@ -55,10 +61,12 @@ class FleetService:
             self._admissions.join, *proof, caller, members_only=request.members_only
         )
         self._links.follow_members()
+        branch = stored.member.branch
         return JoinResponse(
             tls_certificate=stored.tls_certificate,
             signing_certificate=signing_certificate,
-            policy=self._hub.roster.policy,
+            policy=await asyncio.to_thread(self._settings.policy, branch),
+            settings=await asyncio.to_thread(self._settings.delivery, branch),
             hub_dials=bool(stored.member.address),
         )
 

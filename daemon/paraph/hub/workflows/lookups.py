@@ -2,6 +2,7 @@
 
 from paraph.audit_actions import Action
 from paraph.hub.context import HubContext, audit
+from paraph.hub.workflows.settings import FleetSettings
 from paraph.store.tables.loans import Loans
 from paraph.subjects.ids import canonical_id, check_subject
 from paraph.sync.hub.views import Views, in_scope
@@ -16,7 +17,7 @@ def look_up(hub: HubContext, terminal: Member, lookup: Lookup) -> Found:
     state, loans = hub.subjects.get(subject), Loans(hub.vault)
     if in_scope(terminal, state.record) or not state.record.active:
         return Found()
-    limit = hub.config.visitors_a_day
+    limit = FleetSettings(hub).policy(terminal.branch).visitors_a_day
     again = limit and loans.lent_today(terminal.id, subject)
     if not again and loans.count_today(terminal.id) >= limit:
         return Found(refusal=f"this terminal may borrow {limit:,} visitors' templates in a day")

@@ -40,8 +40,10 @@ class Admissions:
     def __init__(self, hub: HubContext) -> None:
         self._hub = hub
 
-    def invite(self, name: str, branch: str, address: str, valid_s: int, actor: str) -> str:
-        """Returns the join code."""
+    def invite(
+        self, name: str, branch: str, address: str, valid_s: int, actor: str, *, again: bool
+    ) -> str:
+        """Returns the join code. A name in use must have expired or moved, or be asked `again`."""
         hub = self._hub
         check_name(name, "a terminal's name")
         if address:
@@ -49,6 +51,15 @@ class Admissions:
         if valid_s > MAX_INVITATION_S:
             raise InputError("a join code lasts 30 days at most")
         namesakes = [stored.member for stored in self._namesakes(name, Role.TERMINAL)]
+        for member in namesakes:
+            expired = member.certificate_expiry_unix_ms < hub.vault.clock.unix_ms()
+            if not (again or expired or address != member.address):
+                raise AlreadyExists(
+                    "a terminal has this name",
+                    "pick another, revoke it, or add --again if the code is for that terminal",
+                )
+            if branch not in ("", member.branch):
+                raise AlreadyExists(f"a terminal of the branch {member.branch} has this name")
         branch = check_name(branch or next((m.branch for m in namesakes), name), "a branch's name")
         expiry = hub.vault.clock.unix_ms() + (valid_s * 1000 or DAY_MS)
         holder, key = Holder(Role.INVITEE, name, _new_id()), certificates.new_key()

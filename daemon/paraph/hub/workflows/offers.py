@@ -16,16 +16,18 @@ from paraph.hub.recovery import mend, tombstone_entry
 from paraph.hub.roster import require_standing
 from paraph.hub.workflows import lookups
 from paraph.hub.workflows.retention import Retention
+from paraph.hub.workflows.settings import FleetSettings
 from paraph.roles import Caller
 from paraph.rpc.admission import FOREIGN
 from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.sync.hub.audit_intake import BrokenChain, take_audit
+from paraph.sync.hub.record_exchange import RecordExchange
 from paraph.sync.membership import policy_digest
 from paraph.sync.protocol import OURS
 from paraph.v1.evidence_pb2 import ChainHead
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.store_pb2 import StoredMember
-from paraph.v1.sync_pb2 import Answer, Found, Lookup, Offer, Welcome
+from paraph.v1.sync_pb2 import Answer, Found, Lookup, Offer, Policy, Welcome
 
 MAX_STATUS_BYTES = 8 << 10
 
@@ -46,7 +48,7 @@ class OfferHandler:
     """The hub's side of a link's welcome and rounds."""
 
     def __init__(self, hub: HubContext) -> None:
-        self._hub = hub
+        self._hub, self._settings = hub, FleetSettings(hub)
 
     def welcome(self, caller: Caller) -> Welcome:
         self._note_if_unknown(caller)
@@ -91,7 +93,11 @@ class OfferHandler:
             else:
                 alerts = take_audit(hub.vault.audit, stored, offer)
                 last_change = hub.vault.subjects.last_change()
-                alerts += hub.records.exchange(stored.member, offer, answer)
+                policy = self._settings.policy(stored.member.branch)
+                records = RecordExchange(
+                    hub.vault, hub.state, require_specimen=policy.require_specimen
+                )
+                alerts += records.exchange(stored.member, offer, answer)
                 self._journal_recovered_erasures(offer, last_change)
                 for alert in alerts:
                     self._alert(stored, alert)
@@ -102,7 +108,8 @@ class OfferHandler:
                 answer.audit_sequence = stored.audit_head.sequence
                 answer.expired_sequence = stored.expired_sequence
                 Retention(hub).follow_up(stored, offer, answer)
-                self._keep_current(stored, offer, answer)
+                self._settings.follow_up(stored.member, offer, answer)
+                self._keep_current(stored, policy, offer, answer)
             answer.seen.CopyFrom(hub.timelines.now())
             if stored.SerializeToString() != before:
                 stored.member.status.CopyFrom(offer.status)
@@ -110,10 +117,12 @@ class OfferHandler:
                 hub.members.put(stored)
         return answer
 
-    def _keep_current(self, stored: StoredMember, offer: Offer, answer: Answer) -> None:
+    def _keep_current(
+        self, stored: StoredMember, policy: Policy, offer: Offer, answer: Answer
+    ) -> None:
         hub = self._hub
-        if offer.policy_digest != policy_digest(hub.roster.policy):
-            answer.policy.CopyFrom(hub.roster.policy)
+        if offer.policy_digest != policy_digest(policy):
+            answer.policy.CopyFrom(policy)
         expiry = offer.status.hub.certificate_expiry_unix_ms
         stored.member.certificate_expiry_unix_ms = expiry
         if hub.issuer.renewal_due(expiry):

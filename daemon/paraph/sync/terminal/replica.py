@@ -1,6 +1,7 @@
 """A terminal's half of a round: what it offers, and what it does with the answer."""
 
 import asyncio
+import typing
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -61,10 +62,21 @@ class Wakeup:
                 self._loop.call_soon_threadsafe(self.event.set)
 
 
+class SettingsTaker(typing.Protocol):
+    """The terminal's settings, which ride on the same rounds and in the same transactions."""
+
+    def offer(self, offer: Offer) -> None: ...
+
+    def take(self, answer: Answer) -> None: ...
+
+
 class Replica:
     """A terminal's membership of a fleet, and its copy of the fleet's records."""
 
-    def __init__(self, vault: Vault, keep_uploaded: int) -> None:
+    def __init__(
+        self, vault: Vault, keep_uploaded: int, settings: SettingsTaker | None = None
+    ) -> None:
+        self._settings = settings
         self._vault, self._subjects, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
         self.wanted: set[str] = set()
         self.wake, self.lookups = Wakeup(), Lookups(vault)
@@ -116,6 +128,8 @@ class Replica:
                 audit_head=vault.audit.chain().head,
                 policy_digest=policy_digest(self.membership().policy),
             )
+            if self._settings:
+                self._settings.offer(offer)
             changes, changes_read = [], 0
             for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
                 if stored:
@@ -146,10 +160,12 @@ class Replica:
                 state.ClearField("routine_cursor")
             else:
                 self._take(sent, answer, state)
+            if self._settings:
+                self._settings.take(answer)
             self._note_contact()
             self._last_sync_unix_ms = vault.clock.unix_ms()
-            busy = bool(state != before or answer.records or sent.changes_read)
-            busy |= vault.audit.chain().head != head  # a deletion has been audited
+            busy = bool(state != before or answer.records or sent.changes_read or answer.model_kept)
+            busy |= vault.audit.chain().head != head  # a deletion or new settings are audited
             # The hub's position moves with every signature in the fleet. Alone, it is not worth a
             # write: nothing held here rests on what came after the stored one.
             if busy or answer.reconcile:

@@ -21,14 +21,14 @@ class AttemptLimiter:
 
     def __init__(self, vault: Vault, failures_an_hour: int) -> None:
         self._vault, self._subjects = vault, SubjectStore(vault)
-        self._failures_an_hour = failures_an_hour
+        self.failures_an_hour = failures_an_hour
         self._index = IntegrityIndex(vault.tables)
         self._locked_calls: Counter[tuple[bytes, int, str]] = Counter()
 
     def locked_for_ms(self) -> int:
         """For the terminal as a whole."""
         now_ms = self._vault.clock.running_ms()
-        return terminal_wait_ms(self._state().clear_at_ms, now_ms, self._failures_an_hour)
+        return terminal_wait_ms(self._state().clear_at_ms, now_ms, self.failures_an_hour)
 
     def audit_locked_call(self, state: SubjectState, entry: AuditEntry) -> None:
         """Only a few for each lock, or a caller in a loop could fill the disk."""
@@ -54,7 +54,7 @@ class AttemptLimiter:
         clear_at_ms = self._state().clear_at_ms
         if failed:
             now_ms = self._vault.clock.running_ms()
-            clear_at_ms = terminal_clear_at_ms(clear_at_ms, now_ms, self._failures_an_hour)
+            clear_at_ms = terminal_clear_at_ms(clear_at_ms, now_ms, self.failures_an_hour)
         self._save(GuardState(clear_at_ms=clear_at_ms))
 
     def settle_interrupted(self) -> None:

@@ -51,6 +51,8 @@ async def join(context: TerminalContext, code: str) -> None:
         hub_dials=response.hub_dials,
     )
     await asyncio.to_thread(context.replica.join, joined)
+    if response.HasField("settings"):
+        await asyncio.to_thread(context.settings.receive, response.settings)
 
 
 def _fleet_id(invitation: Invitation) -> str:

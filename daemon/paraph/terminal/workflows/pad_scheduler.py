@@ -43,7 +43,7 @@ class Session:
     def __init__(
         self, pad: Pad, timeout_s: float, report: Callable[[Progress], None], live_ink: bool
     ) -> None:
-        self._pad, self._timeout_s, self._report = pad, timeout_s, report
+        self._pad, self.timeout_s, self._report = pad, timeout_s, report
         self._live_ink = live_ink
         self._telling = threading.Lock()  # or ink could be reported after it has been wiped
         self._progress = Progress()
@@ -92,7 +92,7 @@ class Session:
             capture = self._pad.capture(
                 prompt,
                 cancel=self.cancel,
-                timeout_s=self._timeout_s,
+                timeout_s=self.timeout_s,
                 on_ready=lambda: enter(signing=False),
                 on_ink=on_ink,
                 on_token=on_token,
@@ -121,7 +121,7 @@ class PadScheduler:
         on_release: Callable[[], None] | None = None,
         on_free: Callable[[], None] | None = None,
     ) -> None:
-        self.pad, self._timeout_s = pad, timeout_s
+        self.pad, self.timeout_s = pad, timeout_s
         self._on_release, self._on_free = on_release, on_free
         self._thread = ThreadPoolExecutor(1, "signing")
         self._session: Session | None = None
@@ -133,8 +133,9 @@ class PadScheduler:
         return self._session is not None
 
     def stuck(self) -> bool:
-        limit_s = self._timeout_s + _STUCK_AFTER_S
-        return bool(self._session and time.monotonic() - self._session.active_at_s > limit_s)
+        if not (session := self._session):
+            return False
+        return time.monotonic() - session.active_at_s > session.timeout_s + _STUCK_AFTER_S
 
     async def free(self) -> None:
         """Until the present request, if there is one, is over and answered."""
@@ -179,7 +180,7 @@ class PadScheduler:
             if done.exception() and session.outcome not in (None, Outcome.CANCELLED):
                 session.outcome = Outcome.SEE_TELLER
 
-        self._session = session = Session(self.pad, self._timeout_s, post, live_ink)
+        self._session = session = Session(self.pad, self.timeout_s, post, live_ink)
         result = loop.run_in_executor(self._thread, work, session)
         result.add_done_callback(release)
         if live_ink:

@@ -1,0 +1,97 @@
+"""The `hub` action that reports on a period."""
+
+import argparse
+import csv
+import io
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from pathlib import Path
+
+from paraph.cli._arguments import add_json
+from paraph.cli._client import open_hub
+from paraph.cli._output import report
+from paraph.cli.hub.report import tables
+from paraph.errors import InputError
+from paraph.exports import write_private
+from paraph.text import printable, table
+from paraph.v1 import operations_pb2 as api
+from paraph.v1.operations_pb2_grpc import OperationsServiceStub
+
+_USUAL_DAYS = 30
+_OUTLIER_COLUMNS = ("count", "out_of", "usual_share")
+
+
+def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
+    add = parsers["report"].add_argument
+    for name, text in (
+        ("--since", f"the first day, in UTC (default: {_USUAL_DAYS} days in all)"),
+        ("--until", "the last day (default: today)"),
+    ):
+        add(name, type=date.fromisoformat, metavar="YYYY-MM-DD", help=text)
+    add("--branch", default="", help="only this branch's terminals")
+    add("--csv", type=Path, metavar="FILE", help="also write it for a spreadsheet")
+    add("--html", type=Path, metavar="FILE", help="also write it as a page with charts")
+    add_json(parsers["report"])
+
+
+def _report(args: argparse.Namespace) -> None:
+    """Count outcomes, ID checks and enrolments over a period, and name who stands out."""
+    until = args.until or datetime.now(UTC).date()
+    if not 1971 <= until.year <= 5000:
+        raise InputError("--until must be in the years 1971 to 5000")
+    since = args.since or until - timedelta(_USUAL_DAYS - 1)
+    request = api.GetReportRequest(
+        since_unix_ms=_midnight_ms(since),
+        until_unix_ms=_midnight_ms(until + timedelta(1)),
+        branch=printable(args.branch),
+    )
+    with open_hub(args, OperationsServiceStub) as hub:
+        found = hub.GetReport(request)
+    if args.csv:
+        write_private(args.csv, _csv(found))
+    if args.html:
+        from paraph.cli.hub.report.page import render
+
+        write_private(args.html, render(found).encode())
+    report(args, found, _lines(found))
+
+
+def _midnight_ms(day: date) -> int:
+    return int(datetime.combine(day, time(), UTC).timestamp()) * 1000
+
+
+def _lines(found: api.GetReportResponse) -> Iterator[str]:
+    yield tables.title(found)
+    yield from tables.cautions(found)
+    for section in (*tables.outliers(found), *tables.outcomes(found), tables.enrolment(found)):
+        yield from ("", section.title)
+        header = [name.upper() for name in section.header]
+        yield from table([header, *section.rows]) if section.rows else ["none"]
+    yield tables.holdings(found)
+
+
+def _csv(found: api.GetReportResponse) -> bytes:
+    """One table, whose first column says what each row is about."""
+    counts = [field.name for field in api.Tally.DESCRIPTOR.fields][2:]
+    out = io.StringIO()
+    writer = csv.DictWriter(out, ["table", "name", "branch", *counts, *_OUTLIER_COLUMNS])
+    writer.writeheader()
+    for field in found.DESCRIPTOR.fields:
+        if field.message_type:
+            value = getattr(found, field.name)
+            for row in value if field.is_repeated else [value]:
+                cells = {name: getattr(row, name) for name in row.DESCRIPTOR.fields_by_name}
+                texts = {name: _as_text(cells[name]) for name in ("name", "branch")}
+                own_words = field.name in ("total", "days")
+                writer.writerow({"table": field.name, **cells, **({} if own_words else texts)})
+    return out.getvalue().encode("utf-8-sig")  # without the mark, Excel reads it as Latin
+
+
+def _as_text(text: str) -> str:
+    """A spreadsheet would run a formula, and turn an id such as 007 or 1e5 into a number."""
+    text = printable(text)
+    plain = text[:1].isalpha() and not any(mark in text for mark in ";\t")
+    return text if plain or not text else "'" + text.replace(";", ";'")
+
+
+ACTIONS = (_report,)

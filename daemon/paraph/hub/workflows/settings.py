@@ -1,0 +1,217 @@
+"""Changing the fleet's settings, and seeing that each terminal gets its branch's."""
+
+import logging
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+
+from paraph import __version__
+from paraph.audit_actions import Action
+from paraph.errors import InputError, NotFound
+from paraph.hub.context import HubContext, audit
+from paraph.hub.workflows.models import Models
+from paraph.pad.wording import Wording, is_wording
+from paraph.store.tables.settings import SettingsTable
+from paraph.sync.settings import (
+    MODEL,
+    SIGNING_CONTEXT,
+    VISITORS,
+    as_dict,
+    as_messages,
+    text_of,
+    value_of,
+)
+from paraph.v1.hub_pb2 import Member
+from paraph.v1.settings_pb2 import BranchSettings, SettingsDelivery, SettingsRevision
+from paraph.v1.store_pb2 import JournalEntry
+from paraph.v1.sync_pb2 import Answer, Offer, Policy
+
+MAX_SETTINGS = 500  # of the fleet, or of one branch
+
+_REQUIREMENTS = ("require_specimen", "require_notice")  # which hub.toml can also make
+_MAX_LEAP = 1_000_000  # in revisions, on a terminal's word
+
+_log = logging.getLogger(__name__)
+
+
+class FleetSettings:
+    """Everything is read from the store when it is needed, so every process of a hub agrees."""
+
+    def __init__(self, hub: HubContext) -> None:
+        self._hub, self._table, self._models = hub, SettingsTable(hub.vault), Models(hub)
+
+    def change(
+        self, branch: str, given: dict[str, str], unset: Sequence[str], actor: str
+    ) -> SettingsRevision:
+        if not (given or unset):
+            raise InputError("name a setting", "such as security_floor=high")
+        if given.keys() & set(unset):
+            raise InputError("a key is both set and unset")
+        with self._hub.vault.transaction():
+            latest = self._latest(branch)
+            settings = as_dict(latest.settings)
+            for key in unset:
+                if settings.pop(key, None) is None:
+                    raise NotFound(f"{key[:64]!r} is not set there", "see `paraph hub settings`")
+            if len(settings.keys() | given.keys()) > MAX_SETTINGS:
+                raise InputError(f"a fleet or branch has at most {MAX_SETTINGS} settings")
+            settings |= {key: self._checked(key, text, actor) for key, text in given.items()}
+            if settings == as_dict(latest.settings):
+                return latest
+            return self._record(branch, settings, latest.revision, "", actor)
+
+    def roll_back(self, branch: str, actor: str) -> SettingsRevision:
+        """Each call goes one change further back."""
+        with self._hub.vault.transaction():
+            latest = self._latest(branch)
+            if not (latest.previous or latest.settings):
+                raise NotFound("there is no change to roll back", "see `paraph hub settings`")
+            earlier = self._table.revision(latest.previous)
+            if earlier.revision != latest.previous:
+                raise NotFound("the hub has lost the earlier settings", "set them again")
+            settings = as_dict(earlier.settings)
+            return self._record(branch, settings, earlier.previous, "rolled back: ", actor)
+
+    def branches(self) -> list[str]:
+        """Those that have settings of their own."""
+        return [each.branch for each in self._table.every_latest() if each.branch and each.settings]
+
+    def overriding(self, keys: set[str]) -> list[str]:
+        """The branches that have a value of their own for any of these."""
+        revisions = self._table.every_latest()
+        return [r.branch for r in revisions if r.branch and keys & as_dict(r.settings).keys()]
+
+    def of_branch(self, branch: str) -> BranchSettings:
+        """With no branch, the fleet's alone."""
+        fleet, own = self._table.latest(""), self._table.latest(branch)
+        settings = as_dict([*fleet.settings, *own.settings])
+        file = self._table.model_file(settings[MODEL]) if MODEL in settings else b""
+        return BranchSettings(
+            branch=branch,
+            revision=max(fleet.revision, own.revision),
+            settings=as_messages(settings),
+            model_sha256=sha256(file).digest() if file else b"",
+        )
+
+    def policy(self, branch: str) -> Policy:
+        """With those of the settings that the hub enforces, or that every release obeys."""
+        policy, settings = Policy(), as_dict(self.of_branch(branch).settings)
+        policy.CopyFrom(self._hub.roster.policy)
+        for key in settings.keys() & {*_REQUIREMENTS, VISITORS}:
+            required = key in _REQUIREMENTS and getattr(policy, key)
+            setattr(policy, key, required or value_of(key, settings[key]))
+        return policy
+
+    def delivery(self, branch: str, received_sha256: bytes = b"") -> SettingsDelivery | None:
+        """None if the terminal has it already."""
+        due, signer = self.of_branch(branch), self._hub.vault.signer
+        if not due.revision or received_sha256 == _digest(due):
+            return None
+        model = as_dict(due.settings).get(MODEL)
+        return SettingsDelivery(
+            settings=signer.sign(SIGNING_CONTEXT, due.SerializeToString()),
+            hub_key=signer.public_key,
+            model_file=self._table.model_file(model) if model else b"",
+        )
+
+    def follow_up(self, terminal: Member, offer: Offer, answer: Answer) -> None:
+        """Part of a round."""
+        if offer.status.HasField("settings") and (
+            delivery := self.delivery(terminal.branch, offer.status.settings.received_sha256)
+        ):
+            answer.settings.CopyFrom(delivery)
+        if offer.model_file:
+            try:
+                actor = f"terminal:{terminal.name}"
+                answer.model_kept = self._models.keep(offer.model_file, actor)
+            except InputError as error:  # its sync goes on, and `hub status` names the model
+                _log.warning("%s offered a model that cannot be kept: %s", terminal.name, error)
+
+    def note_lags(self, terminals: Sequence[Member]) -> None:
+        """Fill in their `lags`, by what each last reported."""
+        due, find = cache(self.of_branch), cache(self._models.find)
+        for member in terminals:
+            status = member.status
+            if member.revoked:
+                continue
+            if status.version not in ("", __version__):
+                member.lags.append(f"it runs Paraph {status.version}, and the hub {__version__}")
+            member.lags.extend(settings_lags(member, due(member.branch)))
+            if status.model_version and not find(status.model_version):
+                lack = f"the hub lacks its model, {status.model_version}"
+                member.lags.append(f"{lack}; give it the file with `paraph hub model --add`")
+
+    def replay_journal(self) -> None:
+        """A restore must not bring back laxer settings, or forget a model."""
+        with self._hub.vault.transaction():
+            for entry in self._hub.journal.read().entries:
+                if entry.HasField("settings"):
+                    self._table.put(entry.settings)
+                elif entry.HasField("model"):
+                    self._table.put_model(entry.model)
+
+    def _latest(self, branch: str) -> SettingsRevision:
+        if branch and all(s.member.branch != branch for s in self._hub.members.terminals()):
+            raise NotFound(f"no terminal is in the branch {branch[:64]!r}")
+        return self._table.latest(branch)
+
+    def _checked(self, key: str, text: str, actor: str) -> str:
+        if key == MODEL:
+            return self._models.keep(self._models.get(text).to_bytes(), actor)
+        if is_wording(key):
+            Wording().having(key, text)
+            return text
+        value = value_of(key, text)
+        if key in _REQUIREMENTS and getattr(self._hub.config, key) and not value:
+            raise InputError(f"hub.toml has {key} = true", "take it out there first")
+        return text if type(value) is str else text_of(value)
+
+    def _record(
+        self, branch: str, settings: dict[str, str], previous: int, note: str, actor: str
+    ) -> SettingsRevision:
+        hub, was = self._hub, as_dict(self._table.latest(branch).settings)
+        changes = [f"{k}={text}" for k, text in sorted(settings.items()) if was.get(k) != text]
+        changes += [f"{key} unset" for key in sorted(was.keys() - settings.keys())]
+        # Terminals refuse an earlier revision than they have, even from a hub that has lost it.
+        last = self._table.last_number()
+        seen = max((s.member.status.settings.revision for s in hub.members.terminals()), default=0)
+        revision = SettingsRevision(
+            revision=max(last, min(seen, last + _MAX_LEAP)) + 1,
+            branch=branch,
+            settings=as_messages(settings),
+            previous=previous,
+            at=hub.vault.clock.moment(),
+            actor=actor,
+            summary=note + ", ".join(changes),
+        )
+        self._table.put(revision)
+        scope = f"branch {branch}" if branch else "fleet"
+        detail = f"revision {revision.revision}, {scope}: {revision.summary}"
+        audit(hub, Action.SET, actor, detail=detail)
+        hub.journal.append(JournalEntry(settings=revision))
+        hub.roster.refresh()  # every process of the hub then wakes its terminals
+        return revision
+
+
+def settings_lags(member: Member, due: BranchSettings) -> list[str]:
+    """Why the terminal does not have all of `due` in force."""
+    status = member.status.settings
+    if member.status.version and not member.status.HasField("settings"):
+        obeyed = as_dict(due.settings).keys() <= {"require_specimen"}
+        return [] if obeyed else ["its release takes no settings but require_specimen; upgrade it"]
+    if awaits(member, due):
+        return [f"it has yet to get revision {due.revision} of the settings"]
+    if status.revision > due.revision:
+        return [f"it has revision {status.revision}, which the hub has lost; set them again"]
+    return list(status.problems)
+
+
+def awaits(member: Member, due: BranchSettings) -> bool:
+    """Whether its next round will bring it something."""
+    takes_them = member.status.HasField("settings") or not member.status.version
+    received = member.status.settings.received_sha256
+    return bool(takes_them and due.revision and received != _digest(due))
+
+
+def _digest(settings: BranchSettings) -> bytes:
+    return sha256(settings.SerializeToString()).digest()

@@ -1,0 +1,63 @@
+"""On a hub: every revision of the fleet's settings, and every model. Neither is ever dropped."""
+
+from typing import TYPE_CHECKING
+
+from paraph.v1.retention_pb2 import Mark
+from paraph.v1.settings_pb2 import KeptModel, SettingsRevision
+
+if TYPE_CHECKING:
+    from paraph.store.vault import Vault
+
+_LATEST, _LAST_NUMBER = "settings/latest/", "settings/last"
+_REVISIONS, _MODELS = "settings/revision/", "model/"
+
+
+class SettingsTable:
+    """Putting the same thing twice, or in any order, comes to the same."""
+
+    def __init__(self, vault: "Vault") -> None:
+        self._state = vault.state
+
+    def latest(self, branch: str) -> SettingsRevision:
+        """The branch's own, or with no branch the fleet's. Empty if nothing was ever set."""
+        return self._state.get(_LATEST + branch, SettingsRevision)
+
+    def every_latest(self) -> list[SettingsRevision]:
+        return list(self._state.under(_LATEST, SettingsRevision).values())
+
+    def last_number(self) -> int:
+        return self._state.get(_LAST_NUMBER, Mark).through
+
+    def revision(self, number: int) -> SettingsRevision:
+        return self._state.get(f"{_REVISIONS}{number:020}", SettingsRevision)
+
+    def history(self) -> list[SettingsRevision]:
+        return list(self._state.under(_REVISIONS, SettingsRevision).values())
+
+    def put(self, revision: SettingsRevision) -> None:
+        number = revision.revision
+        if not self.revision(number).revision:
+            self._state.put(f"{_REVISIONS}{number:020}", revision)
+        if number > self.latest(revision.branch).revision:
+            self._state.put(_LATEST + revision.branch, revision)
+        if number > self.last_number():
+            self._state.put(_LAST_NUMBER, Mark(through=number))
+
+    def model_file(self, version: str) -> bytes:
+        """Empty if it is not kept."""
+        return self._state.get(_MODELS + version, KeptModel).file
+
+    def models(self) -> list[KeptModel]:
+        return list(self._state.under(_MODELS, KeptModel).values())
+
+    def put_model(self, model: KeptModel) -> None:
+        if not self.model_file(model.version):
+            self._state.put(_MODELS + model.version, model)
+
+
+def carry_settings(present: "Vault", restored: "Vault") -> None:
+    source, target = SettingsTable(present), SettingsTable(restored)
+    for model in source.models():
+        target.put_model(model)
+    for revision in source.history():
+        target.put(revision)

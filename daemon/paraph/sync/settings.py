@@ -1,0 +1,59 @@
+"""The settings that a hub can give its terminals, and which of two values is the stricter."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from paraph.errors import InputError
+from paraph.outcomes import Level
+from paraph.settings import FailuresAnHour, Notice, SigningTimeout, VisitorsADay
+from paraph.signature.model_file import Version
+from paraph.v1.settings_pb2 import Setting
+
+SIGNING_CONTEXT = b"paraph settings v1\0"
+MODEL, VISITORS = "model", "visitors_a_day"
+
+
+class Key(NamedTuple):
+    """What a setting takes. With no `stricter`, the hub's value stands whatever the file says."""
+
+    type: Any
+    stricter: Callable[[Any, Any], Any] | None = None
+
+
+KEYS = {
+    "security_floor": Key(Level, lambda *levels: max(levels, key=lambda level: level.wire)),
+    "adapt": Key(bool, min),
+    "require_specimen": Key(bool, max),
+    "require_notice": Key(bool, max),
+    "signing_timeout_s": Key(SigningTimeout, min),
+    "failures_an_hour": Key(FailuresAnHour, min),
+    MODEL: Key(Version),
+    VISITORS: Key(VisitorsADay),
+    "notice": Key(Notice),
+}
+
+
+def value_of(key: str, text: str) -> Any:
+    """Of any setting but the pad's wording, which pad/wording.py reads."""
+    if key not in KEYS:
+        choices = ", ".join([*KEYS, "language", "labels.KEY", "translations.TAG.KEY"])
+        raise InputError(f"there is no setting {key[:64]!r}", f"choose from {choices}")
+    try:
+        return msgspec.convert(text, KEYS[key].type, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{key}: {error}", "docs/settings.md says what it takes") from None
+
+
+def text_of(value: object) -> str:
+    """A number, flag or level, as `value_of` takes it."""
+    return f"{value:.15g}" if isinstance(value, float) else str(value).lower()
+
+
+def as_dict(settings: Iterable[Setting]) -> dict[str, str]:
+    return {setting.key: setting.value for setting in settings}
+
+
+def as_messages(settings: dict[str, str]) -> list[Setting]:
+    return [Setting(key=key, value=value) for key, value in sorted(settings.items())]
