@@ -87,7 +87,7 @@ def test_utf_16(read, refusal, to, encoding):
     assert "UTF-16" in refusal(text.encode(encoding))
 
 
-@pytest.mark.parametrize("end", ["\r\n", "\n"])
+@pytest.mark.parametrize("end", ["\r\n", "\n", "\r", "  \r\n"])
 def test_a_sigstring_before_its_hex_coding(read, end):
     lines = ["3", "2", "0 410", "410 820", "820 0", "0", "2"]
     assert_same(read(end.join(lines)), read("\r\n".join([*lines, ""]).encode().hex()))

@@ -26,7 +26,7 @@ _OPENINGS = {
     "svc2004": _TEXT + rb"\d++\s++(?:-?[\d.]++[ \t]++){3}",
     "bare_columns": _TEXT + rb"-?\d++[ \t]++-?\d++[ \t]++\d++[ \t]*+[\r\n]",
     "sigstring": _TEXT
-    + rb"(?:[0-9A-Fa-f]{16}[0-9A-Fa-f\s]*+\Z|(?:\d++\r?\n){2}-?\d++ -?\d++\r?\n)",
+    + rb"(?:[0-9A-Fa-f]{16}[0-9A-Fa-f\s]*+\Z|(?:\d++ *+[\r\n]++){2}-?\d++ -?\d++ *+[\r\n])",
 }
 # Where no opening fits, the name chooses whose error to give. Anything else may be CSV.
 _BY_SUFFIX = {".json": "signature_pad", ".xml": "xml_file", ".inkml": "xml_file"}

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
+from operator import itemgetter
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from paraph.signature.token import Floats, Token
 
 MAX_HEADER_LINE = 500
 MAX_HEADER_LENGTH = 2000
+MAX_STROKE_COLUMNS = 16  # that are searched for marks of strokes
 MAX_STEP_BACK_MS = 500
 MIN_MEAN_STEP_MS = 0.1
 
@@ -78,15 +80,16 @@ def parse(data: bytes) -> Token:
     lines = text_lines(data)
     header_line, separator, header = _find_header(lines)
     places = _places(header, header_line)
-    line_numbers, rows = _rows(lines, header_line, separator, header, max(places.values()) + 1)
-    first = {name: rows[0][place] for name, place in places.items()}
-    if len(rows) > 1 and not re.search(r"\d", re.sub("0[-/]1", "", "".join(first.values()))):
-        for name, unit in first.items():  # a row of units under the header
+    unread = [at for at in range(len(header)) if at not in places.values()]
+    marking = [at for at in unread if may_mark_strokes(header[at])][:MAX_STROKE_COLUMNS]
+    line_numbers, rows = _rows(lines, header_line, separator, header, [*places.values()], marking)
+    if len(rows) > 1 and not re.search(r"\d", re.sub("0[-/]1", "", "".join(rows[0]))):
+        for name, unit in zip(places, rows.pop(0), strict=False):  # a row of units under the header
             _check_unit(name, unit.strip("-()[] "), line_numbers[0])
-        del line_numbers[0], rows[0]
-    cells: dict[str, Sequence[str]] = {
-        name: [row[place] for row in rows] for name, place in places.items()
-    }
+        del line_numbers[0]
+    columns = [*zip(*rows, strict=True)]
+    cells: dict[str, Sequence[str]] = dict(zip(places, columns, strict=False))
+    others = {header[at]: each for at, each in zip(marking, columns[len(places) :], strict=True)}
     for name in cells.keys() - {"x", "y"}:
         if not any(map(str.strip, cells[name])):
             del cells[name]
@@ -103,11 +106,6 @@ def parse(data: bytes) -> Token:
         )
     _check_clock(channels.setdefault("t", np.zeros(len(line_numbers))), line_numbers)
     token = Token(pen_down=channels.pop("pen_down", touching(pressure)), **channels)
-    others = {
-        heading: [row[place] if place < len(row) else "" for row in rows]
-        for place, heading in enumerate(header)
-        if place not in places.values() and may_mark_strokes(heading)
-    }
     starts = None if "stroke_start" in flags else stroke_starts(others, token.pen_down)
     return token if starts is None else replaced(token, stroke_start=starts)
 
@@ -183,12 +181,18 @@ def _check_unit(name: str, unit: str, line: int) -> None:
 
 
 def _rows(
-    lines: list[str], header_line: int, separator: str, header: list[str], narrowest: int
-) -> tuple[list[int], list[list[str]]]:
-    """The cells of each row that is not blank, and the rows' line numbers."""
+    lines: list[str],
+    header_line: int,
+    separator: str,
+    header: list[str],
+    places: list[int],
+    optional: list[int],
+) -> tuple[list[int], list[tuple[str, ...]]]:
+    """The wanted cells of each row that is not blank, and the rows' line numbers."""
     reader = csv.reader(
         lines[header_line:], delimiter=separator, skipinitialspace=True, strict=True
     )
+    wanted, narrowest = itemgetter(*places, *optional), max(places) + 1
     width = max(place for place, cell in enumerate(header) if cell.strip()) + 1
     line_numbers, rows = [], []
     try:
@@ -204,7 +208,7 @@ def _rows(
                 )
             line_numbers.append(number)
             check_count(len(line_numbers))
-            rows.append(row[:width])
+            rows.append(wanted(row + [""] * (width - len(row))))
     except csv.Error as error:
         raise InputError(f"line {header_line + reader.line_num}: bad quoting ({error})") from error
     check_count(len(rows))

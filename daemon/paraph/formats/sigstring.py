@@ -2,19 +2,18 @@
 
 import re
 import struct
-from codecs import BOM_UTF8
 
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.formats._common import MM_PER_INCH, check_count
+from paraph.formats._common import MM_PER_INCH, check_count, text_lines
 from paraph.signature.token import Floats, Token
 
 UNITS_PER_MM = 410 / MM_PER_INCH  # nominal
 _TRAILER_BYTES = 34  # a time stamp and an annotation
 _COUNTS = re.compile(rb"(\d{1,9})\r\n(\d{1,9})\r\n")
 _POINT = re.compile(rb"-?\d{1,9} -?\d{1,9}")
-_UNCODED = re.compile(_COUNTS.pattern + _POINT.pattern)
+_UNCODED = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\d{1,9}[ \t]*+[\r\n]++){2}-?\d++ -?\d")
 _INDEX = re.compile(rb"\d{1,9}")
 _UNREADABLE = (
     "the Topaz SigString is cut short, damaged or encrypted; export it with encryption mode 0"
@@ -23,9 +22,10 @@ _UNREADABLE = (
 
 def parse(data: bytes) -> Token:
     try:
-        content = data.removeprefix(BOM_UTF8).lstrip().replace(b"\r", b"") + b"\n"
-        content = content.replace(b"\n", b"\r\n")
-        if not _UNCODED.match(content):
+        if _UNCODED.match(data):
+            lines = filter(None, map(str.strip, text_lines(data)))
+            content = "".join(f"{line}\r\n" for line in lines).encode()
+        else:
             content = bytes.fromhex(data.translate(None, b" \t\r\n").decode("utf-8-sig"))
         xy, starts = _plain(content) if _COUNTS.match(content) else _compressed(content)
     except InputError:
