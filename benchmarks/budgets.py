@@ -65,11 +65,11 @@ def at_work(daemon: rig.Running, templates: int, serials: range, idle_s: float) 
     written_kib = (daemon.written_bytes() - written) / len(timings) / 1024
     time.sleep(idle_s)
     return {
-        ("OK to verdict, p50 and p99", "5, 15 ms"): percentiles(whole),
+        ("Last report to verdict, p50 and p99", "p99 5 ms"): percentiles(whole),
         ("The commit alone (write and fsync)", ""): percentiles(commit),
         ("Everything else", ""): percentiles(whole - commit),
-        ("Written for each verification", ""): f"{written_kib:.0f} KiB",
-        ("Resident memory, before and after", "90 MiB"): (
+        ("Written for each verification", "75 KiB"): f"{written_kib:.0f} KiB",
+        ("Resident memory, before and after", "80 MiB"): (
             f"{ready_mib:.0f}, {daemon.resident_mib():.0f} MiB"
         ),
         ("Idle CPU", "0.5%"): f"{(daemon.cpu_s() - cpu_s) / idle_s:.2%}",

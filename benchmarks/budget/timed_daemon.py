@@ -1,6 +1,6 @@
 """`paraph serve` with two stopwatches: python timed_daemon.py FOLDER STAMPS
 
-STAMPS is a file of two doubles: when the pen last left OK, and the seconds in commits since.
+STAMPS is a file of two doubles: when the signature last ended, and the seconds in commits since.
 """
 
 import logging
@@ -26,9 +26,9 @@ def attach(stamps: "memoryview[float]") -> None:
     verify = SigningService.verify
 
     def timed_report(counter: SimulatedCounter, timeout_ms: float) -> bytes | None:
-        # Of a tap, only the lift and the pen's leaving remain.
-        if len(counter._moves) == 2 and not counter.reports:
-            # Playback outruns any hand, so let the daemon read the ink before OK is pressed.
+        # What remains is the tap on OK, or the closing pause. Neither takes any time here.
+        if len(counter._moves) == (4 if counter.layout else 2) and not counter.reports:
+            # Playback outruns any hand, so let the daemon read the ink. It has yet to match it.
             busy_s = 1.0
             while busy_s > REACH_S / 10:
                 before_s = time.process_time()

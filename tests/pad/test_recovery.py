@@ -231,3 +231,10 @@ def test_a_pad_that_shows_as_a_serial_port_is_recognised_and_left_alone(rig, nam
     with pytest.raises(NoPad, match=remedy):
         rig(name, backend=bridge).capture()
     assert bridge.kernel_driver and not bridge.control_transfers
+
+
+def test_a_held_pad_is_found_but_not_spoken_to_until_it_is_wanted(rig):
+    pad = rig(held=True)
+    eventually(lambda: pad.pad.status().detail == "starting")
+    assert pad.backend.kernel_driver and not pad.backend.control_transfers
+    assert pad.sign().token

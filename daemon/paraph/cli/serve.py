@@ -10,6 +10,7 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from paraph.folder import TERMINAL_CONFIG, locked, require
+from paraph.swap import lock_memory
 
 _log = logging.getLogger("paraph")
 
@@ -19,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from paraph.service.malloc_tuning import settle
-    from paraph.terminal.daemon import running
+    from paraph.service.malloc_tuning import importing_for_good
 
-    settle()
+    with importing_for_good():
+        from paraph.terminal.daemon import running
     serve(args.dir, TERMINAL_CONFIG, running)
 
 
@@ -37,6 +38,7 @@ def serve(
 
     start_logging()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold keys and ink
+    lock_memory()  # and so would swap; `doctor` says if this fails
     faulthandler.enable()  # the watchdog's SIGABRT logs where each thread hung, and no values
     require(folder, config)
 

@@ -12,9 +12,8 @@ from paraph.service.accounts import Account
 from paraph.store.clock import Clock
 from paraph.store.disk import Disk, room_in
 from paraph.store.sqlite.replaced import replaced_vaults
+from paraph.swap import exposed_swap, lock_memory
 from paraph.v1.maintenance_pb2 import Finding
-
-_SWAPS = Path("/proc/swaps")
 
 
 def check_permissions(folder: Path, **groups: str | None) -> Iterator[Finding]:
@@ -74,14 +73,18 @@ def check_disk(folder: Path, disk: Disk | None = None) -> Finding:
     return report("disk", room.warning, disk.remedy if disk else "free some space")
 
 
-def check_swap() -> Iterator[Finding]:
-    for line in _SWAPS.read_text().splitlines()[1:] if _SWAPS.exists() else ():
-        if not (name := line.split()[0]).startswith("/dev/zram"):
-            yield warning(
-                "keys",
-                f"swap is on in {name}, where keys could reach the disk",
-                "turn it off, unless it is encrypted",
-            )
+def check_swap(root: Path = Path("/")) -> Iterator[Finding]:
+    """Of the process that it runs in, which is the daemon if there is one."""
+    if not (names := ", ".join(exposed_swap(root))):
+        return
+    if lock_memory():
+        yield ok("keys", f"memory is locked, so it stays out of the swap in {names}")
+    else:
+        yield fault(
+            "keys",
+            f"memory cannot be locked, so keys could reach the disk through the swap in {names}",
+            "give the unit LimitMEMLOCK=infinity, or turn that swap off or encrypt it",
+        )
 
 
 def check_listen(address: str | None) -> Iterator[Finding]:

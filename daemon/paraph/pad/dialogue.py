@@ -147,7 +147,7 @@ def _await_button(
                 request.on_ink(*driver.surface.fractions(sample.x, sample.y), event == STROKE)
             elif event != NOTHING:
                 return event
-        if signing.holds_ok():
+        if signing.holds_ok() or signing.seems_done(arrived_ms):
             ink.token()
         if not samples and signing.wait(arrived_ms) == OK:
             return OK

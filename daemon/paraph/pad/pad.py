@@ -52,7 +52,12 @@ class Pad:
         translations: Mapping[str, Labels] | None = None,
         serial: str | None = None,
         supervisor: Supervisor | None = None,
+        held: bool = False,
     ) -> None:
+        """If `held`, it finds the pad but does not connect until `release` or its first use."""
+        self._released = threading.Event()
+        if not held:
+            self.release()
         self._profile, self._serial = profile, serial
         self.relabel(labels, language, translations)
         self.counts_losses = False  # the pad last connected numbers its reports
@@ -71,6 +76,9 @@ class Pad:
         )
         self._looked.wait(_FIRST_LOOK_S)
 
+    def release(self) -> None:
+        self._released.set()
+
     def status(self) -> PadStatus:
         driver = self._driver
         if driver and driver.link.failure:
@@ -79,6 +87,7 @@ class Pad:
 
     def surface(self) -> Surface:
         """The pad's limits, connecting first if need be. It waits for any capture to end."""
+        self.release()
         with self._usb:
             return self._connected().surface
 
@@ -114,11 +123,12 @@ class Pad:
     ) -> Capture:
         """The ink stays on the screen until `finish` or the next capture.
 
-        `on_token` gets the signature as the pen lands on OK, so that work on it overlaps the tap.
+        `on_token` gets the signature as the pen lands on OK, or halfway through the closing pause.
         It is called again if the ink changes, and its last token is the one returned.
         `on_page` follows a paged text, whose last page is signed. Each page restarts the timeout.
         """
         request = CaptureRequest(cancel, timeout_s, on_ready, on_ink, on_clear, on_token, on_page)
+        self.release()
         while not self._usb.acquire(timeout=POLL_S):
             request.check()
         try:
@@ -144,6 +154,7 @@ class Pad:
 
     def close(self) -> None:
         self._closed.set()
+        self.release()
         self._wake.set()
         self._keeper.join()
         with self._usb:
@@ -224,6 +235,7 @@ class Pad:
             attached.check_access()
             self._status = PadStatus(True, self._profile.model, "starting")
             self._looked.set()
+            self._released.wait()
         driver = open_driver(self._profile.protocol, attached, self._bus.clock, self._wake.set)
         return upright(driver, self._profile.turned)
 

@@ -39,6 +39,12 @@ class Signing:
         """The pen is on OK, so the ink is final unless it slides off."""
         return self._state == DOWN and self._pressed == OK and self.inked > 0
 
+    def seems_done(self, now_ms: float) -> bool:
+        """Half of the pause that ends it has passed, so the ink is probably final."""
+        if self._pause_ms is None or not self.inked or self._state == DOWN:
+            return False
+        return now_ms - self._rows[self.inked - 1] >= self._pause_ms / 2
+
     def feed(self, sample: Sample, arrived_ms: float) -> int:
         before, self._state = self._state, sample.state
         if sample.state != DOWN:

@@ -97,7 +97,9 @@ class SimulatedCounter(PadClock):
             if self._seat:
                 self._moves.extend(hand.tap(self._seat, OK, ended_ms + _REACH_OK_MS))
             else:
-                self._moves.append((ended_ms + self._pause_ms + _REACH_OK_MS, None))
+                # The host hears of time passing, halfway through the pause and at its end.
+                waits_ms = (self._pause_ms / 2, self._pause_ms)
+                self._moves.extend((ended_ms + wait + _REACH_OK_MS, None) for wait in waits_ms)
             if paced:
                 self._paced_from = time.monotonic() * 1000 - self._now_ms
         self._invited = False
