@@ -24,9 +24,11 @@ proto: .venv/.everything
 		--grpc_python_out=$(PROTO_OUT) --mypy_grpc_out=quiet:$(PROTO_OUT) \
 		$$(grep -l '^service ' proto/paraph/v1/*.proto)
 
+DEB_RELEASES ?= 12 13
 DEB_ARCHITECTURES ?= arm64 amd64
 deb: .venv/.product
-	for each in $(DEB_ARCHITECTURES); do packaging/build-deb $$each || exit; done
+	for release in $(DEB_RELEASES); do for each in $(DEB_ARCHITECTURES); do \
+		packaging/build-deb $$each $$release || exit; done; done
 
 clean:
 	rm -rf .venv .venv-bench .tools build dist daemon/*.egg-info daemon/paraph/signature/*.so

@@ -8,6 +8,7 @@ import mmap
 import os
 import sys
 import time
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def attach(stamps: "memoryview[float]") -> None:
         stamps[1] += time.monotonic() - started_s if changed else 0
         return changed
 
+    @wraps(verify)
     async def marked_verify(*arguments: Any) -> None:
         await verify(*arguments)
         mark()
