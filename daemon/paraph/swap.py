@@ -4,12 +4,16 @@ A unit's MemorySwapMax= does nothing on a Pi, whose kernel has the memory cgroup
 """
 
 import ctypes
+import mmap
 import re
 import resource
 from pathlib import Path
 
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4  # the last takes no page until it is used
 _CAP_IPC_LOCK = 1 << 14
+_READ_ONLY_FILE = re.compile(
+    r"^(\w+)-(\w+) r-.p .* /.*\.so[.\d]*\n(?:[A-Z].*\n)*?Anonymous: +(\d+)", re.MULTILINE
+)
 
 
 def lock_memory() -> bool:
@@ -22,6 +26,20 @@ def lock_memory() -> bool:
     if not (unlimited or int(capabilities, 16) & _CAP_IPC_LOCK):
         return False
     return not ctypes.CDLL(None).mlockall(_MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT)
+
+
+def release_libraries() -> None:
+    """Let go of the code and constants read so far, most of which only start-up needed.
+
+    They hold no secret, and the lock would pin them for good. What is used again comes back from
+    the kernel's file cache.
+    """
+    libc = ctypes.CDLL(None)
+    for start, end, anonymous_kib in _READ_ONLY_FILE.findall(Path("/proc/self/smaps").read_text()):
+        if anonymous_kib == "0":  # or the loader has written to it
+            span = ctypes.c_void_p(int(start, 16)), ctypes.c_size_t(int(end, 16) - int(start, 16))
+            libc.munlock(*span)
+            libc.madvise(*span, mmap.MADV_DONTNEED)
 
 
 def exposed_swap(root: Path = Path("/")) -> list[str]:

@@ -10,7 +10,9 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from paraph.folder import TERMINAL_CONFIG, locked, require
-from paraph.swap import lock_memory
+from paraph.swap import lock_memory, release_libraries
+
+_SETTLED_S = 2  # by then the pad and the hub have been greeted
 
 _log = logging.getLogger("paraph")
 
@@ -49,6 +51,7 @@ def serve(
         async with running(folder):
             _log.info("ready")
             notify("READY=1")
+            asyncio.get_running_loop().call_later(_SETTLED_S, release_libraries)
             await stop.wait()
             notify("STOPPING=1")
         _log.info("stopped")
