@@ -23,6 +23,24 @@ def task2(data):
     return data / "svc2004" / "Task2"
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    from support.postgres import Postgres, programs
+
+    if not programs():
+        pytest.skip("needs Debian's postgresql")
+    with Postgres("fsync=off") as server:  # its processes are killed, but the machine stays on
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """For a test that a hub must pass on both: None, or the URL of an empty database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database()
+    return None
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail tests that would be skipped")
 

@@ -43,6 +43,7 @@ class Action(StrEnum):
     RECORD_FULL = "record-full"
     RELEASE_HOLD = "release-hold"
     RENEW = "renew"
+    MOVE = "move"
     REPAIR = "repair"
     REPORT = "report"
     RESTORE = "restore"

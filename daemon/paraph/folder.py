@@ -12,6 +12,7 @@ from paraph.errors import AlreadyExists, NotReady
 
 TERMINAL_CONFIG = "paraph.toml"
 HUB_CONFIG = "hub.toml"
+DATABASE_URL = "database.url"  # only in the folder of a hub on PostgreSQL
 MASTER_KEY = "master.key"
 VAULT = "vault.db"
 

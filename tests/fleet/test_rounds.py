@@ -18,8 +18,11 @@ DAY_S = 86_400
 
 
 @pytest.fixture
-def centre(tmp_path):
-    return HubEnd(tmp_path / "hub", "lease_days = 7\nevidence_retention_days = 30\n")
+def centre(tmp_path, database):
+    settings = "lease_days = 7\nevidence_retention_days = 30\n"
+    centre = HubEnd(tmp_path / "hub", settings, database)
+    yield centre
+    centre.vault.close()
 
 
 @pytest.fixture

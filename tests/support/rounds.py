@@ -40,8 +40,12 @@ class Time:
 
 
 class HubEnd:
-    def __init__(self, folder, settings=""):
-        hub_setup.initialise(folder, "127.0.0.1:1")
+    def __init__(self, folder, settings="", database=None, beside=None):
+        """With `beside`, it is another process of that hub."""
+        if beside:
+            hub_setup.add_process(folder, "127.0.0.1:2", database, beside.folder / "master.key")
+        else:
+            hub_setup.initialise(folder, "127.0.0.1:1", database=database)
         with (folder / "hub.toml").open("a") as config:
             config.write(settings)
         self.folder, self.time = folder, Time()
@@ -51,7 +55,8 @@ class HubEnd:
         self.hub = Hub(self.folder, self.time.clock())
         self.context, self.offers = self.hub.context, OfferHandler(self.hub.context)
         self.vault = self.hub.vault
-        self.vault.db.rows("PRAGMA synchronous = OFF")
+        if not self.vault.shared:
+            self.vault.db.rows("PRAGMA synchronous = OFF")
 
     def call(self, method, **fields):
         """One of the hub's RPCs, as a manager."""

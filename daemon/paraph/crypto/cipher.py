@@ -25,6 +25,12 @@ class Cipher:
         self._keys = {number: ChaCha20Poly1305(key) for number, key in keys.items()}
         self._newest = max(keys)
 
+    def with_keys(self, keys: Mapping[int, bytes]) -> "Cipher":
+        """It encrypts with the newest of `keys`, and still reads what this one reads."""
+        cipher = Cipher(keys)
+        cipher._keys = self._keys | cipher._keys
+        return cipher
+
     def encrypt(self, plain: bytes, table: str, identity: bytes) -> bytes:
         nonce = os.urandom(12)
         header = _HEADER.pack(FORMAT, self._newest, nonce)

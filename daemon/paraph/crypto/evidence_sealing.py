@@ -65,7 +65,7 @@ def mask_ink(parts: Iterable[bytes], mask: bytes) -> bytes:
 
 
 def unmask_ink(ink: bytes, mask: bytes) -> list[bytes]:
-    framed, parts, at = _with_keystream(mask, ink), [], 0
+    framed, parts, at = _with_keystream(mask, ink), list[bytes](), 0
     while at < len(framed) and len(parts) < _MAX_INK_PARTS:
         start, at = at + 4, at + 4 + int.from_bytes(framed[at : at + 4])
         parts.append(framed[start:at])

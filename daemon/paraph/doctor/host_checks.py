@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paraph.doctor.findings import fault, ok, warning
-from paraph.folder import HUB_CONFIG, MASTER_KEY, TERMINAL_CONFIG, VAULT
+from paraph.folder import DATABASE_URL, HUB_CONFIG, MASTER_KEY, TERMINAL_CONFIG, VAULT
 from paraph.service.accounts import Account
 from paraph.store.clock import Clock
 from paraph.store.disk import Disk, room_in
@@ -28,7 +28,7 @@ def check_permissions(folder: Path, **groups: str | None) -> Iterator[Finding]:
     if not account.may(os.R_OK | os.W_OK | os.X_OK, folder):
         note(f"{account.name} cannot write in {folder}", f"run `chmod 711 {folder}`")
     needs = dict.fromkeys((VAULT, f"{VAULT}-wal", f"{VAULT}-shm"), os.R_OK | os.W_OK)
-    needs |= dict.fromkeys((MASTER_KEY, TERMINAL_CONFIG, HUB_CONFIG), os.R_OK)
+    needs |= dict.fromkeys((MASTER_KEY, DATABASE_URL, TERMINAL_CONFIG, HUB_CONFIG), os.R_OK)
     for name, access in needs.items():
         if not (path := folder / name).exists():
             continue
@@ -103,6 +103,6 @@ def check_replaced(folder: Path) -> Iterator[Finding]:
     if names := [path.name for path in replaced_vaults(folder)]:
         yield warning(
             "store",
-            f"a restore or repair set aside {', '.join(names)}, with customers' records",
+            f"a restore, repair or move set aside {', '.join(names)}, with customers' records",
             "delete them once `paraph audit verify` passes and nothing is missing",
         )

@@ -9,7 +9,7 @@ from paraph.crypto.systemd_creds import Custody
 from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.doctor.host_checks import check_swap
 from paraph.errors import ParaphError, StoreFault, WrongKey
-from paraph.folder import MASTER_KEY, VAULT
+from paraph.folder import MASTER_KEY
 from paraph.service.audit_service import AuditService
 from paraph.store.rotation import unfinished
 from paraph.store.vault import Kind, Vault
@@ -64,8 +64,8 @@ def check_keys(vault: Vault) -> Iterator[Finding]:
 
 
 def check_store(vault: Vault, *, deep: bool) -> Finding:
-    size = (vault.folder / VAULT).stat().st_size
     try:
+        size = vault.size_bytes()
         detail = f"{size / 2**20:,.1f} MiB, templates: {vault.subjects.count('usable'):,}"
         vault.audit.chain()
         if size > READ_WHOLE_BYTES and not deep:

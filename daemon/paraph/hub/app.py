@@ -8,6 +8,7 @@ from paraph.hub.api import operations_service
 from paraph.hub.api.fleet_service import FleetService
 from paraph.hub.api.retention_service import RetentionService
 from paraph.hub.api.subject_service import SubjectService
+from paraph.hub.context import HubContext
 from paraph.hub.links import Links
 from paraph.hub.recovery import open_hub
 from paraph.hub.workflows.duplicates import DuplicateSearch
@@ -28,17 +29,34 @@ _IDENTIFICATION = identification_pb2.DESCRIPTOR.services_by_name["Identification
 _ARCHIVE = retention_pb2.DESCRIPTOR.services_by_name["ArchiveService"]
 
 
+def open_with_journal(folder: Path, clock: Clock | None = None) -> HubContext:
+    """With all that the journal holds and the vault lacks carried out again."""
+    hub = open_hub(folder, clock)
+    replays = [Retention(hub).replay_journal, FleetSettings(hub).replay_journal]
+    for replay in replays:
+        replay()
+    if hub.vault.shared:
+        hub.vault.shared.on_reconnection += replays
+    return hub
+
+
+def _links(hub: HubContext) -> Links:
+    if not hub.vault.shared:
+        return Links(hub)
+    from paraph.hub.shared_links import SharedLinks  # here, only this hub loads the driver
+
+    return SharedLinks(hub)
+
+
 class Hub:
     """A hub's parts, wired together and routed. The caller holds the folder's lock."""
 
     def __init__(self, folder: Path, clock: Clock | None = None) -> None:
-        self.context = hub = open_hub(folder, clock)
+        self.context = hub = open_with_journal(folder, clock)
         self.vault = hub.vault
         self.vault.disk.tend()
         self._retention = Retention(hub)
-        self._retention.replay_journal()
-        FleetSettings(hub).replay_journal()
-        self.links, self.duplicates = Links(hub), DuplicateSearch(hub)
+        self.links, self.duplicates = _links(hub), DuplicateSearch(hub)
         self.fleet = fleet = FleetService(hub, self.links)
         subjects = SubjectService(hub, self.links, self.duplicates)
         self.routes = routes = Routes()

@@ -12,6 +12,15 @@ DAY_MS = 86_400_000
 
 Days = Annotated[float, msgspec.Meta(gt=0, le=36_600)]
 
+_OF_ONE_PROCESS = (
+    "listen",
+    "address",
+    "other_addresses",
+    "manager_group",
+    "journal",
+    "metrics_file",
+)
+
 
 class HubConfig(Table, frozen=True, kw_only=True):
     """A hub's settings, as docs/configuration.md describes them."""
@@ -38,6 +47,16 @@ class HubConfig(Table, frozen=True, kw_only=True):
     @property
     def dialled_address(self) -> str:
         return self.address or self.listen
+
+
+def fleet_wide(config: HubConfig) -> str:
+    """The settings that every process of a hub must share, as lines of hub.toml."""
+    changed = {
+        field.name: getattr(config, field.name)
+        for field in msgspec.structs.fields(config)
+        if field.name not in _OF_ONE_PROCESS and getattr(config, field.name) != field.default
+    }
+    return "".join(f"{key} = {msgspec.json.encode(v).decode()}\n" for key, v in changed.items())
 
 
 def load_config(folder: Path) -> HubConfig:

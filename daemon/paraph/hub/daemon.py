@@ -11,6 +11,7 @@ from paraph.errors import ParaphError
 from paraph.hub.admin.metrics import readings
 from paraph.hub.app import Hub
 from paraph.hub.config import DAY_MS
+from paraph.hub.processes import note_process
 from paraph.roles import Caller, Role
 from paraph.rpc.server import Server
 from paraph.service.metrics import MetricsFile
@@ -33,7 +34,9 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
         context, vault, supervisor = hub.context, hub.vault, Supervisor()
         cleanup.push_async_callback(hub.close)
         cleanup.push_async_callback(_keep_house_at_exit, hub)
-        server = Server(hub.routes, context.roster.admit, hub.links.relay)
+        server = Server(
+            hub.routes, context.roster.admit, hub.links.relay, vault.probe if vault.shared else None
+        )
         cleanup.push_async_callback(server.stop)
         cleanup.push_async_callback(supervisor.stop)
         cleanup.callback(hub.links.close)
@@ -45,6 +48,14 @@ async def running(folder: Path, clock: Clock | None = None) -> AsyncIterator[Hub
             loop.call_soon_threadsafe(hub.links.nudge, change)
 
         vault.watch_commits(on_commit)
+        if shared := vault.shared:
+            note = partial(note_process, vault, context.config)
+            note()
+            shared.follow(partial(loop.call_soon_threadsafe, hub.links.follow_members))
+            supervisor.start("noting this process", partial(_every, _HOUSEKEEPING_S, note))
+        joined = asyncio.Event()
+        supervisor.start("following other processes", partial(hub.links.keep_in_touch, joined))
+        await joined.wait()
         fleet = partial(hub.fleet.get_fleet, GetFleetRequest(), Caller(Role.MANAGER, "local"))
         metrics = MetricsFile(vault, context.config.metrics_file, lambda: readings(fleet()))
         await server.listen(context.config.listen, context.issuer.credentials)

@@ -27,6 +27,7 @@ class JournalContents(NamedTuple):
     """What a journal's file holds."""
 
     entries: list[JournalEntry]
+    lines: list[bytes]
     digests: list[bytes]  # of their lines
     damaged: int
 
@@ -66,18 +67,20 @@ class Journal:
         )
 
     def read(self) -> JournalContents:
-        entries, digests, damaged = [], [], 0
+        if self._vault.shared:
+            self._vault.shared.allow_pauses()
+        entries, lines, damaged = [], [], 0
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             for number, line in enumerate(map(bytes.strip, file), 1):
-                if line not in (b"", _HEADER):
-                    try:
-                        packed = base64.b64decode(line)
-                        entries.append(self._cipher.unpack(JournalEntry, packed, "journal", b""))
-                        digests.append(sha256(line).digest())
-                    except (Damaged, ValueError):
-                        damaged += 1
-                        _log.warning("line %d of the journal is damaged or another hub's", number)
-        return JournalContents(entries, digests, damaged)
+                if line in (b"", _HEADER):
+                    continue
+                if entry := self._entry_in(line):
+                    entries.append(entry)
+                    lines.append(line)
+                else:
+                    damaged += 1
+                    _log.warning("line %d of the journal is damaged or another hub's", number)
+        return JournalContents(entries, lines, [sha256(line).digest() for line in lines], damaged)
 
     def append(self, entry: JournalEntry) -> None:
         if not self.is_as_left():
@@ -94,8 +97,24 @@ class Journal:
         state.last_sha256 = contents.digests[-1] if contents.digests else b""
         self._add(lacking, state)
 
+    def _entry_in(self, line: bytes) -> JournalEntry | None:
+        try:
+            return self._cipher.unpack(JournalEntry, base64.b64decode(line), "journal", b"")
+        except (Damaged, ValueError):
+            return None
+
     def _add(self, entries: list[JournalEntry], state: JournalState) -> None:
         lines = [base64.b64encode(self._cipher.pack(entry, "journal", b"")) for entry in entries]
+        self._write(lines)
+        self._note(lines, state)
+
+    def _note(self, lines: list[bytes], state: JournalState) -> None:
+        if lines:
+            state.entries += len(lines)
+            state.last_sha256 = sha256(lines[-1]).digest()
+        self._vault.state.put(JOURNAL_STATE, state)
+
+    def _write(self, lines: list[bytes]) -> None:
         try:
             if not self.path.exists():
                 write_durably(self.path, _HEADER + b"\n")
@@ -105,11 +124,8 @@ class Journal:
                     file.write(b"\n" + b"\n".join(lines) + b"\n")
                     file.flush()
                     os.fsync(file.fileno())
-                state.entries += len(lines)
-                state.last_sha256 = sha256(lines[-1]).digest()
         except OSError as error:
             raise StoreFault(f"the journal cannot be written: {error}") from error
-        self._vault.state.put(JOURNAL_STATE, state)
         self._seal = self._due_seal()
         try:
             write_durably(self._seal_path, self._seal)

@@ -45,6 +45,7 @@ class Links:
         self._heard: dict[str, Member] = {}  # newer than what is stored: a heartbeat writes nothing
         self._members_changed = asyncio.Event()
         self._nudged_at_change = 0
+        self._server: Server | None = None  # none when a command has opened the folder
 
     def describe(self, member: Member) -> Member:
         if heard := self._heard.get(member.id):
@@ -60,8 +61,8 @@ class Links:
         """Give those that are connected a moment to catch up. Returns who is still behind."""
         give_up_at = time.monotonic() + _REPORT_WAIT_S
         while True:
-            members = await asyncio.to_thread(behind)
-            if not any(m.id in self._ends for m in members) or time.monotonic() > give_up_at:
+            members, linked = await asyncio.to_thread(lambda: (behind(), self._linked_ids()))
+            if not any(m.id in linked for m in members) or time.monotonic() > give_up_at:
                 return members
             await asyncio.sleep(0.05)
 
@@ -78,14 +79,16 @@ class Links:
         for member_id, redialler in self._rediallers.items():
             if member_id in self._waited:  # it may have been trusted
                 redialler.dial_now.set()
+        if self._server:
+            self._server.check_open_calls()
         self._members_changed.set()
         self.nudge()
 
     async def keep_following(self, supervisor: Supervisor, server: Server) -> None:
         """End the calls of those who are put out, and dial each terminal that listens."""
+        self._server = server
         while True:
             self._members_changed.clear()
-            server.check_open_calls()
             members = [s.member for s in await asyncio.to_thread(self._hub.members.terminals)]
             self._waited = {member.id for member in members if member.waiting}
             for member in filter(self._is_dialled, members):
@@ -93,6 +96,10 @@ class Links:
                 dial = partial(redialler.run, partial(self._attempt, member.id, redialler))
                 supervisor.start(f"dialling {member.name} ({member.id})", dial)
             await self._members_changed.wait()
+
+    async def keep_in_touch(self, joined: asyncio.Event) -> None:
+        """With the hub's other processes, of which there are none."""
+        joined.set()
 
     def close(self) -> None:
         for end in self._ends.values():
@@ -146,6 +153,9 @@ class Links:
                 if stored := self._hub.members.get(member_id):
                     self.describe(stored.member).connected = False
                     self._hub.members.put(stored)
+
+    def _linked_ids(self) -> set[str]:
+        return set(self._ends)
 
     def _is_dialled(self, member: Member) -> bool:
         """One that only listens has no other way to learn that it is revoked."""

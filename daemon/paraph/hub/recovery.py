@@ -13,10 +13,12 @@ from paraph.hub.issuer import Issuer
 from paraph.hub.journal import JOURNAL_STATE, Journal, JournalContents, journal_state
 from paraph.hub.members import NEVER, Members, journal_entry, stored_members
 from paraph.hub.roster import Roster
+from paraph.hub.shared_journal import SharedJournal
 from paraph.store.clock import Clock
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.holds import lasting_orders
 from paraph.store.tables.settings import SettingsTable
+from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record
@@ -29,7 +31,13 @@ _log = logging.getLogger(__name__)
 def open_hub(folder: Path, clock: Clock | None = None) -> HubContext:
     """The caller holds the folder's lock."""
     hub = assemble(folder, clock)
-    replay_journal(hub)
+    if shared := hub.vault.shared:
+        with hub.vault.transaction():
+            _rejoin(hub)
+        shared.follow(partial(_follow, hub))
+        shared.on_reconnection += [partial(_rejoin, hub), hub.timelines.begin]
+    else:
+        replay_journal(hub)
     return hub
 
 
@@ -37,7 +45,8 @@ def assemble(folder: Path, clock: Clock | None = None, file: Path | None = None)
     config, vault = load_config(folder), Vault(folder, "hub", clock, file=file)
     state = vault.state.get(HUB_STATE, HubState)
     lasting = partial(_lasting, vault, state)
-    journal = Journal(folder / config.journal, state.stamp_key, vault, lasting)
+    kind = SharedJournal if vault.shared else Journal
+    journal = kind(folder / config.journal, state.stamp_key, vault, lasting)
     members, subjects = Members(vault, journal), SubjectStore(vault)
     roster = Roster(config, vault, state, members)
     issuer = Issuer(config, vault, state, roster)
@@ -56,13 +65,23 @@ def note_loss(hub: HubContext, action: Action, detail: str = "") -> None:
     audit(hub, action, detail=detail)
 
 
+def note_restore(hub: HubContext, detail: str = "", *, up_to_date: bool = False) -> None:
+    """`up_to_date`: what has become of every join code is known."""
+    if not up_to_date:
+        hub.members.withdraw_invitations()  # any of them may have been used since
+    for stored in hub.members.terminals():
+        stored.offered_through = EVERY_CHANGE
+        hub.members.put(stored)
+    note_loss(hub, Action.RESTORE, detail)
+
+
 def mend(hub: HubContext) -> None:
     """Drop damaged records, and have every terminal send what it holds."""
     with hub.vault.transaction():
         if dropped := hub.vault.subjects.drop_damaged():
             _log.error("%d damaged records will be fetched again from the terminals", dropped)
             note_loss(hub, Action.MEND, f"{dropped} damaged records")
-            _replay(hub, hub.journal.read())
+            _replay(hub, hub.journal.read().entries)
             hub.timelines.begin(forgetting=True)
 
 
@@ -82,13 +101,41 @@ def replay_journal(hub: HubContext, *, maybe_old: bool = False) -> str:
             loss = f"the journal at {journal.path} was cut short, damaged or an old copy"
         elif maybe_old and (contents.damaged or not as_left):
             loss = f"the journal at {journal.path} may be an old or incomplete copy"
-        _replay(hub, contents)
+        _replay(hub, contents.entries)
         if loss:
             _doubt_everyone(hub, loss)
         if loss or not as_left or len(set(contents.digests)) != journal_state(hub.vault).entries:
             journal.complete(contents)
     hub.roster.refresh()
     return loss
+
+
+def _rejoin(hub: HubContext) -> None:
+    """Whenever a process connects to PostgreSQL, which may have lost its latest commits."""
+    journal, shared = hub.journal, hub.vault.shared
+    assert shared and isinstance(journal, SharedJournal)
+    restored = shared.take_restoration()
+    doubtful = restored and (not journal.is_as_left() or journal.read().damaged)
+    lost = journal.exchange()
+    _replay(hub, lost)
+    if doubtful:
+        _doubt_everyone(hub, f"the journal at {journal.path} may be an old or incomplete copy")
+        journal.append(JournalEntry(generation=hub.members.generation()))
+    if restored:
+        note_restore(hub, "the database was restored, or a standby took over")
+    if lost or restored:
+        hub.vault.state.put(HUB_STATE, hub.state)
+        hub.roster.refresh()
+
+
+def _follow(hub: HubContext) -> None:
+    """Read again what this process keeps in memory, since another has changed it."""
+    assert isinstance(hub.journal, SharedJournal)
+    stored = hub.vault.state.get(HUB_STATE, HubState)
+    stored.restores = max(stored.restores, hub.state.restores)
+    hub.state.CopyFrom(stored)
+    hub.roster.reload()
+    hub.journal.follow()
 
 
 def _was_rewritten(hub: HubContext, contents: JournalContents) -> bool:
@@ -113,8 +160,8 @@ def _enter_generation(hub: HubContext, generation: int) -> None:
         hub.vault.state.put(JOURNAL_STATE, state)
 
 
-def _replay(hub: HubContext, contents: JournalContents) -> None:
-    for entry in contents.entries:
+def _replay(hub: HubContext, entries: list[JournalEntry]) -> None:
+    for entry in entries:
         if entry.HasField("member"):
             hub.members.recall(entry.member)
         elif entry.HasField("restores"):

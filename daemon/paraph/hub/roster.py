@@ -3,6 +3,7 @@
 from paraph.crypto.certificates import Unrecognised
 from paraph.hub.config import DAY_MS, HubConfig
 from paraph.hub.members import Members
+from paraph.hub.processes import known_processes
 from paraph.roles import STAFF, Caller, Role
 from paraph.rpc.admission import (
     FOREIGN,
@@ -28,14 +29,23 @@ class Roster:
     def __init__(self, config: HubConfig, vault: Vault, state: HubState, members: Members) -> None:
         self._config, self._vault, self._state, self._stored = config, vault, state, members
         self._fleet_id = vault.signer.id
-        self.refresh()
+        self.reload()
 
     def refresh(self) -> None:
-        """After any change to who is a member."""
+        """After any change to who is a member. Every other process does the same."""
+        with self._vault.transaction():
+            self._vault.announce()
+            self.reload()
+
+    def reload(self) -> None:
         with self._vault.transaction():
             members = self._stored.all()
             self._members = {stored.member.id: stored.member for stored in members}
             self.policy = self._policy(members)
+
+    def terminal_named(self, name: str) -> Member | None:
+        members = (each for each in self._members.values() if each.role == Role.TERMINAL)
+        return next((each for each in members if each.name == name and not each.revoked), None)
 
     def admit(self, caller: Caller, path: str | None) -> None:
         """`path` is None for a call to be passed on, whose branch is checked then."""
@@ -64,7 +74,9 @@ class Roster:
             for s in staff
             if s.HasField("certified_in") and s.certified_in == generation
         }
-        lease_days, others = self._config.lease_days, self._config.other_addresses
+        lease_days, own = self._config.lease_days, self._config.dialled_address
+        running = sorted(each.address for each in known_processes(self._vault))
+        others = tuple(dict.fromkeys((own, *self._config.other_addresses, *running)))[1:]
         return Policy(
             evidence_key=self._state.evidence_key,
             lease_s=max(1, round(lease_days * DAY_MS / 1000)) if lease_days else 0,
@@ -73,7 +85,7 @@ class Roster:
             require_notice=self._config.require_notice,
             fleet=self._fleet_id,
             generation=generation,
-            addresses=others and (self._config.dialled_address, *others),
+            addresses=others and (own, *others),
             visitors_a_day=self._config.visitors_a_day,
             earlier_staff=sorted({stored.member.id for stored in staff} - current - refused),
         )

@@ -67,7 +67,15 @@ _GRACE_S = 1
 class Server:
     """Serves `routes` on Unix sockets and over mutual TLS."""
 
-    def __init__(self, routes: Routes, admit: Admit, relay: Relay | None = None) -> None:
+    def __init__(
+        self,
+        routes: Routes,
+        admit: Admit,
+        relay: Relay | None = None,
+        catch_up: Callable[[], None] | None = None,
+    ) -> None:
+        """`catch_up` may block, and brings `admit` up to date before each certificate is judged."""
+        self._catch_up = catch_up
         StandardServices(routes)
         self._routes, self._admit, self._relay = routes, admit, relay
         self._listeners: list[grpc.aio.Server] = []
@@ -154,6 +162,8 @@ class Server:
                 if caller.certificate:
                     self._admit(caller, path if terminal is None or route.two_way else None)
 
+            if self._catch_up and caller.certificate:
+                await asyncio.to_thread(self._catch_up)
             check()
             self._open[task] = check
             try:

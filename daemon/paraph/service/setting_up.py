@@ -10,7 +10,15 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from paraph.crypto.evidence_sealing import private_key_pem, public_half, read_bank_key
 from paraph.errors import AlreadyExists, ParaphError
-from paraph.folder import HUB_CONFIG, TERMINAL_CONFIG, VAULT, locked, make_durable, write_durably
+from paraph.folder import (
+    DATABASE_URL,
+    HUB_CONFIG,
+    TERMINAL_CONFIG,
+    VAULT,
+    locked,
+    make_durable,
+    write_durably,
+)
 from paraph.store.vault import Kind, Vault
 
 # The public key of an unfinished set-up, by which the next knows the private key's file as its own.
@@ -32,6 +40,16 @@ THROWAWAY_KEY = EvidenceKey()
 def setting_up(folder: Path, kind: Kind, settings: str, key: EvidenceKey) -> Iterator[bytes]:
     """Yields the public evidence key, once its private half is safe, for making the vault."""
     public_key = read_bank_key(key.banks_own) if key.banks_own else None
+    with new_folder(folder, kind):
+        yield public_key or _hand_over(key, folder / _PENDING_KEY)
+        config = HUB_CONFIG if kind == "hub" else TERMINAL_CONFIG
+        write_durably(folder / config, settings.encode(), 0o644)
+        (folder / _PENDING_KEY).unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(folder: Path, kind: Kind) -> Iterator[None]:
+    """Locked, and clear of what an unfinished set-up left."""
     _refuse_if_set_up(folder)
     with suppress(FileExistsError):
         folder.mkdir(0o711, parents=True)
@@ -40,10 +58,8 @@ def setting_up(folder: Path, kind: Kind, settings: str, key: EvidenceKey) -> Ite
     with locked(folder):
         _refuse_if_set_up(folder)
         _remove_unused_vault(folder, kind)
-        yield public_key or _hand_over(key, folder / _PENDING_KEY)
-        config = HUB_CONFIG if kind == "hub" else TERMINAL_CONFIG
-        write_durably(folder / config, settings.encode(), 0o644)
-        (folder / _PENDING_KEY).unlink(missing_ok=True)
+        (folder / DATABASE_URL).unlink(missing_ok=True)
+        yield
 
 
 def _refuse_if_set_up(folder: Path) -> None:

@@ -5,6 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from importlib.resources import files
 from typing import Any
 
 from paraph.errors import StoreFault
@@ -14,6 +15,17 @@ FORMAT_VERSION = 2
 _WRITES = ("INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP")
 
 _log = logging.getLogger(__name__)
+
+
+def schema_script(version: int) -> str:
+    """What that format adds to the one before."""
+    return (files(__package__) / "schema" / f"format_{version}.sql").read_text()
+
+
+def require_known(version: int) -> int:
+    if not 1 <= version <= FORMAT_VERSION:
+        raise StoreFault(f"the vault has format {version}", "install the release that wrote it")
+    return version
 
 
 def marks(values: Sized) -> str:
@@ -38,6 +50,13 @@ class Database(ABC):
     @abstractmethod
     def last_change(self) -> int:
         """The highest number that `changes` has given out, even if that row is gone."""
+
+    @abstractmethod
+    def extend_to(self, version: int) -> None:
+        """Add that format's tables to those of the one before, in the open transaction."""
+
+    @abstractmethod
+    def size_bytes(self) -> int: ...
 
     @abstractmethod
     def close(self) -> None: ...

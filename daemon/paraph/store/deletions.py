@@ -22,7 +22,7 @@ def record_lists(entries: Iterable[AuditEntry]) -> list[RecordList]:
 
 def deleted_by(entry: AuditEntry, keeper: str) -> dict[str, set[int]]:
     """By author. The chain of the vault's `keeper` speaks for any, and another only for itself."""
-    deleted = defaultdict(set)
+    deleted: dict[str, set[int]] = defaultdict(set)
     for named in entry.records if entry.action in DELETIONS else ():
         if named.sequences and entry.author in (keeper, named.author):
             deleted[named.author].update(named.sequences)

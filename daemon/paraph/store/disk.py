@@ -38,13 +38,15 @@ def room_in(folder: Path, reserved: int = 0, reusable: int = 0) -> Room:
 class Disk:
     """The disk under an open vault, and the reserve on it."""
 
-    def __init__(self, folder: Path, db: SqliteDatabase, remedy: str) -> None:
+    def __init__(self, folder: Path, db: SqliteDatabase | None, remedy: str) -> None:
+        """With no `db`, the vault is elsewhere, and only the folder's other files need room."""
         self._folder, self._db, self.remedy = folder, db, remedy
         self._logged = (False, False)
 
     def room(self) -> Room:
         """Any change for the worse or the better is logged, once."""
-        room = room_in(self._folder, self._db.reserve.size(), self._db.reusable_bytes)
+        held = (self._db.reserve.size(), self._db.reusable_bytes) if self._db else ()
+        room = room_in(self._folder, *held)
         if (level := (bool(room.warning), room.full)) != self._logged:
             self._logged = level
             if room.warning:
@@ -61,17 +63,21 @@ class Disk:
 
     def free_for_commit(self) -> int:
         """In bytes, counting what the reserve would give."""
-        return max(shutil.disk_usage(self._folder).free, self._db.reserve.headroom)
+        return max(
+            shutil.disk_usage(self._folder).free, self._db.reserve.headroom if self._db else 0
+        )
 
     def release_reserve(self) -> None:
         """Even its last part, before work that frees space."""
-        self._db.reserve.draw(wholly=True)
+        if self._db:
+            self._db.reserve.draw(wholly=True)
 
     def tend(self) -> Room:
         """Make the reserve whole if the disk allows."""
-        if self.room().full:
-            self._db.empty_log()
-        self._db.refill_reserve()
+        if self._db:
+            if self.room().full:
+                self._db.empty_log()
+            self._db.refill_reserve()
         return self.room()
 
     def require_room(self) -> None:

@@ -1,6 +1,6 @@
 """Bringing a vault, or a restored backup, from the format it has to the current one.
 
-A format's new tables are in `format_N.sql`, and each change to stored rows is a step here. A step
+A format's new tables are in `schema/`, and each change to stored rows is a step here. A step
 must not append to the audit chain: in a restored backup, that would fork it.
 """
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from paraph.audit_actions import Action
-from paraph.crypto.cipher import Cipher
 from paraph.crypto.master_key import KEY_BYTES
 from paraph.errors import Damaged, NotReady
 from paraph.store.tables.audit import identity_of
@@ -26,19 +25,21 @@ class Column(NamedTuple):
     label: str  # with the identity, what a value is bound to
     identity_columns: str
     identity: Callable[..., bytes]
+    primary_key: str = "id"
 
 
 ENCRYPTED = (
     Column("subjects", "data", "subjects", "key", lambda key: key),
     Column("fact_log", "data", "facts", "id, key", numbered),
-    Column("fact_feed", "data", "facts", "change, key", numbered),
+    Column("fact_feed", "data", "facts", "change, key", numbered, "change"),
     Column("attempts", "data", "attempts", "key, subject_key", lambda key, of: key + of),
     Column("recent", "data", "recent", "key, subject_key", lambda key, of: key + of),
     Column("audit", "entry", "audit", "author, sequence, key", identity_of),
     Column("audit", "evidence", "evidence", "author, sequence, key", identity_of),
     Column("sealed_ink", "data", "sealed_ink", "key", lambda key: key),
-    Column("state", "data", "state", "name", str.encode),
-    Column("spare_state", "data", "state", "name", str.encode),  # only if its twin was damaged
+    Column("state", "data", "state", "name", str.encode, "name"),
+    # Only if its twin was damaged.
+    Column("spare_state", "data", "state", "name", str.encode, "name"),
 )
 
 
@@ -65,7 +66,7 @@ class Rotation:
         """Others may use the vault between steps."""
         self._begin()
         for column in ENCRYPTED:
-            after: int | None = 0
+            after: object = "" if column.primary_key == "name" else 0
             while after is not None:
                 yield
                 after = self._rewrite(column, after)
@@ -73,26 +74,36 @@ class Rotation:
 
     def _begin(self) -> None:
         vault = self._vault
-        if self._new_master and len(vault.master.secrets) == 1:
-            vault.master = vault.master.holding(vault.unlocked_by, os.urandom(KEY_BYTES))
-        newest, keys = vault.master.secrets[-1], dict(vault.keyring.data_keys)
-        self.master_changed = _changing_master(vault)
-        # Whoever had the old master key must never be able to learn the new data key.
-        if newest != vault.unlocked_by or not self.resumed:
-            keys[max(keys) + 1] = os.urandom(KEY_BYTES)
-            detail = f"data key {max(keys)}" + (", new master key" if self.master_changed else "")
-            vault.rekey(keys, AuditEntry(action=Action.ROTATE, actor=self._actor, detail=detail))
-        # Old keys stay here even after the end, for a reader that already holds an old row.
-        vault.tables.cipher = Cipher(keys)
+        with vault.transaction():
+            if self._new_master and vault.shared and vault.shared.count_others():
+                raise NotReady(
+                    "the hub's other processes could not open the vault under a new master key",
+                    "stop them, run this again, and give each the new key",
+                )
+            if self._new_master and len(vault.master.secrets) == 1:
+                vault.master = vault.master.holding(vault.unlocked_by, os.urandom(KEY_BYTES))
+            newest, keys = vault.master.secrets[-1], dict(vault.keyring.data_keys)
+            self.master_changed = _changing_master(vault)
+            # Whoever had the old master key must never be able to learn the new data key.
+            if newest != vault.unlocked_by or not self.resumed:
+                keys[max(keys) + 1] = os.urandom(KEY_BYTES)
+                detail = f"data key {max(keys)}" + (
+                    ", new master key" if self.master_changed else ""
+                )
+                vault.rekey(
+                    keys, AuditEntry(action=Action.ROTATE, actor=self._actor, detail=detail)
+                )
+        self._number = max(keys)
         if _changing_master(vault):
             vault.master = vault.master.holding(newest)
 
-    def _rewrite(self, column: Column, after: int) -> int | None:
-        db, cipher = self._vault.db, self._vault.tables.cipher
+    def _rewrite(self, column: Column, after: object) -> object:
+        db, key = self._vault.db, column.primary_key
         with db.transaction():
+            cipher = self._vault.tables.cipher
             rows = db.rows(
-                f"SELECT rowid, {column.name}, {column.identity_columns} FROM {column.table} "
-                "WHERE rowid > ? ORDER BY rowid LIMIT ?",
+                f"SELECT {key}, {column.name}, {column.identity_columns} FROM {column.table} "
+                f"WHERE {key} > ? ORDER BY {key} LIMIT ?",
                 *(after, BATCH_ROWS),
             )
             for row_id, stored, *names in rows:
@@ -108,7 +119,7 @@ class Rotation:
                     continue
                 data = cipher.encrypt(plain, column.label, identity)
                 db.rows(
-                    f"UPDATE {column.table} SET {column.name} = ? WHERE rowid = ?", data, row_id
+                    f"UPDATE {column.table} SET {column.name} = ? WHERE {key} = ?", data, row_id
                 )
                 if column.table == "state":
                     db.rows("UPDATE spare_state SET data = ? WHERE name = ?", data, *names)
@@ -116,9 +127,13 @@ class Rotation:
         return rows[-1][0] if rows else None
 
     def _finish(self) -> None:
-        number, key = max(self._vault.keyring.data_keys.items())
-        entry = AuditEntry(action=Action.ROTATED, actor=self._actor, detail=f"data key {number}")
-        self._vault.rekey({number: key}, entry)
+        """Unless another process has begun a later rotation, which needs the older keys."""
+        with self._vault.transaction():
+            number, key = max(self._vault.keyring.data_keys.items())
+            if number == self._number:
+                detail = f"data key {number}"
+                entry = AuditEntry(action=Action.ROTATED, actor=self._actor, detail=detail)
+                self._vault.rekey({number: key}, entry)
 
 
 def _changing_master(vault: Vault) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from google.protobuf.message import Message
 
@@ -12,7 +12,7 @@ from paraph.crypto.cipher import Cipher
 from paraph.crypto.master_key import KEY_BYTES, MasterKey, ensure_master_key, load_master_key
 from paraph.crypto.signing import Signer
 from paraph.errors import Damaged, NotReady, WrongKey
-from paraph.folder import VAULT, put_in_place
+from paraph.folder import DATABASE_URL, VAULT, put_in_place
 from paraph.store.clock import Clock
 from paraph.store.database import FORMAT_VERSION, Database
 from paraph.store.disk import Disk
@@ -24,6 +24,9 @@ from paraph.store.tables.state import State, Tables
 from paraph.store.tables.subjects import Subjects
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.store_pb2 import Keyring
+
+if TYPE_CHECKING:
+    from paraph.store.postgres.database import PostgresDatabase
 
 Kind = Literal["terminal", "hub"]
 
@@ -41,21 +44,26 @@ class Vault:
     def __init__(
         self, folder: Path, kind: Kind, clock: Clock | None = None, *, file: Path | None = None
     ) -> None:
-        file = file or folder / VAULT
         self.folder, self.master = folder, load_master_key(folder)
-        if not file.exists():
-            raise NotReady(f"{file} is missing", "restore a backup")
         self.custody = self.master.description
         self.clock = clock or Clock()
-        self.db = SqliteDatabase(file)
+        self.shared: PostgresDatabase | None = None  # if other processes have this vault too
+        self._file: SqliteDatabase | None = None
+        self.db: Database
+        if file is None and (folder / DATABASE_URL).exists():
+            self.db = self.shared = open_shared(folder, self.clock)
+        elif (file := file or folder / VAULT).exists():
+            self.db = self._file = SqliteDatabase(file)
+        else:
+            raise NotReady(f"{file} is missing", "restore a backup")
         self.transaction, self.scrub_after_commit = self.db.transaction, self.db.scrub_after_commit
-        self.make_room, self.once_committed = self.db.make_room, self.db.once_committed
-        self.disk = Disk(folder, self.db, _WHEN_FULL[kind])
+        self.once_committed = self.db.once_committed
+        self.disk = Disk(folder, self._file, _WHEN_FULL[kind])
         try:
             keyring, self.unlocked_by = read_keyring(self.db, self.master)
             self.keyring = keyring
             if keyring.kind != kind:
-                raise NotReady(f"{file} is a {keyring.kind}'s vault, not a {kind}'s")
+                raise NotReady(f"{file or folder} is a {keyring.kind}'s vault, not a {kind}'s")
             cipher = Cipher(keyring.data_keys)
             self.tables = Tables(self.db, cipher, keyring.index_key, self._note_damage)
             self.signer = Signer(keyring.signing_key)
@@ -64,6 +72,8 @@ class Vault:
             self.attempts = Attempts(self.tables)
             self.recent = RecentAttempts(self.tables, self.clock)
             self.audit = Audit(self.tables, self.signer, self.clock)
+            if self.shared:
+                self.shared.follow(self._follow_keys)
             self.audit.resume()
             migrate(self)
         except BaseException:
@@ -80,7 +90,8 @@ class Vault:
             write_keyring(self.db, secret, keyring)
             self.audit.append(entry)
             self.scrub_after_commit()
-        self.keyring, self.unlocked_by = keyring, secret
+            self.announce()
+            self.once_committed(lambda: self._use_keys(keyring, secret))
 
     def watch_commits(self, watcher: Callable[[], object]) -> None:
         """Call it after each commit that changed something, on the thread that made it."""
@@ -92,7 +103,21 @@ class Vault:
 
     def check_pages(self) -> None:
         """Read the engine's own pages and indexes, and raise if any is damaged."""
-        check_pages(self.folder / VAULT)
+        if self._file:  # PostgreSQL has its own tools for that
+            check_pages(self.folder / VAULT)
+
+    def size_bytes(self) -> int:
+        return self.db.size_bytes()
+
+    def make_room(self) -> None:
+        """Do now any upkeep that would otherwise fall on a commit that someone waits for."""
+        if self._file:
+            self._file.make_room()
+
+    def announce(self) -> None:
+        """Have other processes read again what they keep in memory, once this commits."""
+        if self.shared:
+            self.shared.announce()
 
     def destroy_keyring(self) -> None:
         """The last transaction: nothing may be acknowledged after it, since nothing can be kept."""
@@ -103,8 +128,27 @@ class Vault:
     def close(self) -> None:
         self.db.close()
 
+    def _follow_keys(self) -> None:
+        try:
+            self._use_keys(*read_keyring(self.db, self.master))
+        except WrongKey:  # it may have been replaced, and put in this folder since
+            self.master = load_master_key(self.folder)
+            self._use_keys(*read_keyring(self.db, self.master))
+
+    def _use_keys(self, keyring: Keyring, secret: bytes) -> None:
+        # Old keys stay here, for a reader that already holds an old row.
+        self.tables.cipher = self.tables.cipher.with_keys(keyring.data_keys)
+        self.keyring, self.unlocked_by = keyring, secret
+
     def _note_damage(self, what: str, subject: str) -> None:
         self.audit.note_damage(what, subject)
+
+
+def open_shared(folder: Path, clock: Clock) -> "PostgresDatabase":
+    from paraph.store.postgres.connection import read_url  # here, no terminal loads the driver
+    from paraph.store.postgres.database import PostgresDatabase
+
+    return PostgresDatabase(read_url(folder), clock)
 
 
 def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None:

@@ -851,3 +851,95 @@ class SigningCertificates(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SigningCertificates: _TypeAlias = SigningCertificates  # noqa: Y015
+
+@_typing.final
+class HubProcesses(_message.Message):
+    """The processes of a hub on PostgreSQL."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def processes(self) -> _containers.RepeatedCompositeFieldContainer[Global___HubProcess]: ...
+    def __init__(
+        self,
+        *,
+        processes: _abc.Iterable[Global___HubProcess] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["processes", b"processes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HubProcesses: _TypeAlias = HubProcesses  # noqa: Y015
+
+@_typing.final
+class HubProcess(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    AT_MS_FIELD_NUMBER: _builtins.int
+    address: _builtins.str
+    """What terminals dial."""
+    settings: _builtins.str
+    """The lines of its hub.toml that are about the whole fleet."""
+    at_ms: _builtins.int
+    """The hub's running time when it was last known to run."""
+    def __init__(
+        self,
+        *,
+        address: _builtins.str = ...,
+        settings: _builtins.str = ...,
+        at_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "at_ms", b"at_ms", "settings", b"settings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HubProcess: _TypeAlias = HubProcess  # noqa: Y015
+
+@_typing.final
+class PeerMessage(_message.Message):
+    """From one process to another, encrypted, for a call to a terminal that the other has the link of."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SENDER_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    CANCEL_FIELD_NUMBER: _builtins.int
+    TERMINAL_FIELD_NUMBER: _builtins.int
+    sender: _builtins.int
+    number: _builtins.int
+    """It rises with each that the sender sends."""
+    cancel: _builtins.int
+    terminal: _builtins.str
+    """The name of the terminal that a call is for."""
+    @_builtins.property
+    def call(self) -> _sync_pb2.Call: ...
+    @_builtins.property
+    def reply(self) -> _sync_pb2.Reply: ...
+    def __init__(
+        self,
+        *,
+        sender: _builtins.int = ...,
+        number: _builtins.int = ...,
+        call: _sync_pb2.Call | None = ...,
+        reply: _sync_pb2.Reply | None = ...,
+        cancel: _builtins.int = ...,
+        terminal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "cancel", b"cancel", "kind", b"kind", "reply", b"reply"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "cancel", b"cancel", "kind", b"kind", "number", b"number", "reply", b"reply", "sender", b"sender", "terminal", b"terminal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["call", "reply", "cancel"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___PeerMessage: _TypeAlias = PeerMessage  # noqa: Y015

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from paraph.cli import backup
 from paraph.cli.hub.fleet import AFTER_A_LOSS
@@ -14,6 +14,8 @@ from paraph.folder import HUB_CONFIG
 
 if TYPE_CHECKING:
     from paraph.hub.admin.restore import RestoredHub
+
+_URL_HELP = "postgresql://..., or - to read it from standard input, where `ps` cannot see it"
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
@@ -25,6 +27,15 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     )
     add("--ca-key", type=Path, metavar="PEM")
     add_evidence_key(parsers["init"])
+    database: dict[str, Any] = {"metavar": "URL", "type": _url}
+    add("--database", help=f"use PostgreSQL: {_URL_HELP}", **database)
+    add(
+        "--master-key",
+        type=Path,
+        metavar="FILE",
+        help="add a process to the hub that is in --database, whose master key this is",
+    )
+    parsers["move"].add_argument("--database", required=True, help=_URL_HELP, **database)
     backup.add_arguments(parsers["backup"])
     parsers["restore"].add_argument("file", type=Path)
     parsers["restore"].add_argument(
@@ -35,8 +46,16 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
 def _init(args: argparse.Namespace) -> None:
     """Set up a hub in --dir."""
     from paraph.crypto.certificates import Authority
-    from paraph.hub.admin.initialise import initialise
+    from paraph.hub.admin.initialise import add_process, initialise
 
+    if args.master_key:
+        if not args.database:
+            raise InputError("--master-key goes with --database, to add a process to a hub")
+        if args.ca_certificate or args.ca_key or args.evidence_key or args.save_key:
+            raise InputError("with --master-key, the hub already has its CA and its evidence key")
+        add_process(args.dir, args.listen, args.database, args.master_key, address=args.address)
+        print(f"Set up another process of the hub in {args.dir}.", file=sys.stderr)
+        return
     authority = None
     if args.ca_certificate and args.ca_key:
         authority = Authority.from_pem(args.ca_certificate.read_bytes(), args.ca_key.read_bytes())
@@ -48,8 +67,25 @@ def _init(args: argparse.Namespace) -> None:
         address=args.address,
         authority=authority,
         evidence_key=evidence_key(args),
+        database=args.database,
     )
     announce("hub", args)
+
+
+def _url(text: str) -> str:
+    """It raises nothing, since argparse would quote the password."""
+    return (sys.stdin.readline().strip() if text == "-" else text) or "none"
+
+
+def _move(args: argparse.Namespace) -> None:
+    """Move a stopped hub from its file into an empty PostgreSQL database."""
+    from paraph.hub.admin.postgres_setup import move
+
+    counts, kept = move(args.dir, args.database)
+    if counts:
+        print(f"Copied {sum(counts.values()):,} rows, and read each back.")
+    print("The hub is on PostgreSQL. Start it; its terminals need no change.")
+    print(f"Its old vault is now {kept}; delete it once `paraph audit verify` passes.")
 
 
 def _serve(args: argparse.Namespace) -> None:
@@ -92,4 +128,4 @@ def _warnings(done: "RestoredHub") -> Iterator[str]:
         yield AFTER_A_LOSS
 
 
-ACTIONS = (_init, _serve, _backup, _restore)
+ACTIONS = (_init, _serve, _backup, _restore, _move)

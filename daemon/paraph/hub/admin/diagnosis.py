@@ -10,8 +10,9 @@ from paraph.doctor.findings import fault, fault_from, ok, warning
 from paraph.errors import ParaphError
 from paraph.folder import HUB_CONFIG
 from paraph.hub.admin.initialise import HUB_STATE
-from paraph.hub.config import DAY_MS, load_config
+from paraph.hub.config import DAY_MS, fleet_wide, load_config
 from paraph.hub.members import MEMBERS
+from paraph.hub.processes import known_processes
 from paraph.roles import Role
 from paraph.store.clock import Clock
 from paraph.store.vault import Vault
@@ -76,11 +77,42 @@ def _tellers_of_no_branch(vault: Vault) -> list[str]:
     return sorted({member.name for member in valid if member.role == Role.TELLER})
 
 
+def _check_database(vault: Vault) -> Iterator[Finding]:
+    if not (db := vault.shared):
+        return
+    from paraph.store.postgres.peers import count_processes
+
+    running = count_processes(db)
+    if off := db.unsafe_settings():
+        yield fault("database", f"PostgreSQL has {', '.join(off)} off", "turn each on")
+    elif not db.waits_for_standby():
+        remedy = "give it a synchronous standby; see docs/postgresql.md"
+        yield warning("database", "PostgreSQL acknowledges what only one server holds", remedy)
+    else:
+        yield ok("database", "PostgreSQL waits for a standby")
+    known = known_processes(vault)
+    if running < len(known):
+        addresses = ", ".join(sorted(each.address for each in known))
+        detail = f"hub processes running: {running} of {len(known)} ({addresses})"
+        yield warning(
+            "database", detail, "start the rest; one that stays off is forgotten in a week"
+        )
+    else:
+        yield ok("database", f"hub processes running: {running}")
+    own = fleet_wide(load_config(vault.folder))
+    if others := sorted(each.address for each in known if each.settings != own):
+        detail = (
+            f"{', '.join(others)} started with other settings for the fleet than {HUB_CONFIG} has"
+        )
+        yield warning("config", detail, "make them the same in every folder, and restart each")
+
+
 def _check_vault(vault: Vault, deep: bool) -> Iterator[Finding]:
     yield host_checks.check_disk(vault.folder, vault.disk)
     yield from vault_checks.check_keys(vault)
     yield vault_checks.check_store(vault, deep=deep)
     try:
+        yield from _check_database(vault)
         authority = vault.state.get(HUB_STATE, HubState).authority
         tellers = _tellers_of_no_branch(vault)
     except ParaphError as error:

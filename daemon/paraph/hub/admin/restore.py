@@ -5,15 +5,13 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from paraph.audit_actions import Action
 from paraph.errors import Damaged, WrongKey
 from paraph.folder import HUB_CONFIG, VAULT
 from paraph.hub.admin.merging import Merge
-from paraph.hub.recovery import assemble, note_loss, replay_journal
+from paraph.hub.recovery import assemble, note_restore, replay_journal
 from paraph.store.sqlite.backup import restoring
 from paraph.store.sqlite.repair import salvage
 from paraph.store.sqlite.replaced import next_replaced
-from paraph.store.tables.subjects import EVERY_CHANGE
 from paraph.store.vault import Vault
 
 
@@ -36,14 +34,9 @@ def restore(folder: Path, backup: Path, master_key: Path | None = None) -> Resto
     def amend(draft: Path) -> None:
         up_to_date = (folder / VAULT).exists() and merge_into(draft)
         hub = assemble(folder, file=draft)
-        done.loss = replay_journal(hub, maybe_old=not up_to_date)
         with closing(hub.vault) as vault, vault.transaction():
-            if not up_to_date:
-                hub.members.withdraw_invitations()  # any of them may have been used since
-            for stored in hub.members.terminals():
-                stored.offered_through = EVERY_CHANGE
-                hub.members.put(stored)
-            note_loss(hub, Action.RESTORE)
+            done.loss = replay_journal(hub, maybe_old=not up_to_date)
+            note_restore(hub, up_to_date=up_to_date)
             hub.journal.complete(hub.journal.read())
             done.waiting = sum(stored.member.waiting for stored in hub.members.all())
 

@@ -65,7 +65,7 @@ class Admissions:
         holder, key = Holder(Role.INVITEE, name, _new_id()), certificates.new_key()
         invitation = Invitation(
             address=hub.config.dialled_address,
-            other_addresses=hub.config.other_addresses,
+            other_addresses=hub.roster.policy.addresses[1:],
             authority=hub.state.authority,
             certificate=hub.issuer.certify(holder, key.public_key(), expiry + _GRACE_MS),
             private_key=certificates.key_bytes(key),

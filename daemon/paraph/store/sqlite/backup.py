@@ -16,7 +16,13 @@ from paraph.crypto.master_key import (
 )
 from paraph.errors import AlreadyExists, Damaged, FileDamaged, InputError, ParaphError, WrongKey
 from paraph.folder import VAULT, locked, put_in_place, require, write_durably
-from paraph.store.sqlite.database import SqliteDatabase, connect, draft_of, translated
+from paraph.store.sqlite.database import (
+    SqliteDatabase,
+    connect,
+    draft_of,
+    require_own_file,
+    translated,
+)
 from paraph.store.sqlite.replaced import REPLACED, next_replaced
 from paraph.store.vault import Kind, read_keyring, write_keyring
 from paraph.v1.store_pb2 import Keyring
@@ -39,6 +45,7 @@ def back_up(
     called just before anything is given out.
     """
     settings = require(folder, config).read_bytes()
+    require_own_file(folder, "back it up")
     if key_target and key_target.resolve() == target.resolve():
         raise InputError("the backup and its key need a file each")
     with ExitStack() as stack:
@@ -74,6 +81,7 @@ def restoring(
     `amend` may change it first. The configuration stays, and the old vault is kept beside it as
     a backup of its own.
     """
+    require_own_file(folder, "restore it")
     if not source.is_file():
         raise InputError(f"there is no backup at {source}")
     with source.open("rb") as file:
@@ -103,7 +111,7 @@ def restoring(
                     write_durably(path, data, 0o644)
             write_durably(folder / config, settings, 0o644)
         amend(draft)
-        _set_aside(folder, config)
+        set_aside(folder, config)
         put_in_place(draft, folder / VAULT)
         yield
 
@@ -119,7 +127,8 @@ def _take_files(copy: sqlite3.Connection, damaged: Damaged) -> dict[Path, bytes]
     return files
 
 
-def _set_aside(folder: Path, config: str) -> None:
+def set_aside(folder: Path, config: str) -> Path:
+    """Make the folder's vault a backup of its own. Returns its new name."""
     replaced = next_replaced(folder)
     for suffix in ("-wal", "-shm", ""):  # a stale log would be replayed into the backup
         with suppress(FileNotFoundError):
@@ -127,6 +136,7 @@ def _set_aside(folder: Path, config: str) -> None:
     with suppress(sqlite3.Error), closing(connect(replaced, "rw")) as old:
         if old.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):  # never write to a ruin
             _label(old, (folder / config).read_bytes())
+    return replaced
 
 
 def _label(vault: sqlite3.Connection, settings: bytes) -> None:

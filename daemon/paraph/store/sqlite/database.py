@@ -5,12 +5,12 @@ import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from paraph.errors import Damaged, FileDamaged, StoreFault
-from paraph.store.database import FORMAT_VERSION, Database
+from paraph.errors import Damaged, FileDamaged, NotReady, StoreFault
+from paraph.folder import DATABASE_URL
+from paraph.store.database import Database, require_known, schema_script
 from paraph.store.sqlite.reserve import Reserve
 
 APPLICATION_ID = int.from_bytes(b"Prph")
@@ -57,8 +57,7 @@ class SqliteDatabase(Database):
                     self.extend_to(version)
         if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise Damaged("this file is not a Paraph vault")
-        if not 1 <= (version := self.format_version()) <= FORMAT_VERSION:
-            raise StoreFault(f"the vault has format {version}", "install the release that wrote it")
+        require_known(self.format_version())
         for pragma in (
             "journal_mode = WAL",
             "synchronous = FULL",
@@ -76,10 +75,8 @@ class SqliteDatabase(Database):
         return int(self.value("PRAGMA user_version"))
 
     def extend_to(self, version: int) -> None:
-        """Add that format's tables to those of the one before, in the open transaction."""
-        script = "schema.sql" if version == 1 else f"format_{version}.sql"
         statement = ""  # one at a time, because `executescript` would commit
-        for line in (files(__package__) / script).read_text().splitlines(keepends=True):
+        for line in schema_script(version).splitlines(keepends=True):
             statement += line
             if sqlite3.complete_statement(statement):
                 self.rows(statement)
@@ -88,6 +85,21 @@ class SqliteDatabase(Database):
 
     def last_change(self) -> int:
         return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'changes'") or 0
+
+    def last_number(self, table: str) -> int:
+        given = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table)
+        return given or self.value(f"SELECT max(rowid) FROM {table}") or 0
+
+    def table_names(self) -> list[str]:
+        sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+        return [name for (name,) in self.rows(sql)]
+
+    def every_row(self, table: str) -> Iterator[Sequence[Any]]:
+        with translated():
+            yield from self._connection.execute(f"SELECT * FROM {table}")
+
+    def size_bytes(self) -> int:
+        return int(self.value("PRAGMA page_count") * self._page_bytes)
 
     def _execute(self, sql: str, values: Sequence[object], writes: bool) -> Sequence[Any]:
         # After some errors SQLite rolls back by itself, and would commit what follows alone.
@@ -153,6 +165,13 @@ class SqliteDatabase(Database):
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+
+def require_own_file(folder: Path, task: str) -> None:
+    if (folder / DATABASE_URL).exists():
+        raise NotReady(
+            "this hub is on PostgreSQL", f"{task} with PostgreSQL's tools; see docs/postgresql.md"
+        )
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:

@@ -8,7 +8,8 @@ from pathlib import Path
 from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists, Damaged
 from paraph.folder import VAULT, put_in_place
-from paraph.store.sqlite.database import SqliteDatabase, draft_of, translated
+from paraph.store.sqlite.database import SqliteDatabase, draft_of, require_own_file, translated
+from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Kind, Vault
 from paraph.v1.evidence_pb2 import AuditEntry
 
@@ -17,6 +18,7 @@ KEPT = f"{VAULT}.damaged"
 
 def repair(folder: Path, kind: Kind) -> dict[str, int]:
     """Returns how many rows each table lost. The caller holds the folder's lock."""
+    require_own_file(folder, "repair it")
     if (folder / KEPT).exists():
         raise AlreadyExists(f"{folder / KEPT} is from an earlier repair", "move or delete it first")
     with draft_of(folder / VAULT) as draft:
@@ -28,6 +30,8 @@ def repair(folder: Path, kind: Kind) -> dict[str, int]:
     with closing(Vault(folder, kind)) as vault, vault.transaction():
         if "changes" in lost:
             vault.subjects.mark_all_changed()
+        if "fact_feed" in lost:  # terminals that have yet to read those rows need whole records
+            Timelines(vault).begin(forgetting=True)
         vault.audit.index_the_rest()
         detail = ", ".join(f"{count} lost from {table}" for table, count in lost.items())
         vault.audit.append(AuditEntry(action=Action.REPAIR, detail=detail))

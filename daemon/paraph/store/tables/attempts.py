@@ -52,7 +52,7 @@ class Attempts:
     def recent_fingerprints(self, subject: str) -> list[bytes]:
         """A damaged one is left out, as it would be anyway once it had aged."""
         rows = self._db.rows(
-            "SELECT key, subject_key, data FROM attempts WHERE subject_key = ? AND scored = 1 "
+            "SELECT key, subject_key, data FROM attempts WHERE subject_key = ? AND scored = TRUE "
             "ORDER BY id DESC LIMIT ?",
             *(self._tables.key("subject", subject), RECENT),
         )

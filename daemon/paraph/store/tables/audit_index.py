@@ -116,9 +116,9 @@ class AuditIndex:
                     break
                 found = sorted(found + ids(f"{onward} AND day = ?", beyond, day), reverse=back)
                 del found[limit:]
-        day = "+latest_day" if query.is_narrow else "latest_day"
+        latest = "+latest_day" if query.is_narrow else "latest_day"
         possible = ids(
-            f"+{onward} AND {day} >= ? AND earliest_day <= ?", beyond, first, last, by="+id"
+            f"+{onward} AND {latest} >= ? AND earliest_day <= ?", beyond, first, last, by="+id"
         )
         every = dict.fromkeys(found, False) | dict.fromkeys(possible, True)
         return dict(sorted(every.items(), reverse=back)[:limit])

@@ -1,7 +1,7 @@
 """What every table is built on: the keys that they share, and the table of single messages."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -56,15 +56,17 @@ class State:
         """An empty message if there is none."""
         with self._db.transaction():
             if name not in self._db.memo:
-                self._db.memo[name] = self._read(name, kind)
+                self._db.memo[name] = self._read(name, kind, self._copies(name))
             return kind.FromString(self._db.memo[name])
 
     def under(self, prefix: str, kind: type[M]) -> dict[str, M]:
         found = {}
         with self._db.transaction():
-            first, spare = (self._names(table, prefix) for table in STATE_TABLES)
+            first, spare = (self._rows_under(table, prefix) for table in STATE_TABLES)
             for name in sorted(first | spare):
                 try:
+                    if name not in self._db.memo and first.get(name) and spare.get(name):
+                        self._db.memo[name] = self._read(name, kind, [first[name], spare[name]])
                     found[name] = self.get(name, kind)
                 except Damaged:
                     if name in first and name in spare:  # or else it is a name that was damaged
@@ -91,8 +93,8 @@ class State:
                 *(name, data),
             )
 
-    def _read(self, name: str, kind: type[Message]) -> bytes:
-        first, spare = copies = [self._copy(table, name) for table in STATE_TABLES]
+    def _read(self, name: str, kind: type[Message], copies: Sequence[bytes | None]) -> bytes:
+        first, spare = copies
         if first is None and spare is None:
             return b""
         for copy in filter(None, copies):
@@ -110,6 +112,13 @@ class State:
             )
         return plain
 
+    def _copies(self, name: str) -> Sequence[bytes | None]:
+        both = ", ".join(f"(SELECT data FROM {table} WHERE name = ?)" for table in STATE_TABLES)
+        try:
+            return list(self._db.rows(f"SELECT {both}", name, name)[0])
+        except Damaged:
+            return [self._copy(table, name) for table in STATE_TABLES]
+
     def _copy(self, table: str, name: str) -> bytes | None:
         """Empty if it cannot be read."""
         try:
@@ -118,7 +127,11 @@ class State:
             return b""
         return data
 
-    def _names(self, table: str, prefix: str) -> set[str]:
-        sql = f"SELECT name FROM {table} WHERE name >= ? AND name < ?"
-        rows = self._db.rows(sql, prefix, f"{prefix}\U0010ffff")
-        return {name for (name,) in rows if isinstance(name, str)}
+    def _rows_under(self, table: str, prefix: str) -> dict[str, bytes | None]:
+        """Only the names, if a page is damaged."""
+        under, ends = f"FROM {table} WHERE name >= ? AND name < ?", (prefix, f"{prefix}\U0010ffff")
+        try:
+            rows = self._db.rows(f"SELECT name, data {under}", *ends)
+        except Damaged:
+            rows = self._db.rows(f"SELECT name, NULL {under}", *ends)
+        return {name: data for name, data in rows if isinstance(name, str)}

@@ -1,4 +1,4 @@
--- Format 1. Later formats add to it, in format_N.sql.
+-- Format 1, which later formats add to. PostgreSQL reads these files with its own names for types.
 -- Every `data`, `entry` and `evidence` column is encrypted. Every `key` is a keyed hash.
 
 CREATE TABLE state (
@@ -15,8 +15,8 @@ CREATE TABLE spare_state (
 CREATE TABLE subjects (
     id INTEGER PRIMARY KEY,
     key BLOB NOT NULL UNIQUE,
-    usable INTEGER NOT NULL,
-    held INTEGER NOT NULL,
+    usable BOOLEAN NOT NULL,
+    held BOOLEAN NOT NULL,
     first_change INTEGER NOT NULL,
     erased_at_change INTEGER,
     data BLOB NOT NULL
@@ -35,7 +35,7 @@ CREATE TABLE attempts (
     id INTEGER PRIMARY KEY,
     key BLOB NOT NULL UNIQUE,
     subject_key BLOB NOT NULL,
-    scored INTEGER NOT NULL,
+    scored BOOLEAN NOT NULL,
     data BLOB NOT NULL
 );
 CREATE INDEX attempts_by_subject ON attempts (subject_key, scored);

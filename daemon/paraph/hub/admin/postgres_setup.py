@@ -1,0 +1,32 @@
+"""Moving a hub to PostgreSQL."""
+
+from contextlib import closing
+from pathlib import Path
+
+from paraph.audit_actions import Action
+from paraph.errors import AlreadyExists
+from paraph.folder import DATABASE_URL, HUB_CONFIG, VAULT, locked, require
+from paraph.hub.app import open_with_journal
+from paraph.hub.context import audit
+from paraph.hub.processes import note_process
+from paraph.store.postgres.moving import move_vault, require_free
+from paraph.store.sqlite.backup import set_aside
+
+
+def move(folder: Path, url: str) -> tuple[dict[str, int], Path]:
+    """Returns each table's rows, and where the file now is. If it is cut short, run it again."""
+    require(folder, HUB_CONFIG)
+    with locked(folder):
+        counts = {}
+        if not (folder / DATABASE_URL).exists():
+            require_free(url, folder)
+            with closing(open_with_journal(folder).vault) as vault:
+                vault.check_pages()
+            counts = move_vault(folder, url)
+        elif not (folder / VAULT).exists():
+            raise AlreadyExists("this hub is on PostgreSQL already")
+        hub = open_with_journal(folder)
+        with closing(hub.vault):
+            note_process(hub.vault, hub.config)
+            audit(hub, Action.MOVE, detail="to PostgreSQL")
+        return counts, set_aside(folder, HUB_CONFIG)

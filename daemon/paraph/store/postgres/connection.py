@@ -1,0 +1,102 @@
+"""Reaching the server, in such a way that no message ever holds its password."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from paraph.errors import Damaged, InputError, NotReady, StoreFault
+from paraph.folder import DATABASE_URL
+
+try:
+    import psycopg as psycopg
+    from psycopg.conninfo import conninfo_to_dict, make_conninfo
+except ImportError:  # psycopg loads the C library as it is imported
+    raise NotReady("PostgreSQL's client library is missing", "run `apt install libpq5`") from None
+
+Connection = psycopg.Connection[Any]
+
+# Advisory locks take two numbers. These are the first.
+TRANSACTION_LOCK, OPEN_LOCK, PROCESS_LOCK, DIALLING_LOCK = range(
+    _first := int.from_bytes(b"Prph"), _first + 4
+)
+HOLDERS = (
+    "FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2 "
+    "AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND classid ="
+)
+COMMITS_CHANNEL = "paraph_commits"
+SILENCE_S = 5  # after which a process is taken for dead, and its locks go to the others
+
+_LOCAL = ("localhost", "127.0.0.1", "::1")
+_DEFAULTS = {
+    "application_name": "paraph",
+    "target_session_attrs": "read-write",  # of several hosts, the primary
+    "connect_timeout": 3,
+    "keepalives_idle": 2,
+    "keepalives_interval": 1,
+    "keepalives_count": 3,
+    "tcp_user_timeout": SILENCE_S * 1000,
+}
+
+
+class DatabaseUnreachable(StoreFault, reason="database-unreachable", status="UNAVAILABLE"):
+    """A commit that was under way may or may not have happened."""
+
+
+def read_url(folder: Path) -> str:
+    path = folder / DATABASE_URL
+    if path.stat().st_mode & 0o077:
+        raise NotReady(f"{path} is open to other users", "run `chmod 600` on it")
+    return path.read_text(errors="replace").strip()
+
+
+def connection_string(url: str) -> str:
+    """With our defaults for whatever the URL leaves out."""
+    malformed = InputError(
+        "the database must be given as postgresql://USER:PASSWORD@HOST:PORT/NAME",
+        "write any @, / or % in the password as %40, %2F or %25",
+    )
+    scheme, _, rest = url.partition("://")
+    before, at, after = rest.partition("@")
+    # libpq would take part of such a password for the host or the port, and quote it.
+    if scheme not in ("postgresql", "postgres") or "@" in after or (at and "/" in before):
+        raise malformed
+    try:
+        given = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        raise malformed from None
+    if not str(given.get("port") or 0).replace(",", "0").isdecimal():
+        raise malformed
+    hosts = f"{given.get('host', os.environ.get('PGHOST', ''))},{given.get('hostaddr', '')}"
+    remote = any(host[:1] not in "/@" and host not in _LOCAL for host in hosts.split(","))
+    defaults: dict[str, Any] = _DEFAULTS | ({"sslmode": "verify-full"} if remote else {})
+    return make_conninfo("", **(defaults | given))
+
+
+def connect(conninfo: str) -> Connection:
+    with translated():
+        return psycopg.connect(conninfo, autocommit=True, cursor_factory=psycopg.RawCursor)
+
+
+@contextmanager
+def translated() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        raise fault(error) from None
+
+
+def fault(error: psycopg.Error) -> StoreFault:
+    # Only the first line, since the detail below it may quote a row.
+    said = " ".join((error.diag.message_primary or str(error)).partition("\n")[0].split())
+    state = error.sqlstate or ""
+    if state in ("XX001", "XX002"):
+        return Damaged(f"PostgreSQL has found damage ({said})", "restore it, or fail over")
+    if state.startswith(("08", "57P", "25P03")) or (
+        not state and isinstance(error, psycopg.OperationalError)
+    ):
+        return DatabaseUnreachable(
+            f"the database cannot be reached ({said})", f"check the server, and {DATABASE_URL}"
+        )
+    return StoreFault(f"the database refused ({said})", "see PostgreSQL's log")
