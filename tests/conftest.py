@@ -33,12 +33,15 @@ def postgres():
         yield server
 
 
+@pytest.fixture
+def url(postgres):
+    return postgres.empty_database()
+
+
 @pytest.fixture(params=["sqlite", "postgres"])
 def database(request):
     """For a test that a hub must pass on both: None, or the URL of an empty database."""
-    if request.param == "postgres":
-        return request.getfixturevalue("postgres").new_database()
-    return None
+    return request.getfixturevalue("url") if request.param == "postgres" else None
 
 
 def pytest_addoption(parser):

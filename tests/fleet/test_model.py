@@ -36,9 +36,9 @@ def may_use(branch, record):
 
 
 class World:
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, database=None):
         self.random, self.folder, self.promises = random.Random(seed), folder, Promises()
-        self.centre = HubEnd(folder / "hub")
+        self.centre = HubEnd(folder / "hub", database=database)
         self.branches = [TerminalEnd(folder / name, self.centre) for name in NAMES]
         self.branches[2].speaks_version_1 = seed % 2
         self.in_flight, self.backups = {}, []
@@ -165,13 +165,17 @@ class World:
         for branch in self.branches:
             self.hear_answer(branch) if self.random.random() < 0.5 else self.partition(branch)
         on_hub = self.held_by([self.centre])
+        if self.put_back(self.random.choice(self.backups)):
+            self.promises.only_on_lost_hub |= on_hub - self.held_by([self.centre, *self.branches])
+
+    def put_back(self, backup):
+        """Returns whether what came after it is lost."""
         self.centre.vault.close()
         if lost := self.random.random() < 0.7:
             (self.centre.folder / "vault.db").unlink()
-        restore(self.centre.folder, self.random.choice(self.backups))
+        restore(self.centre.folder, backup)
         self.centre.open()
-        if lost:
-            self.promises.only_on_lost_hub |= on_hub - self.held_by([self.centre, *self.branches])
+        return lost
 
     def held_by(self, holders):
         return {
@@ -179,9 +183,45 @@ class World:
         }
 
 
+class TwoProcesses(World):
+    """Each step goes through either. Backups are PostgreSQL's, restored under the running hub."""
+
+    def __init__(self, folder, seed, postgres):
+        self.postgres, self.url = postgres, postgres.empty_database()
+        super().__init__(folder, seed, self.url)
+        other = HubEnd(folder / "other", database=self.url, beside=self.centre)
+        self.processes = [self.centre, other]
+
+    def step(self):
+        self.centre = self.random.choice(self.processes)
+        for branch in self.branches:
+            branch.centre = self.centre
+        super().step()
+
+    def back_up(self, *_):
+        self.backups.append(self.postgres.dump(self.url))
+
+    def put_back(self, backup):
+        for process in self.processes:
+            process.vault.shared.catch_up()  # as a daemon does on hearing of a commit
+        self.postgres.restore(backup)
+        return True
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_history_converges_and_keeps_its_promises(tmp_path, seed):
-    world = World(tmp_path, seed)
+    live_and_check(World(tmp_path, seed))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_and_so_it_does_through_two_processes_on_postgresql(tmp_path, postgres, seed):
+    world = TwoProcesses(tmp_path, seed, postgres)
+    live_and_check(world)
+    for process in world.processes:
+        process.vault.close()
+
+
+def live_and_check(world):
     for _ in range(250):
         world.step()
     for branch in world.branches * 2:

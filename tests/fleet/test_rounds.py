@@ -16,6 +16,8 @@ from support.rounds import INK, MANAGER, HubEnd, TerminalEnd
 
 DAY_S = 86_400
 
+in_a_file = pytest.mark.parametrize("database", [None], ids=["sqlite"])
+
 
 @pytest.fixture
 def centre(tmp_path, database):
@@ -172,6 +174,7 @@ def test_a_tombstone_beats_late_updates_and_says_so(centre, north, south):
     assert north.record("a").active.id == afresh
 
 
+@in_a_file
 def test_erasure_overwrites_the_stored_bytes(centre, north):
     north.enrol("a")
     north.sync()
@@ -314,6 +317,7 @@ def put_back(centre, backup):
     return loss
 
 
+@in_a_file
 def test_restoring_one_backup_twice_lets_no_enrolment_take_over(tmp_path, centre, north, south):
     back_up(centre.folder, "hub.toml", tmp_path / "backup")
     assert put_back(centre, tmp_path / "backup") == ""
@@ -326,6 +330,7 @@ def test_restoring_one_backup_twice_lets_no_enrolment_take_over(tmp_path, centre
     assert {subject: centre.record(subject).active.id for subject in customers} == customers
 
 
+@in_a_file
 def test_an_enrolment_voided_by_a_recovered_erasure_raises_an_alert(tmp_path, centre, north, south):
     back_up(centre.folder, "hub.toml", tmp_path / "backup")
     centre.call("Erase", subject="a")
@@ -339,6 +344,7 @@ def test_an_enrolment_voided_by_a_recovered_erasure_raises_an_alert(tmp_path, ce
     assert "voided an enrolment" in centre.member("north").alerts[0]
 
 
+@in_a_file
 def test_a_restore_without_the_journal_learns_erasures_from_terminals(
     tmp_path, centre, north, south
 ):
@@ -365,6 +371,7 @@ def test_a_restore_without_the_journal_learns_erasures_from_terminals(
     assert [known.id for known in centre.record("new").held] == [impostor]
 
 
+@in_a_file
 def test_a_restore_undoes_no_erasure_or_revocation(tmp_path, centre, north):
     north.enrol("a")
     north.sync()
@@ -380,7 +387,7 @@ def test_a_restore_undoes_no_erasure_or_revocation(tmp_path, centre, north):
 def test_a_damaged_record_on_the_hub_comes_back_from_the_terminals(centre, north, south):
     customer = north.enrol("a")
     north.sync()
-    centre.vault.db.rows("UPDATE subjects SET data = zeroblob(60)")
+    centre.vault.db.rows("UPDATE subjects SET data = ?", bytes(60))
     south.enrol("a")
     sync(south, north, south)
     assert centre.record("a").active.id == south.record("a").active.id == customer
@@ -389,7 +396,7 @@ def test_a_damaged_record_on_the_hub_comes_back_from_the_terminals(centre, north
 def test_a_refused_command_that_met_damage_does_not_stop_sync(centre, north):
     customer = north.enrol("a")
     north.sync()
-    centre.vault.db.rows("UPDATE subjects SET data = zeroblob(60)")
+    centre.vault.db.rows("UPDATE subjects SET data = ?", bytes(60))
     with pytest.raises(NotFound):
         centre.call("SetScope", subject="a")
     north.sync()
@@ -479,6 +486,7 @@ def test_a_failure_is_as_old_on_a_new_terminal_as_on_the_hub(tmp_path, centre, n
         )
 
 
+@in_a_file
 def test_the_last_200_marks_are_kept_wherever_they_were_made(north, south):
     north.enrol("a")
     sync(north, south)

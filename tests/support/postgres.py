@@ -1,6 +1,5 @@
 """A real PostgreSQL server of the tests' own, on loopback, with a password."""
 
-import itertools
 import os
 import shutil
 import subprocess
@@ -24,7 +23,7 @@ class Postgres:
 
     def __init__(self, *settings):
         self._user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-        self.folder, self._numbers = Path(tempfile.mkdtemp(prefix="paraph-pg-")), itertools.count()
+        self.folder = Path(tempfile.mkdtemp(prefix="paraph-pg-"))
         self.data, self.address, self._settings = self.folder / "data", free_address(), settings
 
     def __enter__(self):
@@ -33,7 +32,8 @@ class Postgres:
         auth = "--auth-local=trust", "--auth-host=scram-sha-256"
         self._run("initdb", "--no-sync", "--no-locale", "-EUTF8", "-Uadmin", *auth, self.data)
         self.start()
-        self.sql(f"CREATE ROLE paraph LOGIN PASSWORD '{PASSWORD}'")
+        self.sql(f"CREATE ROLE paraph LOGIN PASSWORD '{PASSWORD}'", "postgres")
+        self.sql("CREATE DATABASE hub OWNER paraph", "postgres")
         return self
 
     def __exit__(self, *error):
@@ -50,25 +50,22 @@ class Postgres:
         """As a crash would: the next start recovers from the write-ahead log."""
         self._run("pg_ctl", "stop", "-m", "immediate", "-D", self.data, check=check)
 
-    def new_database(self):
-        """Returns its URL."""
-        name = f"hub{next(self._numbers)}"
-        self.sql(f"CREATE DATABASE {name} OWNER paraph STRATEGY file_copy")
-        return f"postgresql://paraph:{PASSWORD}@{self.address}/{name}"
+    def empty_database(self):
+        """Returns its URL. It is always the same one, since that is far quicker than a new one."""
+        others = "FROM pg_stat_activity WHERE usename = 'paraph'"
+        self.sql(f"SELECT pg_terminate_backend(pid) {others}")
+        self.sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public AUTHORIZATION paraph")
+        return f"postgresql://paraph:{PASSWORD}@{self.address}/hub"
 
     def dump(self, url):
-        return self._run("pg_dump", "--dbname", url)
+        return self._run("pg_dump", "--no-owner", "--dbname", url)
 
-    def restore(self, url, dump):
-        name = url.rpartition("/")[2]
-        self.sql(f"DROP DATABASE {name} WITH (FORCE)")
-        self.sql("CREATE DATABASE restoring OWNER paraph STRATEGY file_copy")
-        self._run("psql", "-v", "ON_ERROR_STOP=1", url.removesuffix(name) + "restoring", input=dump)
-        self.sql(f"ALTER DATABASE restoring RENAME TO {name}")
+    def restore(self, dump):
+        self._run("psql", "-v", "ON_ERROR_STOP=1", self.empty_database(), input=dump)
 
-    def sql(self, statement, url="/postgres"):
+    def sql(self, statement, database="hub"):
         """As the server's administrator."""
-        where = {"host": str(self.folder), "port": self._port, "dbname": url.rpartition("/")[2]}
+        where = {"host": str(self.folder), "port": self._port, "dbname": database}
         with psycopg.connect(user="admin", autocommit=True, **where) as connection:
             cursor = connection.execute(statement)
             return cursor.fetchall() if cursor.description else None

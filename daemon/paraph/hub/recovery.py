@@ -35,7 +35,8 @@ def open_hub(folder: Path, clock: Clock | None = None) -> HubContext:
         with hub.vault.transaction():
             _rejoin(hub)
         shared.follow(partial(_follow, hub))
-        shared.on_reconnection += [partial(_rejoin, hub), hub.timelines.begin]
+        # The timeline first, or what is replayed would take the numbers of lost changes in it.
+        shared.on_reconnection += [hub.timelines.begin, partial(_rejoin, hub)]
     else:
         replay_journal(hub)
     return hub

@@ -6,14 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psycopg
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
 from paraph.errors import Damaged, InputError, NotReady, StoreFault
 from paraph.folder import DATABASE_URL
-
-try:
-    import psycopg as psycopg
-    from psycopg.conninfo import conninfo_to_dict, make_conninfo
-except ImportError:  # psycopg loads the C library as it is imported
-    raise NotReady("PostgreSQL's client library is missing", "run `apt install libpq5`") from None
 
 Connection = psycopg.Connection[Any]
 

@@ -12,6 +12,8 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
+import psycopg
+
 from paraph.errors import NotReady, StoreFault
 from paraph.store.clock import Clock
 from paraph.store.database import Database, require_known, schema_script
@@ -26,7 +28,6 @@ from paraph.store.postgres.connection import (
     connect,
     connection_string,
     fault,
-    psycopg,
     translated,
 )
 
@@ -67,9 +68,9 @@ class PostgresDatabase(Database):
         # Before any other work on a new connection, since commits may have been lost.
         self.on_reconnection: list[Callable[[], object]] = []
         self._commits = self._announcements = self._followed = self._watched = -1
-        self._announcing = self._reconnected = False
+        self._announcing = self._reconnected = self._closed = False
         self._failure: tuple[float, str] = (-_RETRY_S, "")
-        self._closed, self._connection = False, self._connect()
+        self._connection = self._connect()
         if self._run("SELECT to_regclass('vault')").fetchone() == (None,):
             self.close()
             raise NotReady("that database holds no Paraph hub", "check its name, or restore it")

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
+import psycopg
+
 from paraph.crypto.cipher import Cipher
 from paraph.errors import Damaged
 from paraph.store.postgres.connection import (
@@ -15,7 +17,6 @@ from paraph.store.postgres.connection import (
     HOLDERS,
     PROCESS_LOCK,
     SILENCE_S,
-    psycopg,
     translated,
 )
 from paraph.store.postgres.database import PostgresDatabase
