@@ -53,7 +53,7 @@ def test_a_call_erasure_or_revocation_through_one_process_reaches_the_other(flee
     events = relayed.Verify(api.VerifyRequest(subject="ada"), metadata=to_north)
     next(events)
     events.cancel()
-    eventually(lambda: not north.status().busy)
+    eventually(lambda: not north.status().pad.busy)
     with refused("NOT_FOUND", "unknown-subject"):
         relayed.GetTemplate(api.GetTemplateRequest(subject="nobody"), metadata=to_north)
     far.run("--terminal", "north", "evidence", "export", "-o", fleet.folder / "relayed")
@@ -128,7 +128,7 @@ def test_one_process_dials_a_listening_terminal_and_the_other_takes_over(fleet, 
     with pytest.raises(grpc.RpcError, match="was lost during the call"):
         list(events)
     eventually(lambda: pair[1].cli("--terminal", "north", "status").status == 0)
-    eventually(lambda: not north.status().busy)
+    eventually(lambda: not north.status().pad.busy)
 
 
 def test_a_hub_moves_whole_and_its_terminals_carry_on(fleet, url):
