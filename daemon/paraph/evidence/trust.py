@@ -76,7 +76,15 @@ class Trust:
         if certificate.public_key() != Ed25519PublicKey.from_public_bytes(key):
             raise BadEvidence("its certificate is for another key than the one that signed it")
         by = issuer.subject.rfc4514_string()
-        return f"terminal {holder.name} of branch {holder.branch}, certified by {by}"
+        return f"{maker_named_by(der)}, certified by {by}"
+
+
+def maker_named_by(certificate: bytes) -> str:
+    """A terminal, or the hub, which signs the evidence of its own imports."""
+    holder, fleet = holder_of(certificate), fleet_of(certificate)
+    if fleet and holder.id == fleet.id:
+        return "the hub"
+    return f"terminal {holder.name} of branch {holder.branch}"
 
 
 def _issued(authority: x509.Certificate, certificate: x509.Certificate) -> bool:

@@ -9,12 +9,12 @@ from contextlib import suppress
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from paraph import __version__
-from paraph.crypto.certificates import Unrecognised, holder_of
+from paraph.crypto.certificates import Unrecognised
 from paraph.evidence.opening import Opened
 from paraph.evidence.report import wording
 from paraph.evidence.report.decision import Decision
 from paraph.evidence.report.references import copied_reference, latest_enrolled, references_of
-from paraph.evidence.trust import MALFORMED
+from paraph.evidence.trust import MALFORMED, maker_named_by
 from paraph.extras import has_extra, how_to_install
 from paraph.render.trace import Trace
 from paraph.signature.model import Model
@@ -74,6 +74,5 @@ def checks_shown(page: str) -> set[str]:
 
 def _place(opened: Opened) -> str:
     with suppress(*MALFORMED, Unrecognised):
-        holder = holder_of(opened.record.statement.terminal_certificate)
-        return f"terminal {holder.name} of branch {holder.branch}"
+        return maker_named_by(opened.record.statement.terminal_certificate)
     return f"terminal {opened.record.terminal_id[:8]}"
