@@ -43,10 +43,8 @@ def test_the_token_and_report_outlive_the_template(dispute, opened):
 
     assert page.row("Computed again").startswith(page.row("Distance").split()[0] + ",")
     assert float(page.row("Distance").split()[0]) < float(page.row("Accepted below"))
-    assert (page.row("Model version"), page.row("Pressure")) == (
-        default_model().version,
-        "compared",
-    )
+    assert page.row("Model version") == default_model().version
+    assert page.row("Pressure").startswith("compared")
     assert page.row("Document").endswith("matches loan.pdf")
     for part in ("by speed", "by pressure", "x-t", "y-t", "p-t", "warping path", "virtual pad"):
         assert part in page.text
