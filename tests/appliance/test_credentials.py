@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from paraph.crypto.master_key import load_master_key
+from paraph.crypto.systemd_creds import Custody, seal, unseal
 from support.daemon import eventually
 from support.forked import Terminal
 
@@ -93,3 +94,11 @@ def test_custody_claims_no_more_than_is_known(terminal, tmp_path, monkeypatch):
     assert custody().endswith("does not say how it is stored")
     shutil.copy(tmp_path / "master.key", tmp_path / "master.key.stored")
     assert custody().endswith("stored unencrypted")
+
+
+def test_a_tpm_without_its_libraries_does_not_stop_sealing(machine, tmp_path):
+    wrapper = tmp_path / "bin" / "systemd-creds"
+    said = "partial -firmware +driver +system +subsystem -libraries"  # as systemd 257 does
+    wrapper.write_text(wrapper.read_text().replace("partial -driver +system", said))
+    seal(path := tmp_path / "t.cred", bytes(32))
+    assert unseal(path) == (bytes(32), Custody.HOST_KEY)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from paraph.errors import WrongKey
 from paraph.folder import MASTER_KEY, write_durably
+from paraph.swap import lock_memory
 
 
 class Custody(StrEnum):
@@ -48,7 +49,7 @@ def kind_of(sealed: bytes) -> Custody | None:
 def has_tpm() -> bool:
     """systemd's `auto` may also ask for firmware support, which no Pi has."""
     words = subprocess.run(["systemd-creds", "has-tpm2"], capture_output=True).stdout.split()
-    return {b"+driver", b"+system"} <= set(words)
+    return {b"+driver", b"+system"} <= set(words) and b"-libraries" not in words
 
 
 def seal(path: Path, secret: bytes) -> None:
@@ -70,6 +71,7 @@ def unseal(path: Path) -> tuple[bytes, Custody]:
 
 
 def _run(path: Path, verb: str, data: bytes, *options: str) -> bytes:
+    lock_memory()  # a command that root runs holds the key too
     command = ["systemd-creds", f"--name={MASTER_KEY}", "--newline=no", *options, verb, "-", "-"]
     done = subprocess.run(command, input=data, capture_output=True)
     if done.returncode:

@@ -122,6 +122,7 @@ class Terminal:
             translations=config.translations,
             serial=config.pad_serial,
             supervisor=self.supervisor,
+            held=True,
         )
         discard = virtual.discard if virtual else None  # or one request's file could sign the next
         return PadScheduler(pad, config.signing_timeout_s, discard, self.context.replica.wake.set)
