@@ -9,6 +9,7 @@ _MODULES = {
     "lab": ("sklearn", "pywt", "matplotlib"),
     "paper": ("skimage", "scipy", "sklearn", "pypdfium2"),
     "report": ("matplotlib",),
+    "pdf": ("pyhanko", "pypdfium2"),
 }
 
 

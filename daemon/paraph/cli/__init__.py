@@ -54,7 +54,8 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     modules = {
-        module.name.rstrip("_"): module.name  # `import` is a keyword, hence import_.py
+        # `import` is a keyword, hence import_.py
+        module.name.rstrip("_").replace("_", "-"): module.name
         for module in pkgutil.iter_modules(__path__)
         if not module.name.startswith("_")
     }

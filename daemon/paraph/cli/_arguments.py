@@ -1,6 +1,7 @@
 """The arguments that several commands take, and their checks."""
 
 import argparse
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -76,3 +77,10 @@ def check_model_output(args: argparse.Namespace) -> None:
 def refuse_overwriting(target: Path, *sources: Path) -> None:
     if target.exists() and any(map(target.samefile, sources)):
         raise InputError(f"{target} is also being read", "write to another file")
+
+
+def require_writable(target: Path, *sources: Path | None) -> None:
+    """Before the customer is asked to sign, so that a bad name costs no signature."""
+    if target.is_dir() or not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise InputError(f"{target} cannot be written", "check its folder")
+    refuse_overwriting(target, *filter(None, sources))

@@ -20,6 +20,7 @@ class Counter:
     """A terminal's signing calls, and its virtual pad's."""
 
     def __init__(self, channel: Any) -> None:
+        self.channel = channel
         self.terminal = TerminalServiceStub(channel)
         self.virtual = VirtualPadServiceStub(channel)
 

@@ -1,15 +1,16 @@
 """What `verify`, `sign` and `confirm` share: their arguments, their report and the receipt."""
 
 import argparse
-import os
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from paraph.cli import DONE, REFUSED
-from paraph.cli._arguments import add_json, refuse_overwriting
+from paraph.cli._arguments import add_json, require_writable
 from paraph.cli._client import connect
 from paraph.cli._output import plain, report
+from paraph.cli._pdf import add_pdf, pdf_signing
 from paraph.cli._signing import Counter, add_paperwork, paperwork, read_tokens
 from paraph.errors import InputError
 from paraph.exports import write_private
@@ -40,6 +41,7 @@ def add_transaction(parser: argparse.ArgumentParser, *, from_help: str) -> None:
         help="keep the evidence this long, if that is longer than the hub's period",
     )
     add_receipt(parser)
+    add_pdf(parser)
     add_json(parser)
 
 
@@ -54,6 +56,7 @@ def transact(
     """`start` makes the call, given the fields that both kinds of request have."""
     tokens = read_tokens(args.files)
     receipt = receipt_request(args.receipt, *args.files, args.document)
+    pdf = pdf_signing(args, *args.files)
     if not 0 <= args.retention_days < 2**32:
         raise InputError("--retention-days must be a number of days")
     names = "subject", "request_id", "require_display", "retention_days"
@@ -61,6 +64,8 @@ def transact(
     with connect(args, Counter) as counter:
         if tokens:
             counter.require_virtual()
+        if pdf:
+            fields["document_sha256"] = pdf.check(counter.channel)
         result = counter.follow(start(counter.terminal, fields), tokens, quiet=args.json)
         outcome, data = SigningOutcome.from_wire(result.outcome), plain(result)
         lines = [f"{outcome}: {result.advice}", f"request {result.request_id}"]
@@ -72,18 +77,21 @@ def transact(
         goes_ahead = outcome.goes_ahead or result.confirmed
         if receipt and goes_ahead:
             save_receipt(counter.terminal, receipt, result.request_id, args.receipt)
+        if pdf and goes_ahead:
+            pdf.seal(counter.channel, result.request_id)
+        elif pdf:
+            later = outcome is SigningOutcome.INCONCLUSIVE
+            advice = "; after the ID check, give --pdf and --out to `paraph confirm`" * later
+            print(f"{args.out} was not written{advice}", file=sys.stderr)
     return DONE if outcome.goes_ahead else REFUSED
 
 
 def receipt_request(path: Path | None, *inputs: Path | None) -> api.GetReceiptRequest | None:
-    """Before the customer is asked to sign, so that a bad name costs no signature."""
     if path is None:
         return None
     if (kind := path.suffix[1:].upper()) not in ("PNG", "SVG"):
         raise InputError("the receipt's name must end in .png or .svg")
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"{path} cannot be written", "check its folder")
-    refuse_overwriting(path, *filter(None, inputs))
+    require_writable(path, *inputs)
     return api.GetReceiptRequest(format=api.PictureFormat.Value(f"PICTURE_FORMAT_{kind}"))
 
 

@@ -3,7 +3,7 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -115,25 +115,37 @@ def _key(args: argparse.Namespace) -> None:
 
 
 def _check(args: argparse.Namespace) -> int:
-    """Check who made each record, and that it is unchanged. Needs no daemon and no secret."""
-    from paraph.evidence.record import EvidenceRecord, document_digest
+    """Check who made each record or signed PDF, and that it is unchanged. Needs no secret."""
+    from paraph.evidence.record import document_digest
+    from paraph.evidence.signed_pdf import read_records
     from paraph.evidence.trust import Trust
 
     trust = Trust(args.ca, args.terminal_key, args.certified_by)
     digest = document_digest(args.document) if args.document else None
-    results, lines = [], []
+    results: list[dict[str, Any]] = []
+    lines = []
+
+    def fail(name: str, place: dict[str, str], error: InputError) -> None:
+        results.append({**place, "authentic": False, "problem": str(error)})
+        lines.append(f"{name}: FAILED: {error}")
+
     for path in args.records:
         try:
-            record = EvidenceRecord.read(path)
-            signer = trust.signer(record)
-            if digest:
-                record.check_document(digest)
+            found = read_records(path)
         except InputError as error:
-            results.append({"file": str(path), "authentic": False, "problem": str(error)})
-            lines.append(f"{path}: FAILED: {error}")
+            fail(path, {"file": str(path)}, error)
             continue
-        results.append({"file": str(path), "authentic": True, **_fields(record, signer, args)})
-        lines += [f"{path}: authentic", *(f"  {line}" for line in _lines(record, signer, args))]
+        for each in found:
+            place = {"file": str(path)} | ({"field": each.field} if each.field else {})
+            try:
+                record, signer = each.record, trust.signer(each.record)
+                each.check(digest)
+            except InputError as error:
+                fail(", ".join(place.values()), place, error)
+                continue
+            results.append({**place, "authentic": True, **_fields(record, signer, args)})
+            lines.append(f"{', '.join(place.values())}: authentic")
+            lines += [f"  {line}" for line in _lines(record, signer, args)]
     passed = all(result["authentic"] for result in results)
     report(args, {"authentic": passed, "records": results}, lines)
     return DONE if passed else FAULT
@@ -141,23 +153,42 @@ def _check(args: argparse.Namespace) -> int:
 
 def _open(args: argparse.Namespace) -> None:
     """With the bank's private key, write the signature as CSV and an examiner's report."""
-    from functools import partial
+    from functools import cache, partial
     from getpass import getpass
 
-    from paraph.evidence.opening import open_record, read_bank_key
-    from paraph.evidence.record import EvidenceRecord, document_digest
-    from paraph.evidence.report import checks_shown, render
+    from paraph.evidence.opening import read_bank_key
+    from paraph.evidence.record import document_digest
+    from paraph.evidence.signed_pdf import read_records
     from paraph.evidence.trust import Trust
+
+    found, trust = read_records(args.record), None
+    if args.ca or args.terminal_key or args.certified_by:
+        trust = Trust(args.ca, args.terminal_key, args.certified_by)
+    signers = [trust.signer(each.record) if trust else None for each in found]
+    for each in found:
+        each.check(document_digest(args.document) if args.document else None)
+    read_key = cache(lambda path: read_bank_key(path, partial(getpass, f"Passphrase of {path}: ")))
+    results, lines = [], []
+    for each, signer in zip(found, signers, strict=True):
+        fields, said = _write_opened(args, each.record, signer, read_key)
+        results.append({"field": each.field} | fields if each.field else fields)
+        lines += [f"field {each.field}"] * bool(each.field) + said
+    files = [path for result in results for path in result["files"]]
+    report(args, {"records": results, "files": files} if found[0].field else results[0], lines)
+
+
+def _write_opened(
+    args: argparse.Namespace,
+    record: "EvidenceRecord",
+    signer: str | None,
+    read_key: Callable[[Path], Any],
+) -> tuple[dict[str, Any], list[str]]:
+    from paraph.evidence.opening import open_record
+    from paraph.evidence.report import checks_shown, render
     from paraph.formats import serialise
     from paraph.signature.model import Model
 
-    record, signer = EvidenceRecord.read(args.record), None
-    if args.ca or args.terminal_key or args.certified_by:
-        signer = Trust(args.ca, args.terminal_key, args.certified_by).signer(record)
-    if args.document:
-        record.check_document(document_digest(args.document))
-    keys = (read_bank_key(path, partial(getpass, f"Passphrase of {path}: ")) for path in args.key)
-    opened = open_record(record, keys)
+    opened = open_record(record, map(read_key, args.key))
 
     model = Model.read(args.model) if args.model else None
     page = render(opened, signer, args.document and args.document.name, model)
@@ -182,7 +213,7 @@ def _open(args: argparse.Namespace) -> None:
         advice = f"the `report` extra draws the figures; {how_to_install('report')}"
         print(f"paraph: the report has its words and tables only, as {advice}", file=sys.stderr)
     fields = {"subject": opened.content.subject, "text": opened.content.text, "files": paths}
-    report(args, _fields(record, signer, args) | fields, lines)
+    return _fields(record, signer, args) | fields, lines
 
 
 def _find(args: argparse.Namespace, *, with_evidence: bool) -> Iterator[ListedEntry]:

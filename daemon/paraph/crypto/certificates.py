@@ -28,11 +28,15 @@ PrivateKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 HUB_NAME = "hub.paraph.internal"
 # For a terminal's evidence key. It is no `Role`, so it opens no connection.
 SIGNER = "signer"
+SEALER = "sealer"  # nor does this, for the key that seals PDFs
 
 # A terminal whose clock has reset must still be able to reach its hub.
 _SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
+_NEVER = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)  # RFC 5280, 4.1.2.5
 _AUTHORITY_LIFE = timedelta(days=30 * 365)
 _DOCUMENT_SIGNING = x509.ObjectIdentifier("1.3.6.1.5.5.7.3.36")
+# Acrobat and NSS take a certificate for documents only if it may also protect mail.
+_SEALING = [_DOCUMENT_SIGNING, ExtendedKeyUsageOID.EMAIL_PROTECTION]
 _SCHEME = "paraph://"
 _FLEET = "urn:paraph:fleet:"
 _OWN_AUTHORITY = "Paraph authority "
@@ -100,6 +104,7 @@ class Authority(NamedTuple):
         if expiry_unix_ms is not None:
             expiry = min(expiry, datetime.fromtimestamp(expiry_unix_ms / 1000, UTC))
         uses = [_DOCUMENT_SIGNING if holder.role == SIGNER else ExtendedKeyUsageOID.CLIENT_AUTH]
+        uses = [*_SEALING] if holder.role == SEALER else uses
         uses += [ExtendedKeyUsageOID.SERVER_AUTH] if hosts else []
         names = [x509.UniformResourceIdentifier(_SCHEME + "/".join(holder)), *map(_host, hosts)]
         if fleet:
@@ -113,7 +118,8 @@ class Authority(NamedTuple):
             _name(holder.name.partition("~")[0]), self.certificate.subject, key, expiry
         )
         builder = builder.add_extension(x509.BasicConstraints(False, None), critical=True)
-        builder = builder.add_extension(_usage(authority=False), critical=True)
+        usage = _usage(authority=False, seals=holder.role == SEALER)
+        builder = builder.add_extension(usage, critical=True)
         for extension in (
             x509.ExtendedKeyUsage(uses),
             x509.SubjectAlternativeName(names),
@@ -169,8 +175,20 @@ def fleets_named(pem: bytes) -> dict[x509.Certificate, set[str]]:
     return found
 
 
-def certificate_request(key: PrivateKey, encoding: Encoding) -> bytes:
-    builder = x509.CertificateSigningRequestBuilder().subject_name(_name("paraph"))
+def self_signed_for_sealing(key: PrivateKey, common_name: str) -> bytes:
+    name = _name(common_name)
+    builder = _draft(name, name, key.public_key(), _NEVER)
+    builder = builder.add_extension(_usage(authority=False, seals=True), critical=True)
+    builder = builder.add_extension(x509.ExtendedKeyUsage(_SEALING), critical=False)
+    return builder.sign(key, hashes.SHA256()).public_bytes(Encoding.DER)
+
+
+def public_key_bytes(key: ec.EllipticCurvePublicKey) -> bytes:
+    return key.public_bytes(Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+
+
+def certificate_request(key: PrivateKey, encoding: Encoding, name: str = "paraph") -> bytes:
+    builder = x509.CertificateSigningRequestBuilder().subject_name(_name(name))
     return builder.sign(key, hashes.SHA256()).public_bytes(encoding)
 
 
@@ -250,12 +268,12 @@ def _draft(
     return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key), critical=False)
 
 
-def _usage(*, authority: bool) -> x509.KeyUsage:
+def _usage(*, authority: bool, seals: bool = False) -> x509.KeyUsage:
     return x509.KeyUsage(
         digital_signature=not authority,
         key_cert_sign=authority,
         crl_sign=authority,
-        content_commitment=False,
+        content_commitment=seals,
         key_encipherment=False,
         data_encipherment=False,
         key_agreement=False,

@@ -10,6 +10,7 @@ from paraph.v1.evidence_pb2 import Signed
 
 AUDIT = b"paraph audit v1\0"
 CHECKPOINT = b"paraph checkpoint v1\0"
+DOCUMENT_KEY = b"paraph document key v1\0"
 EVIDENCE = b"paraph evidence v1\0"
 JOIN = b"paraph join v1\0"
 

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from paraph.render.ink import INK_COLOUR, lay_out, raster
+from paraph.render.ink import INK_COLOUR, PEN_WIDTH_MM, lay_out, raster
 from paraph.signature.token import Floats, Token
 
 if TYPE_CHECKING:
     from PIL import Image
 
 DEFAULT_DPI = 300
-PEN_WIDTH_MM = 0.4
 
 
 def ink_strokes(token: Token) -> list[Floats]:

@@ -21,11 +21,12 @@ from paraph.service.rotation_service import MAINTENANCE, RotationService
 from paraph.store.chain_check import Chain
 from paraph.store.clock import Clock
 from paraph.store.deletions import EXPIRED_IN_FORMAT_1
+from paraph.v1 import document_pb2, identification_pb2, retention_pb2, sync_pb2, terminal_pb2
 from paraph.v1 import hub_pb2 as api
-from paraph.v1 import identification_pb2, retention_pb2, sync_pb2, terminal_pb2
 from paraph.v1.retention_pb2 import Mark
 
 _IDENTIFICATION = identification_pb2.DESCRIPTOR.services_by_name["IdentificationService"]
+_DOCUMENTS = document_pb2.DESCRIPTOR.services_by_name["DocumentService"]
 _ARCHIVE = retention_pb2.DESCRIPTOR.services_by_name["ArchiveService"]
 
 
@@ -113,7 +114,7 @@ class Hub:
             RetireTerminal=RELAYED,
         )
         routes.mount(_IDENTIFICATION, FindDuplicates=subjects.find_duplicates)
-        for relayed in (*terminal_pb2.DESCRIPTOR.services_by_name.values(), _ARCHIVE):
+        for relayed in (*terminal_pb2.DESCRIPTOR.services_by_name.values(), _ARCHIVE, _DOCUMENTS):
             routes.relay(relayed)
 
     def keep_house(self) -> None:

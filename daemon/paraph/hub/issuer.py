@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from paraph.crypto import certificates
 from paraph.folder import write_durably
@@ -74,6 +75,12 @@ class Issuer:
         stored.tls_certificate = self.certify(holder, key, self.new_expiry(), hosts)
         member.certificate_expiry_unix_ms = certificates.expiry_unix_ms(stored.tls_certificate)
         return stored.tls_certificate
+
+    def certify_document_key(self, stored: StoredMember, request: bytes) -> bytes:
+        """For as long as the CA lasts, since a PDF with no timestamp is judged as of today."""
+        member, key = stored.member, certificates.requested_key(request, Encoding.DER)
+        holder = certificates.Holder(certificates.SEALER, member.name, member.id, member.branch)
+        return self.certify(holder, key, None)
 
     def publish_authority(self) -> None:
         path = self._vault.folder / AUTHORITY_FILE

@@ -24,7 +24,7 @@ from paraph.sync.terminal.replica import Revoked
 from paraph.v1.hub_pb2 import Member
 from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
 
-_RELAYED = ("Terminal", "VirtualPad", "Audit", "Maintenance", "Archive")
+_RELAYED = ("Document", "Terminal", "VirtualPad", "Audit", "Maintenance", "Archive")
 _LINK = "/paraph.v1.DownlinkService/Link"
 _CONFIRMATION_S = 60
 _REPORT_WAIT_S = 3

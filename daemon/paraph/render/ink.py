@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MM_PER_INCH = 25.4
 MARGIN_MM = 2.0
+PEN_WIDTH_MM = 0.4
 MAX_SIZE_MM = 300  # larger ink is shrunk to this
 MAX_INK_MM = 50_000
 MAX_STROKES = 10_000

@@ -28,6 +28,12 @@ PERMITTED: dict[str, dict[str, frozenset[Role]]] = {
         "JoinHub": _MANAGER,
         "Sync": _COUNTER,
     },
+    "paraph.v1.DocumentService": {
+        "CheckPdf": _COUNTER,
+        "SealPdf": _COUNTER,
+        "GetDocumentKey": STAFF,
+        "SetDocumentCertificate": _MANAGER,
+    },
     "paraph.v1.VirtualPadService": {
         "Play": _COUNTER,
         "GetScreen": _COUNTER,

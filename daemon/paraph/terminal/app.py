@@ -14,7 +14,7 @@ from paraph.store.clock import Clock
 from paraph.subjects.state import whole_seconds
 from paraph.terminal.admin.diagnosis import diagnose_running
 from paraph.terminal.admin.retirement import Retirement
-from paraph.terminal.api import archive_service
+from paraph.terminal.api import archive_service, document_service
 from paraph.terminal.api.link_service import LinkService
 from paraph.terminal.api.listener import Listener
 from paraph.terminal.api.signing_service import SigningService
@@ -160,6 +160,14 @@ class Terminal:
             ListAudit=audit.list_audit,
             VerifyAudit=audit.verify_audit,
             NoteBackup=audit.note_backup,
+        )
+        documents = document_service.DocumentService(context)
+        mount(
+            document_service.SERVICE,
+            CheckPdf=documents.check_pdf,
+            SealPdf=documents.seal_pdf,
+            GetDocumentKey=documents.get_key,
+            SetDocumentCertificate=documents.set_certificate,
         )
         archive = archive_service.ArchiveService(context)
         mount(archive_service.SERVICE, ReadArchive=archive.read, DropArchived=archive.drop)

@@ -42,6 +42,8 @@ class TerminalConfig(Table, frozen=True, kw_only=True):
     require_notice: bool = False
     failures_an_hour: FailuresAnHour = 60
 
+    timestamp_url: Annotated[str, msgspec.Meta(pattern=r"^https?://[^\s/]\S*$")] | None = None
+
     teller_group: str | None = None
     manager_group: str | None = None
     listen: str | None = None

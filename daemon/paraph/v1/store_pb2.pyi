@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from paraph.v1 import common_pb2 as _common_pb2
+from paraph.v1 import document_pb2 as _document_pb2
 from paraph.v1 import evidence_pb2 as _evidence_pb2
 from paraph.v1 import hub_pb2 as _hub_pb2
 from paraph.v1 import record_pb2 as _record_pb2
@@ -435,6 +436,8 @@ class RecentAttempt(_message.Message):
     OWN_FAILURES_FIELD_NUMBER: _builtins.int
     CONFIRMATION_FIELD_NUMBER: _builtins.int
     TEACHES_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    SEAL_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     subject: _builtins.str
     actor: _builtins.str
@@ -462,6 +465,12 @@ class RecentAttempt(_message.Message):
     def confirmation(self) -> _terminal_pb2.ConfirmResponse:
         """Once it has been confirmed. It holds no template."""
 
+    @_builtins.property
+    def evidence(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """If it was for a document: its evidence, then its confirmation's, which the chain may not keep."""
+
+    @_builtins.property
+    def seal(self) -> _document_pb2.PdfSeal: ...
     def __init__(
         self,
         *,
@@ -480,10 +489,12 @@ class RecentAttempt(_message.Message):
         own_failures: _builtins.int = ...,
         confirmation: _terminal_pb2.ConfirmResponse | None = ...,
         teaches: _builtins.bool = ...,
+        evidence: _abc.Iterable[_builtins.bytes] | None = ...,
+        seal: _document_pb2.PdfSeal | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "content", b"content", "statement", b"statement", "token", b"token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "content", b"content", "seal", b"seal", "statement", b"statement", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "confirmation", b"confirmation", "content", b"content", "enrolment", b"enrolment", "evidence_sha256", b"evidence_sha256", "failures_ever", b"failures_ever", "outcome", b"outcome", "own_failures", b"own_failures", "request_id", b"request_id", "retention_days", b"retention_days", "statement", b"statement", "subject", b"subject", "teaches", b"teaches", "token", b"token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "at_ms", b"at_ms", "confirmation", b"confirmation", "content", b"content", "enrolment", b"enrolment", "evidence", b"evidence", "evidence_sha256", b"evidence_sha256", "failures_ever", b"failures_ever", "outcome", b"outcome", "own_failures", b"own_failures", "request_id", b"request_id", "retention_days", b"retention_days", "seal", b"seal", "statement", b"statement", "subject", b"subject", "teaches", b"teaches", "token", b"token"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

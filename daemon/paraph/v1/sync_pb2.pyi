@@ -389,6 +389,7 @@ class Offer(_message.Message):
     ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
     ALL_ROUTINE_FIELD_NUMBER: _builtins.int
     MODEL_FILE_FIELD_NUMBER: _builtins.int
+    DOCUMENT_KEY_REQUEST_FIELD_NUMBER: _builtins.int
     cursor: _builtins.int
     complete_through: _builtins.int
     """The cursor of the last answer without `more`. It confirms the erasures up to there."""
@@ -402,6 +403,8 @@ class Offer(_message.Message):
     """Send the routine facts that wait, however few."""
     model_file: _builtins.bytes
     """A model of its own that the terminal has run, for the hub to keep."""
+    document_key_request: _builtins.bytes
+    """A DER request for the key that seals PDFs, until a hub has certified it."""
     @_builtins.property
     def seen(self) -> Global___Position:
         """From the last answer."""
@@ -436,10 +439,11 @@ class Offer(_message.Message):
         routine_cursor: _builtins.int | None = ...,
         all_routine: _builtins.bool = ...,
         model_file: _builtins.bytes = ...,
+        document_key_request: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_head", b"audit_head", "protocol", b"protocol", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "all_routine", b"all_routine", "audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "model_file", b"model_file", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "all_routine", b"all_routine", "audit", b"audit", "audit_head", b"audit_head", "complete_through", b"complete_through", "cursor", b"cursor", "document_key_request", b"document_key_request", "model_file", b"model_file", "policy_digest", b"policy_digest", "protocol", b"protocol", "records", b"records", "routine_cursor", b"routine_cursor", "seen", b"seen", "status", b"status", "wanted", b"wanted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
     _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015
@@ -466,6 +470,7 @@ class Answer(_message.Message):
     ROUTINE_CURSOR_FIELD_NUMBER: _builtins.int
     SETTINGS_FIELD_NUMBER: _builtins.int
     MODEL_KEPT_FIELD_NUMBER: _builtins.int
+    DOCUMENT_CERTIFICATE_FIELD_NUMBER: _builtins.int
     reconcile: _builtins.bool
     """The offer's position is lost, and the offer was ignored: offer every record again, and start
     the cursor from 0.
@@ -484,6 +489,8 @@ class Answer(_message.Message):
     """Absent while `cursor` follows every change, as it does in a first sync."""
     model_kept: _builtins.str
     """The version of the offered model, which is now safe on the hub."""
+    document_certificate: _builtins.bytes
+    """DER, for the offer's document_key_request."""
     @_builtins.property
     def seen(self) -> Global___Position: ...
     @_builtins.property
@@ -528,10 +535,11 @@ class Answer(_message.Message):
         routine_cursor: _builtins.int | None = ...,
         settings: _settings_pb2.SettingsDelivery | None = ...,
         model_kept: _builtins.str = ...,
+        document_certificate: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "policy", b"policy", "routine_cursor", b"routine_cursor", "seen", b"seen", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "expired_sequence", b"expired_sequence", "model_kept", b"model_kept", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "routine", b"routine", "routine_cursor", b"routine_cursor", "seen", b"seen", "settings", b"settings", "tls_certificate", b"tls_certificate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor", "audit_sequence", b"audit_sequence", "cursor", b"cursor", "destroy", b"destroy", "document_certificate", b"document_certificate", "expired_sequence", b"expired_sequence", "model_kept", b"model_kept", "more", b"more", "policy", b"policy", "reconcile", b"reconcile", "records", b"records", "records_taken", b"records_taken", "routine", b"routine", "routine_cursor", b"routine_cursor", "seen", b"seen", "settings", b"settings", "tls_certificate", b"tls_certificate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__routine_cursor: _TypeAlias = _typing.Literal["routine_cursor"]  # noqa: Y015
     _WhichOneofArgType__routine_cursor: _TypeAlias = _typing.Literal["_routine_cursor", b"_routine_cursor"]  # noqa: Y015

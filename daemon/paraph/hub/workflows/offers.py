@@ -129,6 +129,9 @@ class OfferHandler:
             key = x509.load_der_x509_certificate(stored.tls_certificate).public_key()
             answer.tls_certificate = hub.issuer.certify_terminal(stored, key)
             audit(hub, Action.RENEW, detail=stored.member.name)
+        if request := offer.document_key_request:
+            answer.document_certificate = hub.issuer.certify_document_key(stored, request)
+            audit(hub, Action.DOCUMENT_CERTIFICATE, detail=stored.member.name)
 
     def _journal_recovered_erasures(self, offer: Offer, after_change: int) -> None:
         hub, subjects = self._hub, self._hub.vault.subjects

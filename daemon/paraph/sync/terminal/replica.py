@@ -18,6 +18,7 @@ from paraph.subjects.routine import unsent_routine
 from paraph.subjects.state import SubjectState
 from paraph.sync import protocol
 from paraph.sync.membership import MEMBERSHIP, SYNC_STATE, policy_digest
+from paraph.sync.terminal.document_key import DocumentKey
 from paraph.sync.terminal.lookups import Lookups
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.record_pb2 import SubjectRecord
@@ -78,6 +79,7 @@ class Replica:
     ) -> None:
         self._settings = settings
         self._vault, self._subjects, self._keep_uploaded = vault, SubjectStore(vault), keep_uploaded
+        self.document_key = DocumentKey(vault)
         self.wanted: set[str] = set()
         self.wake, self.lookups = Wakeup(), Lookups(vault)
         # Kept here between changes, so that an idle terminal never writes.
@@ -126,6 +128,7 @@ class Replica:
                 complete_through=state.complete_through,
                 wanted=min(self.wanted, default=""),
                 audit_head=vault.audit.chain().head,
+                document_key_request=self.document_key.request_for_hub(),
                 policy_digest=policy_digest(self.membership().policy),
             )
             if self._settings:
@@ -252,6 +255,8 @@ class Replica:
         surplus = state.audit_sequence - self._keep_uploaded
         surplus -= surplus % max(1, self._keep_uploaded // 50)  # in steps, since each is audited
         vault.audit.prune(max(surplus, expired))
+        if certificate := answer.document_certificate:
+            self.document_key.keep_from_hub(certificate, self.membership().authority)
         if answer.HasField("policy") or answer.tls_certificate:
             self._update_membership(answer)
 

@@ -126,7 +126,7 @@ def _store(context: TerminalContext, recent: RecentAttempt, entry: AuditEntry, n
         lesson=recent.confirmation.lesson,
     )
     content.confirmation.CopyFrom(confirmation)
-    recent.confirmation.audit_sequence = witness(context, entry, statement, content)
+    recent.confirmation.audit_sequence = witness(context, entry, statement, content, recent)
     context.vault.recent.amend(recent)
     if attempt := context.vault.attempts.get(recent.request_id):
         attempt.result.confirmed, attempt.result.advice = True, recent.confirmation.advice

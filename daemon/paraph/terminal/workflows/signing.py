@@ -142,7 +142,7 @@ class SigningWorkflow(ABC):
             transaction_id=paperwork.transaction_id,
         )
         recent.statement.CopyFrom(statement)
-        sequence = recent.statement.sequence = witness(context, entry, statement, content)
+        sequence = recent.statement.sequence = witness(context, entry, statement, content, recent)
         result = result._replace(text_displayed=capture.text_displayed, audit_sequence=sequence)
         goes_on = result.outcome is SigningOutcome.RETRY
         attempt = StoredAttempt(

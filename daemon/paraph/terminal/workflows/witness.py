@@ -5,6 +5,7 @@ from paraph.errors import Damaged
 from paraph.signature.codec import pack_tokens
 from paraph.terminal.context import TerminalContext
 from paraph.v1.evidence_pb2 import AuditEntry, EvidenceContent, EvidenceStatement
+from paraph.v1.store_pb2 import RecentAttempt
 
 
 def witness(
@@ -12,6 +13,7 @@ def witness(
     entry: AuditEntry,
     statement: EvidenceStatement,
     content: EvidenceContent,
+    recent: RecentAttempt | None = None,
 ) -> int:
     """Returns the entry's sequence. Call it in a transaction."""
     vault, membership = context.vault, context.replica.membership()
@@ -32,4 +34,6 @@ def witness(
         vault.signer,
         vault.audit.chain().head.digest,
     )
+    if recent is not None and statement.document_sha256:  # for the PDF that it may be sealed into
+        recent.evidence.append(evidence)
     return vault.audit.append(entry, evidence)

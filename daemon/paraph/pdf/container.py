@@ -1,0 +1,35 @@
+"""A seal's value: a CMS SignedData (RFC 5652). It has one form, so that no byte of it is free."""
+
+from collections.abc import Sequence
+
+from asn1crypto import cms, x509
+
+
+def signature_value(
+    signed_attributes: bytes,
+    signature: bytes,
+    certificates: Sequence[bytes],
+    timestamp: cms.ContentInfo | None,
+) -> bytes:
+    """In hex, unpadded. The first certificate is the signer's."""
+    chain = [x509.Certificate.load(each) for each in certificates]
+    named = {"issuer": chain[0].issuer, "serial_number": chain[0].serial_number}
+    signer = {
+        "version": "v1",
+        "sid": {"issuer_and_serial_number": named},
+        "digest_algorithm": {"algorithm": "sha256"},
+        "signed_attrs": cms.CMSAttributes.load(signed_attributes),
+        "signature_algorithm": {"algorithm": "sha256_ecdsa"},
+        "signature": signature,
+    }
+    if timestamp is not None:
+        signer["unsigned_attrs"] = [{"type": "signature_time_stamp_token", "values": [timestamp]}]
+    content = {
+        "version": "v1",
+        "digest_algorithms": [{"algorithm": "sha256"}],
+        "encap_content_info": {"content_type": "data"},
+        "certificates": chain,
+        "signer_infos": [signer],
+    }
+    der: bytes = cms.ContentInfo({"content_type": "signed_data", "content": content}).dump()
+    return der.hex().encode()

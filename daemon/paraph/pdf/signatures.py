@@ -1,0 +1,133 @@
+"""Reading the signatures in a PDF with pyHanko, which shares no code with what wrote them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any, NamedTuple
+
+from pyhanko.pdf_utils.reader import PdfFileReader
+from pyhanko.sign.diff_analysis import DEFAULT_DIFF_POLICY, DiffResult, ModificationLevel
+from pyhanko.sign.validation.generic_cms import validate_sig_integrity
+from pyhanko.sign.validation.pdf_embedded import EmbeddedPdfSignature
+
+from paraph.errors import ParaphError
+from paraph.pdf.container import signature_value
+from paraph.pdf_update.signature import SEAL_FORMAT, SEAL_KEY
+from paraph.pdf_update.syntax import BadPdf, damaged
+
+_SEAL = f"/{SEAL_KEY}"
+_DETACHED = ("/ETSI.CAdES.detached", "/adbe.pkcs7.detached")
+_ARCHIVAL = ModificationLevel.LTA_UPDATES
+
+logging.getLogger("pyhanko").addHandler(logging.NullHandler())  # its findings are raised here
+
+
+class Seal(NamedTuple):
+    """A terminal's seal that holds. Whose it is remains to be shown, by its endorsement."""
+
+    field: str
+    start: int  # the length of the document that was signed
+    end: int
+    public_key: bytes
+    endorsement: bytes
+    evidence: list[bytes]
+
+
+def require_intact(pdf: bytes) -> None:
+    with _reading():
+        for signature in _signatures(pdf):
+            # The other kinds are from before PDF 1.6, and hash in ways of their own.
+            if signature.sig_object.get("/SubFilter") in _DETACHED and not _holds(signature, pdf):
+                raise damaged(f"its signature in {signature.fq_name!r} no longer holds")
+
+
+def read_seals(pdf: bytes) -> list[Seal]:
+    """In order. Each is read from the bytes that it covers, which nothing later can replace."""
+    seals = []
+    with _reading():
+        for later in _signatures(pdf):
+            if _SEAL not in later.sig_object:
+                continue
+            covered = pdf[: _end(later)]
+            own = _signatures(covered)[-1] if _holds(later, pdf) else None
+            if not (own and _end(own) == len(covered) and _is_as_sealed(own, covered)):
+                raise BadPdf(
+                    f"the seal in {later.fq_name!r} does not hold: the PDF has been changed"
+                )
+            seals.append(_seal(own))
+    return seals
+
+
+def only_timestamped_after(pdf: bytes, end: int) -> bool:
+    """Whether all that follows the signature ending there is validation data under timestamps."""
+    with _reading():
+        signatures = _signatures(pdf)
+        if _end(signatures[-1]) != len(pdf) or not _holds(signatures[-1], pdf):
+            return False
+        signature = next(each for each in signatures if _end(each) == end)
+        signature.coverage = signature.evaluate_signature_coverage()
+        found = signature.evaluate_modifications(DEFAULT_DIFF_POLICY)
+    return isinstance(found, DiffResult) and found.modification_level <= _ARCHIVAL
+
+
+def _signatures(pdf: bytes) -> list[EmbeddedPdfSignature]:
+    # Strict reading refuses the hybrid index that Word writes.
+    return sorted(PdfFileReader(BytesIO(pdf), strict=False).embedded_signatures, key=_end)
+
+
+def _end(signature: EmbeddedPdfSignature) -> int:
+    return int(signature.byte_range[-2] + signature.byte_range[-1])
+
+
+def _holds(signature: EmbeddedPdfSignature, pdf: bytes) -> bool:
+    """It covers all up to its end but its own value, and its key signed that."""
+    start, length, resumes, _ = signature.byte_range
+    if start or pdf[length:resumes].lower() != b"<%s>" % signature.pkcs7_content.hex().encode():
+        return False
+    content = signature.signed_data["encap_content_info"]
+    digest = signature.compute_digest()
+    if content["content_type"].native == "tst_info":
+        return bool(content["content"].parsed["message_imprint"]["hashed_message"].native == digest)
+    return all(validate_sig_integrity(signature.signer_info, signature.signer_cert, "data", digest))
+
+
+def _is_as_sealed(signature: EmbeddedPdfSignature, pdf: bytes) -> bool:
+    """No signature covers its own value, so that is built again from what is covered."""
+    stated: Any = signature.sig_object[_SEAL]
+    if stated["/Format"] != SEAL_FORMAT:
+        raise BadPdf("a seal in this PDF needs a later Paraph")
+    held = {
+        each.chosen.sha256: each.chosen.dump() for each in signature.signed_data["certificates"]
+    }
+    signer, (_, start, end, _) = signature.signer_info, signature.byte_range
+    value = signature_value(
+        signer["signed_attrs"].untag().dump(),
+        signer["signature"].native,
+        [held[digest.original_bytes] for digest in stated["/Certificates"]],
+        signer["unsigned_attrs"][0]["values"][0] if signer["unsigned_attrs"] else None,
+    )
+    return _holds(signature, pdf) and pdf[start + 1 : end - 1] == value.ljust(end - start - 2, b"0")
+
+
+def _seal(signature: EmbeddedPdfSignature) -> Seal:
+    stated: Any = signature.sig_object[_SEAL]
+    files = [file.get_object()["/EF"]["/F"] for file in stated["/Evidence"]]
+    return Seal(
+        signature.fq_name,
+        int(stated["/DocumentLength"]),
+        _end(signature),
+        signature.signer_cert.public_key.dump(),
+        stated["/Endorsement"].original_bytes,
+        [file.encoded_data for file in files],
+    )
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except ParaphError:
+        raise
+    except Exception as error:  # on a malformed file, pyHanko lets through errors of any kind
+        raise damaged("its signatures cannot be read") from error

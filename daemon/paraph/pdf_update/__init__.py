@@ -1,0 +1,1 @@
+"""Writing the incremental update that a terminal seals. It takes nothing in it from a caller."""

@@ -1,0 +1,67 @@
+"""A terminal's P-256 key for sealing PDFs, and who has certified it."""
+
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from paraph.crypto import certificates
+from paraph.store.vault import Vault
+from paraph.v1.document_pb2 import StoredDocumentKey
+
+_STATE = "document-key"
+
+
+class Certified(NamedTuple):
+    """The key, with the best chain that it has."""
+
+    key: EllipticCurvePrivateKey
+    chain: list[bytes]
+    by: str
+
+
+class DocumentKey:
+    """It is made when first needed, so a terminal of any age has one."""
+
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+
+    def certified(self) -> Certified:
+        stored = self._stored()
+        key = certificates.load_key(stored.key)
+        assert isinstance(key, EllipticCurvePrivateKey)
+        chains = {"bank": stored.from_bank, "hub": stored.from_hub}
+        by = next((name for name, chain in chains.items() if chain), "terminal")
+        return Certified(key, list(chains.get(by, [stored.own_certificate])), by)
+
+    def request(self) -> x509.CertificateSigningRequest:
+        return x509.load_der_x509_csr(self._stored().request)
+
+    def request_for_hub(self) -> bytes:
+        """Empty once the hub has answered."""
+        stored = self._stored()
+        return b"" if stored.from_hub else stored.request
+
+    def keep_from_hub(self, certificate: bytes, authority: bytes) -> None:
+        with self._vault.transaction():
+            stored = self._stored()
+            stored.from_hub[:] = certificate, authority
+            self._vault.state.put(_STATE, stored)
+
+    def keep_from_bank(self, chain: list[bytes]) -> None:
+        with self._vault.transaction():
+            stored = self._stored()
+            stored.from_bank[:] = chain
+            self._vault.state.put(_STATE, stored)
+
+    def _stored(self) -> StoredDocumentKey:
+        with self._vault.transaction():
+            stored = self._vault.state.get(_STATE, StoredDocumentKey)
+            if not stored.key:
+                key, name = certificates.new_key(), f"Paraph terminal {self._vault.signer.id}"
+                stored.key = certificates.key_bytes(key)
+                stored.request = certificates.certificate_request(key, Encoding.DER, name)
+                stored.own_certificate = certificates.self_signed_for_sealing(key, name)
+                self._vault.state.put(_STATE, stored)
+        return stored

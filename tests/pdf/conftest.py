@@ -1,0 +1,50 @@
+import itertools
+import shutil
+from hashlib import sha256
+
+import pytest
+
+from paraph.pdf.sealing import check_pdf, seal_pdf
+from paraph.v1.document_pb2_grpc import DocumentServiceStub
+from support.daemon import genuine
+from support.forked import Hub, Terminal
+
+_attempts = itertools.count(10)
+
+
+class PdfTerminal(Terminal):
+    @property
+    def documents(self):
+        return DocumentServiceStub(self.channel("teller"))
+
+    def captured(self, pdf):
+        token = genuine(next(_attempts))
+        return self.sign("", token, document_sha256=sha256(pdf).digest()).request_id
+
+    def signed(self, pdf, field=""):
+        check_pdf(self.documents, pdf, field)
+        return seal_pdf(self.documents, self.captured(pdf), pdf, field).pdf
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _programs():
+    if not all(map(shutil.which, ("pdfsig", "pdftoppm", "certutil", "qpdf"))):
+        pytest.skip("needs poppler-utils, libnss3-tools and qpdf")
+
+
+@pytest.fixture(scope="session")
+def terminal(tmp_path_factory):
+    """It has joined a hub, which is down."""
+    folder = tmp_path_factory.mktemp("pdf")
+    with PdfTerminal(folder / "till").init(failures_an_hour=100_000) as terminal:
+        with Hub(folder / "hub").init().start() as hub:
+            terminal.join(hub).start().sync()
+        terminal.ca, terminal.bank_key = hub.folder / "ca.pem", folder / "bank.pem"
+        terminal.bank_key.write_text(hub.evidence_key)
+        yield terminal
+
+
+@pytest.fixture
+def alone(tmp_path):
+    with PdfTerminal(tmp_path / "alone").init() as terminal:
+        yield terminal

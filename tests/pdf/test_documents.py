@@ -1,0 +1,164 @@
+"""Kinds of PDF, as outside validators and a renderer see them once they are signed."""
+
+import random
+import shutil
+import subprocess
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from pyhanko.sign.validation.status import SignatureCoverageLevel
+
+from paraph.pdf.sealing import check_pdf
+from paraph.pdf_update.document import MAX_PDF_BYTES, Document
+from paraph.pdf_update.form import Form
+from paraph.pdf_update.syntax import BadPdf
+from support.daemon import refused
+from support.pdfs import field, form, pdfsig, rendered, rewritten, validated
+
+TWO_FIELDS = form(field("Borrower"), field("Witness", "300 400 500 470"), pages=2)
+
+
+def assert_valid(terminal, pdf, signatures, folder):
+    ca = terminal.ca.read_text()
+    statuses = validated(pdf, ca)
+    assert [status.bottom_line for status in statuses] == [True] * signatures
+    assert statuses[-1].coverage == SignatureCoverageLevel.ENTIRE_FILE
+    (path := folder / "signed.pdf").write_bytes(pdf)
+    said = pdfsig(path, ca)
+    for finding in ("ETSI.CAdES.detached", "Signature is Valid", "Certificate is Trusted"):
+        assert said.count(finding) == signatures, said
+    assert subprocess.run(["qpdf", "--check", path], capture_output=True).returncode == 0
+    assert terminal.cli("evidence", "check", path, "--ca", terminal.ca).status == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [None, ["--object-streams=generate"], ["--linearize"], ["--qdf"]],
+    ids=["plain", "packed", "linearized", "commented"],
+)
+def test_three_people_sign_in_turn_and_every_signature_stays_valid(terminal, tmp_path, options):
+    pdf = rewritten(TWO_FIELDS, tmp_path, *options) if options else TWO_FIELDS
+    for name, filled in (("Witness", "Witness"), ("", "Borrower"), ("", "Signature1")):
+        assert check_pdf(terminal.documents, pdf, name).field == filled
+        pdf, before = terminal.signed(pdf, name), pdf
+        assert pdf.startswith(before)
+    assert_valid(terminal, pdf, 3, tmp_path)
+
+
+def test_a_hybrid_index_is_read(terminal, tmp_path):
+    packed = rewritten(TWO_FIELDS, tmp_path, "--object-streams=generate")
+    read = Document(packed)
+    trailer = f"/Size {read.size} /Root {read.trailer['Root'].number} 0 R"
+    table = f"xref\n0 1\n0000000000 65535 f \ntrailer <<{trailer} /XRefStm {read.last_section}>>"
+    hybrid = packed + f"{table}\nstartxref\n{len(packed)}\n%%EOF\n".encode()
+    (path := tmp_path / "signed.pdf").write_bytes(terminal.signed(terminal.signed(hybrid)))
+    assert pdfsig(path, terminal.ca.read_text()).count("Signature is Valid") == 2
+    assert terminal.cli("evidence", "check", path, "--ca", terminal.ca).status == 0
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_a_page_printed_by_chromium_is_signed_twice(terminal, tmp_path):
+    (page := tmp_path / "form.html").write_text("<h1>Loan</h1><a href='#x'>Terms</a><p id=x>Pay")
+    options = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"]
+    printing = [f"--print-to-pdf={tmp_path / 'form.pdf'}", page.as_uri()]
+    subprocess.run(["chromium", *options, *printing], check=True, capture_output=True)
+    pdf = terminal.signed(terminal.signed((tmp_path / "form.pdf").read_bytes()))
+    assert_valid(terminal, pdf, 2, tmp_path)
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270])
+def test_the_ink_is_upright_inside_its_field(terminal, turn):
+    box = "60 400 260 470" if turn % 180 == 0 else "60 300 130 500"
+    pdf = form(field("Customer", box), page=f"/Rotate {turn}")
+    added = rendered(terminal.signed(pdf)) & ~rendered(pdf)
+    left, bottom, right, top = map(int, box.split())
+    unturned = np.rot90(added, turn // 90)
+    inside = unturned[841 - top : 843 - bottom, left - 1 : right + 1]
+    assert inside.sum() == added.sum() > 300
+    rows, columns = np.nonzero(np.rot90(inside, -turn // 90))
+    assert rows.max() > 66 and columns[rows > 62].min() < 6  # the caption, at the bottom left
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"top": 300, "lines": 21},
+        {"top": 820, "lines": 58, "page": "/Rotate 90"},
+        {"top": 820, "lines": 58, "page": "/Rotate 180 /CropBox [20 100 590 700]"},
+        {"top": 820, "lines": 58, "page": "/Rotate -90"},
+    ],
+)
+def test_added_fields_lie_on_blank_paper_on_the_last_page(terminal, layout):
+    pdf = form(pages=2, **layout)
+    for _ in range(2):
+        before, pdf = rendered(pdf, 2), terminal.signed(pdf)
+        rows, columns = np.nonzero(rendered(pdf, 2) & ~before)
+        assert np.ptp(columns) > 160 and 50 < np.ptp(rows) < 60
+        assert not before[rows.min() : rows.max(), columns.min() : columns.max()].any()
+    assert np.array_equal(rendered(pdf), rendered(form(pages=2, **layout)))
+
+
+def test_fields_that_cannot_show_ink_are_passed_over(terminal):
+    pdf = form(
+        field("Invisible", "0 0 0 0"),
+        field("Hidden", more="/F 2"),
+        field("Outside", "900 900 1100 990"),
+        field("Frozen", more="/Ff 1"),
+        "/T <FEFF05D705EA05D905DE05D4> /Rect [260 470 60 400]",
+    )
+    assert check_pdf(terminal.documents, pdf).field == "חתימה"
+    for name, cause in [("Hidden", "hidden"), ("Frozen", "read-only"), ("Typo", "'Outside'")]:
+        with refused("INVALID_ARGUMENT", "bad-pdf", cause):
+            check_pdf(terminal.documents, pdf, name)
+
+
+def test_a_forms_own_locks_are_kept(terminal, tmp_path):
+    lock = "/Lock <</Type /SigFieldLock /Action /Include /Fields [(B)] %s>>"
+    pdf = terminal.signed(form(field("A", more=lock % ""), field("B"), field("C")))
+    for name, cause in [("A", "already signed"), ("B", "locked")]:
+        with refused("INVALID_ARGUMENT", "bad-pdf", cause):
+            check_pdf(terminal.documents, pdf, name)
+    assert_valid(terminal, terminal.signed(pdf), 2, tmp_path)
+    final = terminal.signed(form(field("A", more=lock % "/P 1"), field("C")))
+    with refused("INVALID_ARGUMENT", "bad-pdf", "forbids any change"):
+        check_pdf(terminal.documents, final)
+
+
+def test_a_bad_file_is_refused_with_its_cause_before_anyone_signs(terminal, tmp_path):
+    good, signed = form(lines=40), terminal.signed(form())
+    inside = good.index(b"stream\n") + 30
+    encrypt = ["--encrypt", "", "owner", "256", "--"]
+    cases = [
+        (b"", "not a PDF"),
+        (b"<html>", "not a PDF"),
+        (good[:-40], "cut short"),
+        (good.replace(b"/Count", b"    /Count"), "not where its index says"),
+        (good[:inside] + bytes(20) + good[inside + 20 :], "compressed part"),
+        (good.replace(b"/Kids [4 0 R]", b"/Kids [2 0 R]"), "tree of pages"),
+        (good + bytes(MAX_PDF_BYTES), "over 15 MiB"),
+        (rewritten(good, tmp_path, *encrypt), "encrypted"),
+        (rewritten(good, tmp_path, "--object-streams=generate", *encrypt), "encrypted"),
+        (form(catalog="/Deep " + "[" * 99 + "]" * 99), "nested"),
+        (form(catalog="/NeedsRendering true"), "XFA"),
+        (form(catalog="/Perms <</DocMDP <<>>>>"), "certified"),
+        (signed.replace(b"595.3", b"595.4"), "no longer holds"),
+    ]
+    entries, source, out = len(terminal.audit()), tmp_path / "in.pdf", tmp_path / "out.pdf"
+    for pdf, cause in cases:
+        source.write_bytes(pdf)
+        result = terminal.cli("sign", "--pdf", source, "--out", out)
+        assert result.status == 2 and cause in result.err, (cause, result.err)
+    assert len(terminal.audit()) == entries and not out.exists()
+
+
+def test_a_file_with_bytes_changed_at_random_is_read_or_refused(tmp_path):
+    chance, slots = random.Random(1), 0
+    packed = rewritten(TWO_FIELDS, tmp_path, "--object-streams=generate", "--compress-streams=n")
+    for pdf in [TWO_FIELDS, packed] * 1500:
+        changed = bytearray(pdf)
+        for _ in range(chance.randint(1, 3)):
+            changed[chance.randrange(len(pdf))] = chance.choice(b"0123456789 -./<>[]()R\0\xff")
+        with suppress(BadPdf):
+            slots += bool(Form(Document(bytes(changed))).slot(""))
+    assert 100 < slots < 2900

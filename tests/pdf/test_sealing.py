@@ -1,0 +1,145 @@
+"""What the daemon will seal, how often, and with which certificate and timestamp."""
+
+import time
+from hashlib import sha256
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import Encoding
+
+from paraph.crypto import certificates
+from paraph.pdf import timestamps
+from paraph.pdf.sealing import seal_pdf
+from paraph.v1 import document_pb2 as api
+from support.borderline import near_miss
+from support.daemon import forged, genuine, refused
+from support.forked import Hub
+from support.pdfs import field, form, pdfsig, timestamp_server, validated
+
+PDF = form(field("Borrower"), field("Witness", "300 400 500 470"))
+DIGEST = sha256(PDF).digest()
+
+
+def test_only_the_signed_document_and_only_a_good_outcome_are_sealed(terminal):
+    terminal.enrol("ana")
+    miss = near_miss(terminal, "ana")
+    terminal.enrol("bo")
+
+    def seal(request_id, pdf=PDF, **more):
+        return terminal.documents.SealPdf(
+            api.SealPdfRequest(request_id=request_id, pdf=pdf, **more)
+        )
+
+    accepted = terminal.verify("bo", genuine(5), document_sha256=DIGEST)
+    with refused("INVALID_ARGUMENT", saying="not the document that was signed"):
+        seal(accepted.request_id, PDF.replace(b"Borrower", b"Guarantr"))
+    with refused("INVALID_ARGUMENT", saying="from 0 to 1"):
+        seal(accepted.request_id, across=float("nan"))
+    assert seal(accepted.request_id).seal.outcome == "accepted"
+    with refused("NOT_FOUND"):
+        seal("never-asked")
+    with refused("FAILED_PRECONDITION", saying="not given for a document"):
+        seal(terminal.sign("", genuine(6)).request_id)
+
+    terminal.enrol("cy")
+    unsure = terminal.verify("cy", miss, document_sha256=DIGEST)
+    with refused("FAILED_PRECONDITION", saying="confirm it"):
+        seal(unsure.request_id)
+    terminal.confirm(unsure)
+    assert seal(unsure.request_id).seal.outcome == "confirmed"
+    for token in (genuine(0, signer=9), genuine(5)):  # someone else's, and a replay
+        with refused("FAILED_PRECONDITION", saying="only an accepted, captured or confirmed"):
+            seal(terminal.verify("bo", token, document_sha256=DIGEST).request_id)
+
+
+def test_an_attempt_is_sealed_once_even_across_a_crash(alone):
+    result = alone.start().sign("", forged(0), document_sha256=DIGEST)
+    first = seal_pdf(alone.documents, result.request_id, PDF)
+    alone.stop(kill=True).start().confirm(result)
+    again = seal_pdf(alone.documents, result.request_id, PDF)
+    assert again == first._replace(repeated=True) and again.outcome == "captured"
+    with refused("ALREADY_EXISTS", saying="another field"):
+        seal_pdf(alone.documents, result.request_id, PDF, "Witness")
+    assert [each.entry.action for each in alone.audit()].count("seal-pdf") == 1
+
+
+def test_a_terminal_is_certified_by_itself_then_its_hub_then_the_bank(alone, tmp_path):
+    def trusted_by(pem):
+        return validated(alone.signed(PDF), pem)[0].trusted
+
+    own = alone.configure(keep_uploaded=0).start().run("document-key", "show")
+    assert trusted_by(own)
+    with Hub(tmp_path / "hub").init().start() as hub:
+        request_id = alone.join(hub).captured(PDF)
+        alone.sync().sync()
+        ca = (hub.folder / "ca.pem").read_text()
+        assert validated(seal_pdf(alone.documents, request_id, PDF).pdf, ca)[0].bottom_line
+        request = x509.load_pem_x509_csr(
+            hub.run("--terminal", "alone", "document-key", "request").encode()
+        )
+
+    bank, path = certificates.Authority.new(), tmp_path / "chain.pem"
+    root = bank.certificate.public_bytes(Encoding.PEM).decode()
+
+    def install(key, expiry=None, issuers=root):
+        der = bank.issue(certificates.Holder(certificates.SEALER, "Branch 7", ""), key, expiry)
+        path.write_text(certificates.certificate_pem(der).decode() + issuers)
+        return alone.cli("document-key", "install", path)
+
+    assert "another key" in install(certificates.new_key().public_key()).err
+    assert "expired" in install(request.public_key(), 10**12).err
+    assert "each of its issuers" in install(request.public_key(), issuers=own).err
+    assert install(request.public_key()).status == 0
+    assert trusted_by(root) and not trusted_by(ca)
+    with refused("PERMISSION_DENIED"):
+        alone.documents.SetDocumentCertificate(api.SetDocumentCertificateRequest())
+    alone.run("document-key", "remove")
+    assert trusted_by(ca)
+
+
+@pytest.fixture
+def stamping(alone):
+    with timestamp_server() as server:
+        alone.configure(timestamp_url=server.url).start()
+        yield server
+
+
+def test_a_timestamp_is_added_and_validates(alone, stamping, tmp_path):
+    own, pdf = alone.run("document-key", "show"), alone.signed(alone.signed(PDF))
+    for status in validated(pdf, own, stamping.pem):
+        assert status.bottom_line and status.timestamp_validity.trusted
+    (path := tmp_path / "signed.pdf").write_bytes(pdf)
+    assert pdfsig(path, own).count("Signature is Valid") == 2
+    (key := tmp_path / "key.pem").write_text(alone.run("evidence", "key"))
+    alone.run("evidence", "check", path, "--terminal-key", key)
+
+
+def test_no_fault_of_the_timestamp_server_stops_a_signing(alone, stamping, monkeypatch):
+    own, honest, request_id = (
+        alone.run("document-key", "show"),
+        stamping.answer,
+        alone.captured(PDF),
+    )
+    asked = []
+
+    def another_digest(request):
+        request["message_imprint"]["hashed_message"] = bytes(32)
+        return honest(request)
+
+    def silent(request):
+        asked.append(request)
+        time.sleep(1)
+
+    for answer, cause in [
+        (lambda request: None, "cannot be reached"),
+        (lambda request: b"<html>", "cannot be reached"),
+        (another_digest, "something else"),
+        (silent, "does not answer"),
+        (silent, "does not answer"),
+    ]:
+        stamping.answer = answer
+        monkeypatch.setattr(timestamps, "WAIT_S", 0.5 if answer is silent else 30)
+        sealed = seal_pdf(alone.documents, request_id, PDF)
+        assert cause in sealed.warning and not sealed.timestamped
+        assert validated(sealed.pdf, own)[0].bottom_line
+    assert len(asked) <= 1
