@@ -36,13 +36,15 @@ METHODS = {
 }
 
 # Written out apart from the product's table, so that a slip in either shows.
-READ = {"GetTemplate", "ListTemplates", "ListAttempts", "GetStatus", "GetSubject"}
+READ = {"GetTemplate", "ListTemplates", "ListAttempts", "GetStatus", "GetSubject", "GetDocumentKey"}
 COUNTER = {
     "Enroll",
     "Verify",
     "Sign",
     "Confirm",
     "GetReceipt",
+    "CheckPdf",
+    "SealPdf",
     "Sync",
     "Play",
     "GetScreen",
