@@ -80,6 +80,7 @@ def at_work(daemon: rig.Running, templates: int, serials: range, idle_s: float) 
 def growth(folder: Path, count: int) -> Figures:
     with closing(Vault(folder, "terminal")) as vault:
         kept = vault.db.value("SELECT sum(length(entry) + length(evidence)) FROM audit")
+        kept += vault.db.value("SELECT sum(length(data)) FROM sealed_ink")
     return {("Evidence kept for each verification", ""): f"{kept / count / 1024:.1f} KiB"}
 
 

@@ -1,4 +1,4 @@
--- What format 2 adds to schema.sql.
+-- What format 2 adds to format 1.
 
 -- The last hour's attempts, with their ink.
 CREATE TABLE recent (
