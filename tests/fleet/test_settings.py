@@ -204,7 +204,7 @@ def test_a_terminal_refuses_settings_that_are_not_its_hubs_latest(pair, fault):
     assert "refused" in terminal.terminal.status().settings.problems[0]
 
 
-def test_a_release_without_settings_obeys_the_specimen_rule_and_is_shown_to_lag(pair):
+def test_a_release_without_settings_has_its_enrolments_held_and_is_shown_to_lag(pair):
     hub, terminal = pair
     set_on(hub, "north", require_specimen=True, adapt=False)
     terminal.enrol("c-1")

@@ -19,6 +19,8 @@ class Models:
 
     def versions(self) -> list[str]:
         shipped = {default_model(method).version for method in SHIPPED}
+        running = {stored.member.status.model_version for stored in self._hub.members.terminals()}
+        shipped |= set(filter(shipped_model, running))
         return sorted(shipped | {model.version for model in self._table.models()})
 
     def find(self, name: str) -> Model | None:

@@ -94,7 +94,7 @@ class FleetSettings:
         )
 
     def policy(self, branch: str) -> Policy:
-        """With those of the settings that the hub enforces, or that every release obeys."""
+        """With those of the settings that the hub itself enforces, or that hub.toml can give."""
         policy, settings = Policy(), as_dict(self.of_branch(branch).settings)
         policy.CopyFrom(self._hub.roster.policy)
         for key in settings.keys() & {*_REQUIREMENTS, VISITORS}:
@@ -197,8 +197,7 @@ def settings_lags(member: Member, due: BranchSettings) -> list[str]:
     """Why the terminal does not have all of `due` in force."""
     status = member.status.settings
     if member.status.version and not member.status.HasField("settings"):
-        obeyed = as_dict(due.settings).keys() <= {"require_specimen"}
-        return [] if obeyed else ["its release takes no settings but require_specimen; upgrade it"]
+        return ["its release takes no settings from the hub; upgrade it"] if due.settings else []
     if awaits(member, due):
         return [f"it has yet to get revision {due.revision} of the settings"]
     if status.revision > due.revision:
