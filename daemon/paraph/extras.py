@@ -5,11 +5,12 @@ from importlib.util import find_spec
 from paraph.errors import NotReady
 
 _MODULES = {
-    "console": ("aiohttp",),
+    "console": ("connectrpc", "starlette", "uvicorn"),
     "lab": ("sklearn", "pywt", "matplotlib"),
     "paper": ("skimage", "scipy", "sklearn", "pypdfium2"),
     "report": ("matplotlib",),
     "pdf": ("pyhanko", "pypdfium2"),
+    "web": ("connectrpc", "starlette", "uvicorn", "jwt"),
 }
 
 

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-import shutil
+import signal
 import time
 from contextlib import contextmanager
 from hashlib import sha256
@@ -12,18 +12,17 @@ import pytest
 from PIL import Image
 
 from paraph.evidence.opening import open_record, read_bank_key
-from paraph.evidence.record import Record
+from paraph.evidence.record import EvidenceRecord
 from paraph.signature.codec import encode_token
 from paraph.signature.synthetic import SyntheticSigner
 from paraph.v1.terminal_pb2 import PlayRequest
+from support.browser import chromium, expect
 from support.console import as_pointer, console, tap
-from support.daemon import eventually, genuine
+from support.daemon import eventually, forged, genuine
 from support.forked import Hub, Terminal
+from support.pdfs import form
 
-pytest.importorskip("aiohttp", reason="needs the console extra")
-playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
-expect = playwright.expect
-expect.set_options(timeout=30_000)
+pytest.importorskip("connectrpc", reason="needs the console extra")
 
 SHORT_SIGNER = SyntheticSigner(7, arcs=14)  # each pointer event costs the browser a frame
 TEXT = "Withdraw 1 250,00 € from account ...4821"
@@ -32,10 +31,8 @@ PAD_PIXELS = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -44,13 +41,18 @@ def url(terminal):
         yield url
 
 
+def is_fault(said):
+    """A refusal comes with an HTTP status, which Chromium logs."""
+    return said.type == "error" and "/rpc/" not in said.location["url"]
+
+
 @contextmanager
 def visiting(browser, url, width=800, height=480, **options):
     """Fails on any script error, broken policy or request to elsewhere."""
     with browser.new_context(viewport={"width": width, "height": height}, **options) as context:
         page, faults = context.new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("console", lambda said: is_fault(said) and faults.append(said.text))
         page.on("request", lambda r: r.url.startswith((url, "blob:")) or faults.append(r.url))
         page.goto(url)
         expect(page.locator("#pad-state")).not_to_be_empty()
@@ -66,6 +68,10 @@ def picture(page, name):
 
 def says(page, headline):
     expect(page.locator("#headline")).to_have_text(headline)
+
+
+def click(page, name):
+    page.get_by_role("button", name=name).click()
 
 
 def find(page, subject, headline):
@@ -113,9 +119,14 @@ def dark_pixels(page, canvas):
 def test_in_the_demo_anyone_can_enrol_with_a_mouse_and_a_forger_fails(browser):
     with console("demo", "--browser") as url, visiting(browser, url, has_touch=True) as page:
         find(page, "me", "Not enrolled")
-        page.keyboard.press("Enter")
+        page.keyboard.press("Enter")  # twice on a mistyped id must start nothing
+        click(page, "Enrol…")
+        expect(page.get_by_role("dialog")).to_contain_text("Enrol me?")
+        picture(page, "small-enrol")
+        click(page, "Five signatures now")
         for attempt in range(5):
             says(page, f"Signature {attempt + 1} of 5")
+            expect(page.locator("#advice")).to_contain_text("tap OK")
             draw(page, as_pointer(SHORT_SIGNER.sign(attempt)))
             if attempt == 2:
                 picture(page, "small-enrolling")
@@ -149,6 +160,7 @@ def test_the_text_document_and_stylus_pressure_reach_the_evidence(browser, termi
         with page.expect_file_chooser() as chooser:
             page.get_by_role("button", name="Attach a document").click()
         chooser.value.set_files(tmp_path / "withdrawal.pdf")
+        expect(page.locator("#document-note")).to_contain_text("cannot go into this PDF")
         page.get_by_role("button", name="Verify signature").click()
         says(page, "Waiting for the customer")
         eventually(lambda: dark_pixels(page, "#screen") > 10_000)  # the OK button is black
@@ -163,12 +175,21 @@ def test_the_text_document_and_stylus_pressure_reach_the_evidence(browser, termi
         draw(page, tap("ok"))
         says(page, "Accepted")
         expect(page.get_by_label("Text to show")).to_have_value("")
+        expect(page.locator("#signed p")).to_have_text(f"bo {TEXT} · withdrawal.pdf")
         picture(page, "desktop-accepted")
         with page.expect_download() as download:
             page.get_by_role("button", name="Save ink").click()
         assert Image.open(download.value.path()).mode == "RGBA"
 
-    record = Record.parse(terminal.audit(with_evidence=True)[-1].evidence)
+        page.reload()
+        says(page, "Accepted")
+        eventually(lambda: dark_pixels(page, "#ink") > 50)
+        expect(page.get_by_role("button", name="Save ink")).to_be_visible()
+        page.get_by_label("Text to show").fill("Something that nobody has signed")
+        says(page, "Ready to verify")
+        expect(page.locator("#signed")).to_be_hidden()
+
+    record = EvidenceRecord.parse(terminal.audit(with_evidence=True)[-1].evidence)
     (tmp_path / "bank.pem").write_text(terminal.evidence_key)
     opened = open_record(record, [read_bank_key(tmp_path / "bank.pem", input)])
     assert record.statement.document_sha256 == sha256(b"%PDF the terms").digest()
@@ -204,7 +225,8 @@ def test_the_keyboard_is_enough_and_ids_stay_text(browser, terminal, url):
         says(page, "Find a customer")
         assert dark_pixels(page, "#ink") == 0
         page.locator("#attempts button").first.press("Enter")
-        says(page, "Ready to verify")
+        says(page, "Accepted")
+        expect(page.get_by_label("Customer id")).to_have_value(subject)
 
         page.get_by_role("button", name="Verify signature").click()
         says(page, "Waiting for the customer")
@@ -226,6 +248,79 @@ def test_an_absent_pad_hub_or_daemon_is_shown_until_it_is_back(browser, tmp_path
         picture(page, "small-no-pad")
         hub.stop()
         terminal.stop()
-        expect(page.get_by_role("alert")).to_contain_text("The daemon does not answer")
+        expect(page.get_by_role("alert")).to_contain_text("The terminal does not answer")
+        find(page, "ana", "That did not work")
         terminal.start()
+        says(page, "Not enrolled")
         expect(page.locator("#hub-state")).to_contain_text("Hub offline")
+        os.kill(terminal.process.pid, signal.SIGSTOP)
+        try:
+            expect(page.locator("#pad-state")).to_have_text("Pad unknown", timeout=15_000)
+        finally:
+            os.kill(terminal.process.pid, signal.SIGCONT)
+
+
+def play(page, terminal, button, token, headline="Waiting for the customer"):
+    click(page, button)
+    says(page, headline)
+    terminal.counter().virtual.Play(PlayRequest(token=token))
+
+
+def confirm(page):
+    click(page, "Record ID check")
+    page.get_by_label("Which ID").fill("passport")
+    page.keyboard.press("Enter")
+    says(page, "ID checked")
+
+
+def test_a_walk_in_signs_and_a_customer_enrols_by_coming_in(browser, terminal, url, tmp_path):
+    iban = "DE89370400440532013000"
+    with visiting(browser, url) as page:
+        page.get_by_label("Text to show").fill("I have read these terms. " * 70)
+        click(page, "Take signature")
+        says(page, "The customer is reading")
+        picture(page, "small-reading")
+        terminal.counter().virtual.Play(PlayRequest(token=genuine(0, 9)))
+        says(page, "Captured")
+        confirm(page)
+
+        find(page, iban, "Not enrolled")
+        click(page, "Enrol…")
+        play(page, terminal, "One now", genuine(0))
+        says(page, "Consent taken")
+        (tmp_path / "deposit.pdf").write_bytes(form())
+        page.locator("#document").set_input_files(tmp_path / "deposit.pdf")
+        play(page, terminal, "Take signature", genuine(1))
+        says(page, "Captured")
+        picture(page, "small-captured")
+        confirm(page)
+        with page.expect_download() as download:
+            click(page, "Save PDF")
+        assert b"/ByteRange" in Path(download.value.path()).read_bytes()
+        expect(page.locator("#standing")).to_contain_text("2 of 5")
+        for whole in (page.locator("#attempts bdi").first, page.locator("#subject")):
+            assert whole.evaluate("e => e.scrollWidth <= e.clientWidth")
+        picture(page, "small-confirmed")
+
+
+def test_a_lock_shows_at_once_and_a_late_cancel_hides_no_verdict(browser, terminal, url):
+    terminal.enrol("cy")
+    for attempt in range(4):
+        terminal.verify("cy", forged(attempt))
+    with visiting(browser, url) as page:
+        find(page, "cy", "Ready to verify")
+        play(page, terminal, "Verify signature", forged(4))
+        says(page, "Rejected")
+        expect(page.locator("#standing")).to_contain_text("Locked for 5")
+        picture(page, "small-locked")
+        terminal.run("unlock", "cy")
+        expect(page.locator("#standing")).to_be_empty()
+
+        def lose_the_answer(route):
+            terminal.counter().virtual.Play(PlayRequest(token=genuine(5)))
+            route.fetch()
+            page.keyboard.press("Escape")
+
+        page.route("**/Verify", lose_the_answer)
+        click(page, "Verify signature")
+        says(page, "Accepted")

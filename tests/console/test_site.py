@@ -13,8 +13,11 @@ from paraph.v1.terminal_pb2 import PlayRequest
 from support.console import console
 from support.daemon import eventually, genuine
 from support.forked import Terminal
+from support.web import framed, frames
 
-pytest.importorskip("aiohttp", reason="needs the console extra")
+RPC = "rpc/paraph.v1.TerminalService/"
+
+pytest.importorskip("connectrpc", reason="needs the console extra")
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +26,9 @@ def site(terminal):
         yield urlsplit(url)
 
 
-def fetch(site, path, body=None, **headers):
+def fetch(site, path, body=None, kind="application/json", **headers):
     connection = HTTPConnection(site.netloc)
-    headers = {"Origin": f"http://{site.netloc}"} | headers
+    headers = {"Origin": f"http://{site.netloc}", "Content-Type": kind} | headers
     sent = {name: value for name, value in headers.items() if value}
     connection.request("GET" if body is None else "POST", path, body, sent)
     response = connection.getresponse()
@@ -34,8 +37,10 @@ def fetch(site, path, body=None, **headers):
     return response
 
 
-def rpc(site, method, **request):
-    return json.loads(fetch(site, f"{site.path}rpc/{method}", json.dumps(request)).body)
+def streamed(site, method, **request):
+    body = framed(json.dumps(request).encode())
+    response = fetch(site, site.path + RPC + method, body, "application/connect+json")
+    return [*map(json.loads, frames(response.body))]
 
 
 def test_it_listens_on_loopback_under_a_strict_policy(site):
@@ -52,12 +57,12 @@ def test_nothing_is_served_without_the_token(site):
     for prefix in ("/", site.path[:-2] + "/", "/%C3%A9/", site.path[:-1] + "x/"):
         assert fetch(site, prefix).status == 403
         assert fetch(site, prefix + "counter.js").status == 403
-        assert fetch(site, prefix + "rpc/GetStatus", "{}").status == 403
+        assert fetch(site, prefix + f"{RPC}GetStatus", "{}").status == 403
     assert fetch(site, site.path + "..%2Fsite.py").status == 404
 
 
 def test_other_hosts_and_origins_are_refused(site):
-    status = site.path + "rpc/GetStatus"
+    status = site.path + f"{RPC}GetStatus"
     local = f"localhost:{site.port}"
     assert fetch(site, status, "{}", Host=local, Origin=f"http://{local}").status == 200
     other = f"other.example:{site.port}"
@@ -68,24 +73,30 @@ def test_other_hosts_and_origins_are_refused(site):
 
 
 def test_it_is_a_teller_though_a_manager_runs_it(site):
-    assert rpc(site, "Enroll", subject="ana", replace=True)["error"]["reason"] == "not-allowed"
-    for method in ("ExportTemplate", "Unlock", "ListAudit", "Play"):
-        assert fetch(site, f"{site.path}rpc/{method}", "{}").status == 404
+    assert (
+        streamed(site, "Enroll", subject="ana", replace=True)[0]["error"]["code"]
+        == "permission_denied"
+    )
+    for method in ("ExportTemplate", "Unlock", "ListAudit", "ListTemplates"):
+        assert fetch(site, site.path + RPC + method, "{}").status == 404
+    assert fetch(site, site.path + "rpc/paraph.v1.VirtualPadService/Play", "{}").status == 404
 
 
 def test_the_level_is_not_the_pages_to_choose(site, terminal):
     terminal.counter().virtual.Play(PlayRequest(token=genuine(5)))
-    request = json.dumps({"subject": "ana", "level": "SECURITY_LEVEL_LOW"})
-    last = fetch(site, site.path + "rpc/Verify", request).body.splitlines()[-1]
-    assert json.loads(last)["result"]["level"] == "SECURITY_LEVEL_HIGH"
+    *_, last, _ = streamed(site, "Verify", subject="ana", level="SECURITY_LEVEL_LOW")
+    assert last["result"]["level"] == "SECURITY_LEVEL_HIGH"
 
 
 def test_bad_requests_are_answered(site):
     for body in (b"", b"[", b"[1]", b"null", b"7", b'{"nothing": 1}', b"\xff", b"[" * 100_000):
-        assert fetch(site, site.path + "rpc/GetTemplate", body).status == 400, body[:9]
-    assert fetch(site, site.path + "rpc/GetTemplate", b" " * 300_000).status == 413
-    assert rpc(site, "GetTemplate", subject="nobody")["error"]["reason"] == "unknown-subject"
-    assert "2,000" in rpc(site, "Verify", subject="ana", text="a" * 2001)["error"]["message"]
+        assert fetch(site, site.path + f"{RPC}GetTemplate", body).status == 400, body[:9]
+    assert fetch(site, site.path + f"{RPC}GetTemplate", b" " * 300_000).status == 429
+    unknown = fetch(site, f"{site.path}{RPC}GetTemplate", '{"subject": "nobody"}')
+    assert unknown.headers["Trailer-Paraph-Reason"] == "unknown-subject"
+    assert (
+        "2,000" in streamed(site, "Verify", subject="ana", text="a" * 2001)[0]["error"]["message"]
+    )
 
 
 def test_each_launch_has_its_own_token_and_no_command_line_shows_it(site, terminal, tmp_path):
@@ -109,7 +120,7 @@ def test_it_says_why_it_cannot_start(terminal, tmp_path, monkeypatch):
     command = [sys.executable, "-m", "paraph", "--dir", stopped.folder, "console"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, "start it with `paraph serve`" in result.stderr) == (2, True)
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    monkeypatch.setitem(sys.modules, "connectrpc", None)
     for words in (["console"], ["demo", "--browser"]):
         assert "pip install '.[console]'" in terminal.cli(*words).err
 
@@ -120,6 +131,6 @@ def test_help_loads_nothing_heavy_and_the_daemons_neither_web_stack_nor_report()
         "with contextlib.suppress(SystemExit): paraph.cli.main(['--help'])\n"
         "assert not {'numpy', 'PIL'} & set(sys.modules)\n"
         "import paraph.terminal.daemon, paraph.hub.daemon\n"
-        "assert not {'aiohttp', 'paraph.console', 'paraph.evidence'} & set(sys.modules)"
+        "assert not {'connectrpc', 'paraph.console', 'paraph.evidence'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

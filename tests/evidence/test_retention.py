@@ -80,6 +80,18 @@ def test_expiry_spares_what_a_template_a_hold_or_a_request_needs(hub, north):
     assert north.json("audit", "verify")["whole"]
 
 
+def test_what_a_template_grew_from_is_kept(hub, north):
+    north.enrol("bo", [genuine(0)], gradually=True)
+    north.confirm(north.sign("walk-in", genuine(9)))
+    north.sign("bo", genuine(9), request_id="unconfirmed")
+    for attempt in range(1, 5):
+        north.confirm(north.sign("bo", genuine(attempt), request_id=f"visit-{attempt}"))
+    north.sync()
+    outlive_the_period(hub)
+    eventually(lambda: held(hub, "bo") == ["enrol", *(f"visit-{n}" for n in range(1, 5))])
+    assert held(hub, "walk-in") == []
+
+
 def test_a_signature_that_a_manager_added_is_kept(hub, north):
     request = inconclusive_request(north, "ana")
     north.manager.AddReference(api.AddReferenceRequest(request_id=request))

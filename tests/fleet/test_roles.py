@@ -28,7 +28,7 @@ from support.daemon import eventually, free_address, genuine, refused
 METHODS = {
     f"/{service.full_name}/{method.name}": method
     for module in pkgutil.iter_modules(paraph.v1.__path__)
-    if module.name.endswith("_pb2")
+    if module.name.endswith("_pb2") and module.name != "web_pb2"  # no daemon serves those
     for service in importlib.import_module(
         f"paraph.v1.{module.name}"
     ).DESCRIPTOR.services_by_name.values()

@@ -2,15 +2,18 @@
 
 import getpass
 import hashlib
+import time
 
 import grpc
+import numpy as np
 import pytest
 
+from paraph import Token
 from paraph.cli._output import plain
 from paraph.evidence.opening import open_record, read_bank_key
 from paraph.evidence.record import EvidenceRecord
 from paraph.formats import write_token
-from paraph.signature.codec import decode_token
+from paraph.signature.codec import decode_token, encode_token
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 from support.borderline import near_miss
@@ -178,3 +181,21 @@ def test_nobody_calls_without_being_named(terminal):
         private = TerminalServiceStub(channel)
         with refused("PERMISSION_DENIED", saying="manager.sock"):
             private.GetStatus(api.GetStatusRequest())
+
+
+def test_a_client_that_pings_keeps_its_waiting_call(terminal):
+    options = [("grpc.keepalive_time_ms", 200), ("grpc.http2.max_pings_without_data", 0)]
+    with grpc.insecure_channel(f"unix:{terminal.folder}/teller.sock", options) as channel:
+        events = TerminalServiceStub(channel).Sign(api.SignRequest())
+        next(events)
+        time.sleep(1.5)  # gRPC's own rule ends a connection at the third early ping
+        terminal.counter().virtual.Play(api.PlayRequest(token=genuine(2, 9)))
+        assert plain([*events][-1].result)["outcome"] == "captured"
+
+
+def test_a_signature_that_is_too_simple_is_named_after_the_first(terminal, subject):
+    line = encode_token(Token(np.linspace(0, 40, 100), np.linspace(0, 5, 100), np.arange(100) * 8))
+    terminal.counter().virtual.Play(api.PlayRequest(token=line))
+    events = terminal.teller.Enroll(api.EnrollRequest(subject=subject))
+    assert "too simple" in next(e.progress.note for e in events if e.progress.sample == 2)
+    events.cancel()

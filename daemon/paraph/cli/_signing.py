@@ -92,8 +92,8 @@ def _describe(progress: api.Progress) -> str:
     sample = f"sample {progress.sample} of {progress.samples}: " if progress.samples else ""
     if progress.stage == api.STAGE_SIGNING:
         return f"{sample}signing"
-    if progress.page:
-        return f"{sample}the customer is reading page {progress.page} of {progress.pages}"
+    if progress.page < progress.pages:
+        return f"{sample}the customer is reading page {progress.page} of {progress.pages - 1}"
     unseen = "the pad cannot show the text, so show it another way" * progress.text_not_displayed
     notes = "".join(f" ({note})" for note in (progress.note, unseen) if note)
     return f"{sample}waiting for the customer{notes}"

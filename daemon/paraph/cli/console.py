@@ -3,6 +3,7 @@
 import argparse
 
 from paraph.cli._arguments import add_level
+from paraph.cli._signing import add_operator
 from paraph.errors import InputError
 from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG, require
@@ -11,6 +12,7 @@ from paraph.folder import TERMINAL_CONFIG, require
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_port(parser)
     add_level(parser)
+    add_operator(parser)
     parser.add_argument("--open", action="store_true", help="open it, if there is a display")
 
 
@@ -27,4 +29,4 @@ def run(args: argparse.Namespace) -> None:
     if args.terminal:
         raise InputError("the console runs on the terminal itself, not through a hub")
     require(args.dir, TERMINAL_CONFIG)
-    serve(args.dir, args.port, args.level, open_browser=args.open)
+    serve(args.dir, args.port, args.level, open_browser=args.open, operator=args.operator)

@@ -3,12 +3,9 @@
 from hmac import compare_digest
 from importlib.resources import files
 
-from aiohttp import web
-from aiohttp.typedefs import Handler
-
-from paraph.console.relay import Relay
-
-MAX_REQUEST_BYTES = 256 << 10
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -23,48 +20,44 @@ _HEADERS = {
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-def make_site(relay: Relay, token: str, port: int) -> web.Application:
+class ConsoleSite:
     """The token leads every path. A cookie would also go to other users' ports on this host."""
-    hosts = {name if port == 80 else f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
-    assets = {
-        file.name: (file.read_bytes(), _TYPES[kind])
-        for file in (files(__package__) / "page").iterdir()
-        if (kind := file.name.rpartition(".")[2]) in _TYPES
-    }
 
-    @web.middleware
-    async def admit(request: web.Request, handler: Handler) -> web.StreamResponse:
-        host = request.headers.get("Host")
-        if host not in hosts:  # another site's name, pointed at this machine
-            raise web.HTTPForbidden(text="Use the address that `paraph console` printed.")
+    def __init__(self, relay: ASGIApp, token: str, port: int) -> None:
+        self._relay, self._token = relay, token
+        self._hosts = {n if port == 80 else f"{n}:{port}" for n in ("127.0.0.1", "localhost")}
+        self._assets = {
+            file.name: (file.read_bytes(), _TYPES[kind])
+            for file in (files(__package__) / "page").iterdir()
+            if (kind := file.name.rpartition(".")[2]) in _TYPES
+        }
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        await self._app_for(scope)(
+            {**scope, "root_path": f"/{self._token}/rpc"}, receive, with_headers
+        )
+
+    def _app_for(self, scope: Scope) -> ASGIApp:
+        headers = Headers(scope=scope)
+        given, slash, name = scope["path"].removeprefix("/").partition("/")
+        if (host := headers.get("Host")) not in self._hosts:  # another site's name, pointed here
+            return PlainTextResponse("Use the address that `paraph console` printed.", 403)
         own_origin = f"http://{host}"
-        origin = request.headers.get("Origin", own_origin if request.method == "GET" else None)
-        if origin != own_origin:
-            raise web.HTTPForbidden(text="Only the console's own page may call it.")
-        given = request.raw_path.removeprefix("/").partition("/")[0]
-        if not compare_digest(given.encode(errors="replace"), token.encode()):
-            raise web.HTTPForbidden(
-                text="Open the whole address that `paraph console` last printed."
+        if headers.get("Origin", own_origin if scope["method"] == "GET" else None) != own_origin:
+            return PlainTextResponse("Only the console's own page may call it.", 403)
+        if not compare_digest(given.encode(errors="replace"), self._token.encode()):
+            return PlainTextResponse(
+                "Open the whole address that `paraph console` last printed.", 403
             )
-        return await handler(request)
-
-    async def asset(request: web.Request) -> web.Response:
-        name = request.match_info.get("name", "index.html")
-        if name not in assets:
-            raise web.HTTPNotFound
-        body, media_type = assets[name]
-        return web.Response(body=body, content_type=media_type, charset="utf-8")
-
-    async def add_slash(request: web.Request) -> web.Response:
-        raise web.HTTPFound(f"/{token}/")
-
-    async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(_HEADERS)
-
-    site = web.Application(middlewares=[admit], client_max_size=MAX_REQUEST_BYTES)
-    site.on_response_prepare.append(add_headers)
-    site.router.add_get("/{token}", add_slash)
-    site.router.add_get("/{token}/", asset)
-    site.router.add_get("/{token}/{name}", asset)
-    site.router.add_post("/{token}/rpc/{method}", relay.handle)
-    return site
+        if not slash:
+            return RedirectResponse(f"/{self._token}/", 302)
+        if name.startswith("rpc/"):
+            return self._relay
+        if asset := self._assets.get(name or "index.html"):
+            return Response(asset[0], media_type=asset[1])
+        return PlainTextResponse("There is no such file.", 404)

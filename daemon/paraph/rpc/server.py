@@ -17,7 +17,7 @@ from paraph.errors import InputError, NotAllowed, NotFound, NotReady
 from paraph.roles import Caller, Role
 from paraph.rpc.local import LocalSocket
 from paraph.rpc.routes import Routes, Send, SendBytes
-from paraph.rpc.sockets import KEEPALIVE, MESSAGE_LIMITS, unix_address
+from paraph.rpc.sockets import ALLOW_PINGS, KEEPALIVE, MESSAGE_LIMITS, unix_address
 from paraph.rpc.statuses import REASON, TERMINAL_HEADER, refusal_for
 from paraph.rpc.tls import Credentials, server_credentials
 from paraph.rpc.wire import Wire
@@ -125,7 +125,7 @@ class Server:
     def _listener(self, identify: Identify, *options: tuple[str, int]) -> grpc.aio.Server:
         # With gRPC's default, a second daemon would silently share the port.
         listener = grpc.aio.server(
-            options=[("grpc.so_reuseport", 0), *MESSAGE_LIMITS, *options],
+            options=[("grpc.so_reuseport", 0), *MESSAGE_LIMITS, *ALLOW_PINGS, *options],
             maximum_concurrent_rpcs=MAX_OPEN_CALLS,
         )
         for path, route in self._routes.by_path.items():

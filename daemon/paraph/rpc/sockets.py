@@ -16,10 +16,14 @@ KEEPALIVE = [
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.http2.min_ping_interval_without_data_ms", 1_000),
 ]
 # For a terminal that has another address to go to.
 QUICK_KEEPALIVE = [("grpc.keepalive_time_ms", 2_500), ("grpc.http2.ping_timeout_ms", 5_000)]
+# A listener's. Clients ping to keep a channel warm, and while a customer takes their time.
+ALLOW_PINGS = [
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.min_ping_interval_without_data_ms", 100),
+]
 
 _MAX_SOCKET_PATH = 107
 

@@ -435,6 +435,7 @@ class AuditEntry(_message.Message):
     OPERATOR_FIELD_NUMBER: _builtins.int
     TRANSACTION_ID_FIELD_NUMBER: _builtins.int
     ENROLLED_FIELD_NUMBER: _builtins.int
+    GATHERED_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """The id of the terminal or hub whose chain this is."""
     sequence: _builtins.int
@@ -458,6 +459,8 @@ class AuditEntry(_message.Message):
     transaction_id: _builtins.str
     enrolled: _builtins.bool
     """This confirmation completed a gradual enrolment."""
+    gathered: _builtins.bool
+    """This confirmation's signature went to a growing template."""
     @_builtins.property
     def at(self) -> _common_pb2.Moment: ...
     @_builtins.property
@@ -484,10 +487,11 @@ class AuditEntry(_message.Message):
         operator: _builtins.str = ...,
         transaction_id: _builtins.str = ...,
         enrolled: _builtins.bool = ...,
+        gathered: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["at", b"at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "enrolled", b"enrolled", "evidence_sha256", b"evidence_sha256", "operator", b"operator", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "actor", b"actor", "adapted", b"adapted", "at", b"at", "author", b"author", "detail", b"detail", "enrolled", b"enrolled", "evidence_sha256", b"evidence_sha256", "gathered", b"gathered", "operator", b"operator", "outcome", b"outcome", "previous", b"previous", "records", b"records", "request_id", b"request_id", "retention_days", b"retention_days", "sequence", b"sequence", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -230,6 +230,7 @@ class IssueRequest(_message.Message):
     CERTIFICATE_REQUEST_FIELD_NUMBER: _builtins.int
     BRANCHES_FIELD_NUMBER: _builtins.int
     ALL_BRANCHES_FIELD_NUMBER: _builtins.int
+    HOSTS_FIELD_NUMBER: _builtins.int
     role: _builtins.str
     name: _builtins.str
     certificate_request: _builtins.str
@@ -242,6 +243,10 @@ class IssueRequest(_message.Message):
         or auditor's works everywhere, and a teller's in the fleet's only branch, or is refused.
         """
 
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With the role "web": the names or addresses at which browsers reach `paraph web`."""
+
     def __init__(
         self,
         *,
@@ -250,10 +255,11 @@ class IssueRequest(_message.Message):
         certificate_request: _builtins.str = ...,
         branches: _abc.Iterable[_builtins.str] | None = ...,
         all_branches: _builtins.bool = ...,
+        hosts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_branches", b"all_branches", "branches", b"branches", "certificate_request", b"certificate_request", "name", b"name", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_branches", b"all_branches", "branches", b"branches", "certificate_request", b"certificate_request", "hosts", b"hosts", "name", b"name", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

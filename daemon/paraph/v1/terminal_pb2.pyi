@@ -109,7 +109,7 @@ class Progress(_message.Message):
     """In an enrolment: sample 2 of 5."""
     samples: _builtins.int
     note: _builtins.str
-    """Why the customer is being asked again."""
+    """Why the customer is being asked again, or why an enrolment is heading for a refusal."""
     text_not_displayed: _builtins.bool
     """This pad has no screen for the request's text, so show it to the customer another way."""
     page: _builtins.int
@@ -740,6 +740,9 @@ class Attempt(_message.Message):
     CONFIRMED_FIELD_NUMBER: _builtins.int
     OPERATOR_FIELD_NUMBER: _builtins.int
     TRANSACTION_ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    DOCUMENT_SHA256_FIELD_NUMBER: _builtins.int
+    CAUTIONS_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     subject: _builtins.str
     outcome: _common_pb2.Outcome.ValueType
@@ -747,6 +750,11 @@ class Attempt(_message.Message):
     confirmed: _builtins.bool
     operator: _builtins.str
     transaction_id: _builtins.str
+    text: _builtins.str
+    """What was signed."""
+    document_sha256: _builtins.bytes
+    @_builtins.property
+    def cautions(self) -> _containers.RepeatedScalarFieldContainer[_common_pb2.Caution.ValueType]: ...
     def __init__(
         self,
         *,
@@ -757,10 +765,13 @@ class Attempt(_message.Message):
         confirmed: _builtins.bool = ...,
         operator: _builtins.str = ...,
         transaction_id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        document_sha256: _builtins.bytes = ...,
+        cautions: _abc.Iterable[_common_pb2.Caution.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_s", b"age_s", "confirmed", b"confirmed", "operator", b"operator", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject", "transaction_id", b"transaction_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age_s", b"age_s", "cautions", b"cautions", "confirmed", b"confirmed", "document_sha256", b"document_sha256", "operator", b"operator", "outcome", b"outcome", "request_id", b"request_id", "subject", b"subject", "text", b"text", "transaction_id", b"transaction_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -772,18 +783,21 @@ class GetReceiptRequest(_message.Message):
 
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     FORMAT_FIELD_NUMBER: _builtins.int
+    OPERATOR_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     format: Global___PictureFormat.ValueType
     """PNG by default."""
+    operator: _builtins.str
     def __init__(
         self,
         *,
         request_id: _builtins.str = ...,
         format: Global___PictureFormat.ValueType = ...,
+        operator: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["format", b"format", "operator", b"operator", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

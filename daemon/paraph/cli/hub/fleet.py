@@ -24,7 +24,7 @@ AFTER_A_LOSS = (
 
 
 def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
-    parsers["issue"].add_argument("role", choices=("teller", "manager", "auditor"))
+    parsers["issue"].add_argument("role", choices=("teller", "manager", "auditor", "web"))
     for name in ("invite", "issue"):
         parsers[name].add_argument("name")
     parsers["revoke"].add_argument("name", help="or an id, if two terminals share the name")
@@ -41,6 +41,7 @@ def declare(parsers: dict[str, argparse.ArgumentParser]) -> None:
     add(
         "--csr", type=Path, metavar="PEM", help="certify the holder's own key, rather than make one"
     )
+    add("--host", action="append", default=[], help="for web: where browsers call it; repeatable")
     where = parsers["issue"].add_mutually_exclusive_group()
     where.add_argument(
         "--branch",
@@ -101,7 +102,7 @@ def _invite(args: argparse.Namespace) -> None:
 
 
 def _issue(args: argparse.Namespace) -> None:
-    """Write NAME.key, NAME.pem and ca.pem for a teller, manager or auditor."""
+    """Write NAME.key, NAME.pem and ca.pem for a teller, manager, auditor or `paraph web`."""
     from cryptography.hazmat.primitives.serialization import Encoding
 
     from paraph.crypto import certificates
@@ -123,6 +124,7 @@ def _issue(args: argparse.Namespace) -> None:
             certificate_request=csr.decode(errors="replace"),
             branches=args.branch,
             all_branches=args.all_branches,
+            hosts=args.host,
         )
         issued = hub.Issue(request)
     if not args.csr:
@@ -130,8 +132,9 @@ def _issue(args: argparse.Namespace) -> None:
     write_durably(certificate_path, issued.certificate.encode(), 0o644, exported=True)
     write_durably(args.out / "ca.pem", issued.authority.encode(), 0o644, exported=True)
     print(f"Wrote {certificate_path}{'' if args.csr else ', its key'} and ca.pem.")
-    branches = certificates.caller_of(issued.certificate.encode()).branch
-    print(f"It works at {branches or _EVERYWHERE}.")
+    if args.role != "web":
+        branches = certificates.caller_of(issued.certificate.encode()).branch
+        print(f"It works at {branches or _EVERYWHERE}.")
 
 
 def _revoke(args: argparse.Namespace) -> None:

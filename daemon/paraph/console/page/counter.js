@@ -1,196 +1,200 @@
-// The teller's work: find a customer, then enrol or verify.
+// The teller's work: find a customer, then verify, take a signature or enrol.
 
+import { Attachment } from "./attachment.js";
+import { Customer } from "./customer.js";
 import { VirtualPad } from "./pad.js";
-import { Failure, call, fromBase64, stream, toBase64 } from "./rpc.js";
+import { call, stream } from "./rpc.js";
 import { Status } from "./status.js";
-import { $, OUTCOMES, announce, element, plural, sentence, showInk } from "./view.js";
+import { Verdict } from "./verdict.js";
+import { $, announce, ask, pause, setText, showInk } from "./view.js";
+import { explain, sentence } from "./words.js";
 
-const MOST_DOCUMENT_BYTES = 256 * 2 ** 20;
-const NOT_ENROLLED = ["unknown-subject", "erased-subject"];
-const UNUSABLE = {
-  TEMPLATE_STATE_ELSEWHERE: "The signature is enrolled, but is not on this terminal.",
-  TEMPLATE_STATE_HELD: "The enrolment is waiting for a manager.",
-  TEMPLATE_STATE_PENDING: "The enrolment has yet to be matched with a specimen card.",
-};
+const SETTLE_TRIES = 40;
+const SETTLE_MS = 50;
+const UNFINISHED = ["OUTCOME_RETRY", "OUTCOME_LOCKED"];
 
 const status = new Status();
+const customer = new Customer();
+const attachment = new Attachment();
+const verdict = new Verdict(showFailure);
 let virtualPad = null;
-let customer = null; // the id that was looked up, never one half typed
-let signing = null; // aborts the enrolment or verification under way
-let accepted = null; // the request whose ink can be saved
+let signing = null; // aborts what is under way on the pad
+let banner = "standing"; // follows the customer's standing, or shows an "outage" or some other "news"
 
-function offer(action) {
-  $("enrol").hidden = action !== "enrol";
-  $("verify").hidden = action !== "verify";
+function showStanding() {
+  verdict.clear();
+  banner = "standing";
+  announce(...customer.summary);
 }
 
-// On a touch screen, a text field would raise a keyboard over the verdict.
-function focusOnOffer() {
-  const typing = matchMedia("(pointer: coarse)").matches ? "start" : "text";
-  $($("verify").hidden ? "enrol" : typing).focus();
+function showFailure(failure) {
+  banner = failure.reason === "unreachable" ? "outage" : "news";
+  if (failure.reason === "capture-cancelled") announce("idle", "Cancelled", explain(failure));
+  else announce("bad", "That did not work", explain(failure));
 }
 
-function clearResult() {
-  accepted = null;
-  $("receipt").hidden = true;
-  showInk(null);
+function clearPaperwork() {
+  $("text").value = "";
+  attachment.clear();
 }
 
 // Nothing of one customer may carry over to the next.
 function forgetCustomer() {
-  customer = null;
-  offer(null);
-  clearResult();
-  $("verify").reset();
-  showDocument();
-  const hint = virtualPad ? " Any new id can be enrolled." : "";
-  announce("idle", "Find a customer", `Type the customer's id and press Enter.${hint}`);
+  customer.forget($("subject").value.trim() ? null : "");
+  clearPaperwork();
+  showStanding();
 }
 
-function showDocument() {
-  const [file] = $("document").files;
-  $("attach").textContent = file?.name ?? "Attach a document…";
-  $("detach").hidden = !file;
-}
-
-function showFailure({ reason, message }) {
-  if (reason === "capture-cancelled") announce("idle", "Cancelled", sentence(message));
-  else announce("bad", "That did not work", sentence(message));
+// On a touch screen, a text field would raise a keyboard over the verdict.
+function focusOnPaperwork() {
+  $(matchMedia("(pointer: coarse)").matches ? "start" : "text").focus();
 }
 
 async function find() {
   const subject = $("subject").value.trim();
-  if (subject !== customer) forgetCustomer();
-  const found = await call("GetTemplate", { subject }).catch((failure) => failure);
-  if (signing || subject !== $("subject").value.trim()) return;
-  customer = subject;
-  offer(null);
-  clearResult();
-  if (NOT_ENROLLED.includes(found.reason)) {
-    announce("idle", "Not enrolled", "Check the id. To enrol, check the customer's ID first; they will sign five times.");
-    offer("enrol");
-  } else if (found instanceof Failure) {
-    showFailure(found);
-  } else if (found.template.state in UNUSABLE) {
-    announce("doubt", "Check other ID", UNUSABLE[found.template.state]);
-  } else {
-    const { failures, lockedForS } = found.template;
-    const history = failures ? `${plural(failures, "failed attempt")} in a row. ` : "";
-    if (lockedForS) announce("bad", "Locked", `${history}Wait ${lockedForS} s, or ask a manager to unlock.`);
-    else announce("idle", "Ready to verify", `${history}Say what the customer is agreeing to, then verify.`);
-    offer("verify");
-  }
-  focusOnOffer();
+  if (subject !== customer.id) forgetCustomer();
+  await customer.find(subject);
+  if (signing || subject !== customer.id) return;
+  showStanding();
+  // An id that is not known may be mistyped, so a second Enter must start nothing.
+  if ($("enrol").hidden) focusOnPaperwork();
 }
 
-function showProgress({ stage, sample, samples, note, ink }) {
-  const waiting = stage === "STAGE_WAITING";
+async function recall(attempt) {
+  if (signing) return;
+  $("subject").value = attempt.subject;
+  await find();
+  if (signing || customer.id !== attempt.subject) return;
+  banner = "news";
+  await verdict.recall(attempt);
+}
+
+function showProgress({ stage, sample, samples, note, ink, page, pages, textNotDisplayed }) {
+  const waiting = stage !== "STAGE_SIGNING";
+  const finish = status.pad?.hasScreen ? "then tap OK" : "then lift the pen";
+  const invite = `${virtualPad ? "Sign on the pad below" : "Ask the customer to sign on the pad"}, ${finish}.`;
+  const unseen = textNotDisplayed ? "This pad cannot show the text; show it on paper." : "";
   const headline = samples ? `Signature ${sample} of ${samples}` : waiting ? "Waiting for the customer" : "Signing";
-  const ask = virtualPad ? "Sign on the pad below." : "Ask the customer to sign on the pad.";
-  announce("busy", headline, sentence(note) || (waiting ? ask : "The customer is signing."));
+  if (page < pages) announce("busy", "The customer is reading", `Page ${page} of ${pages - 1}. They tap Next, and sign at the end.`);
+  else announce("busy", headline, `${sentence(note)} ${unseen} ${waiting ? invite : `The customer signs, ${finish.replace(/tap|lift/, "$&s")}.`}`);
   $("samples").hidden = !samples;
   if (samples) Object.assign($("samples"), { max: samples, value: sample - 1 });
   if (waiting) virtualPad?.wipe();
   if (waiting || ink) showInk(ink);
 }
 
-// `prepare` gives the request, and `conclude` shows the result.
-async function takeSignatures(method, prepare, conclude) {
+// A call that is cancelled or broken may have been committed all the same. `recover` says if so.
+async function usePad(method, extra, conclude, recover) {
   signing = new AbortController();
-  clearResult();
+  verdict.clear();
+  banner = "news";
   announce("busy", "Starting", "");
-  $("controls").disabled = true;
+  $("controls").inert = true;
   $("cancel").hidden = false;
   $("banner").focus();
   try {
-    const request = { subject: customer, liveInk: true, ...(await prepare()) };
-    for await (const { progress, result } of stream(method, request, signing.signal)) {
-      if (result) conclude(result);
+    const attached = await attachment.read();
+    const request = { subject: customer.id, text: $("text").value.trim(), documentSha256: attached.documentSha256, ...extra };
+    verdict.keepDocument(request.requestId, attached);
+    for await (const { progress, result } of stream(method, { liveInk: true, ...request }, signing.signal)) {
+      if (result) conclude(result, request);
       else showProgress(progress);
     }
   } catch (failure) {
     showInk(null);
-    showFailure(failure);
+    const cutShort = ["capture-cancelled", "unreachable"].includes(failure.reason);
+    if (!(cutShort && (await untilPadIsFree().then(recover).catch(() => false)))) showFailure(failure);
   }
+  await customer.find().catch(() => {}); // the status says why not
   signing = null;
-  $("controls").disabled = false;
+  $("controls").inert = false;
   $("cancel").hidden = $("samples").hidden = true;
-  focusOnOffer();
+  if ($("signed").hidden || $("confirm").hidden) focusOnPaperwork();
+  else $("confirm").focus();
   virtualPad?.wipe();
   status.refresh();
 }
 
-function concludeEnrolment({ enrolled, refusal }) {
-  showInk(null); // it is a reference now
-  if (!enrolled) return announce("doubt", "Not enrolled", sentence(refusal));
-  announce("good", "Enrolled", "The customer's signature can now be verified.");
-  offer("verify");
+async function untilPadIsFree() {
+  for (let tries = 0; tries < SETTLE_TRIES && (await call("GetStatus")).status.pad.busy; tries++) await pause(SETTLE_MS);
 }
 
-async function verifyRequest() {
-  const request = { text: $("text").value.trim(), maxPrompts: 2 };
-  const [file] = $("document").files;
-  if (!file) return request;
-  if (file.size > MOST_DOCUMENT_BYTES) throw new Failure("document", "the document is over 256 MiB");
-  const content = await file.arrayBuffer().catch(() => {
-    throw new Failure("document", "the document has changed or cannot be read; attach it again");
-  });
-  return { ...request, documentSha256: toBase64(await crypto.subtle.digest("SHA-256", content)) };
-}
-
-function concludeVerification({ outcome, advice, requestId, textDisplayed }) {
-  const { word, tone } = OUTCOMES[outcome];
-  const unseen = $("text").value.trim() && !textDisplayed && outcome !== "OUTCOME_LOCKED";
-  announce(tone, word, sentence(advice) + (unseen ? " The pad did not show the text." : ""));
-  if (outcome !== "OUTCOME_ACCEPTED") return;
-  accepted = requestId;
-  $("receipt").hidden = false;
+function showVerdict(attempt, note) {
+  verdict.show(attempt, note);
   // This text and document have been signed for; the next signature is for something else.
-  $("verify").reset();
-  showDocument();
+  if (!$("receipt").hidden || !$("confirm").hidden) clearPaperwork();
 }
 
-async function saveReceipt() {
-  const requestId = accepted;
-  const { picture, mediaType } = await call("GetReceipt", { requestId });
-  const href = URL.createObjectURL(new Blob([fromBase64(picture)], { type: mediaType }));
-  Object.assign(element("a"), { href, download: `signature-${requestId}.png` }).click();
-  URL.revokeObjectURL(href);
-}
-
-function onSubmit(form, action) {
-  $(form).addEventListener("submit", (event) => {
-    event.preventDefault();
-    action();
+function takeSignature() {
+  const requestId = crypto.randomUUID();
+  const [method, extra] = customer.enrolled ? ["Verify", { requestId, maxPrompts: 2 }] : ["Sign", { requestId }];
+  const conclude = (result, request) => {
+    const unseen = request.text && !result.textDisplayed && !UNFINISHED.includes(result.outcome);
+    const problem = result.outcome === "OUTCOME_RETRY" ? sentence(result.advice) : "";
+    showVerdict({ ...request, ...result }, unseen ? "The pad did not show the text." : problem);
+  };
+  return usePad(method, extra, conclude, async () => {
+    const attempt = (await call("ListAttempts")).attempts.find((each) => each.requestId === requestId);
+    if (attempt) showVerdict(attempt);
+    return attempt;
   });
 }
 
-onSubmit("find", find);
-onSubmit("verify", () => takeSignatures("Verify", verifyRequest, concludeVerification));
-$("subject").addEventListener("input", forgetCustomer);
-$("enrol").addEventListener("click", () => takeSignatures("Enroll", () => ({}), concludeEnrolment));
-$("attach").addEventListener("click", () => $("document").click());
-$("document").addEventListener("change", showDocument);
-$("detach").addEventListener("click", () => {
-  $("document").value = "";
-  showDocument();
-  $("attach").focus();
-});
-$("cancel").addEventListener("click", () => signing?.abort());
-$("receipt").addEventListener("click", () => saveReceipt().catch(showFailure));
-document.addEventListener("keydown", ({ key }) => key === "Escape" && signing?.abort());
+async function enrol() {
+  setText("enrol-whom", customer.id);
+  const how = await ask("enrol-dialog");
+  if (!how) return;
+  const conclude = ({ enrolled, growing, refusal }) => {
+    showInk(null); // it is a reference now
+    if (refusal) return announce("doubt", "Not enrolled", sentence(refusal));
+    clearPaperwork();
+    if (growing) announce("good", "Consent taken", "Each visit's signature will count, once you have checked their ID.");
+    if (enrolled) announce("good", "Enrolled", "The customer's signature can now be verified.");
+  };
+  await usePad("Enroll", { gradually: how === "gradually" }, conclude, async () => {
+    await customer.find();
+    if ($("enrol").hidden) conclude({ enrolled: customer.enrolled, growing: !customer.enrolled });
+    return $("enrol").hidden;
+  });
+}
 
-status.addEventListener("pick", ({ detail: subject }) => {
-  if (signing) return;
-  $("subject").value = subject;
-  find();
-});
-status.addEventListener("pad", ({ detail: pad }) => {
+// The daemon answers, perhaps again.
+async function follow({ pad, attempts }) {
   $("pad").hidden = !pad.virtual;
-  if (!pad.virtual || virtualPad) return;
-  virtualPad = new VirtualPad($("screen"));
-  if (customer === null) forgetCustomer();
-});
+  if (pad.virtual) virtualPad ??= new VirtualPad($("screen"));
+  const before = attempts.find((each) => each.requestId === verdict.beforeReload);
+  verdict.beforeReload = null;
+  if (before) return recall(before);
+  if (signing) return;
+  await customer.find();
+  if (signing || banner === "news") return;
+  if (banner === "outage" && verdict.attempt) return recall(verdict.attempt);
+  if (banner === "outage" && customer.id === null) return find();
+  showStanding();
+}
+
+function on(target, type, action) {
+  target.addEventListener(type, async (event) => {
+    if (type === "submit") event.preventDefault();
+    try {
+      await action(event);
+    } catch (failure) {
+      if (!signing) showFailure(failure);
+    }
+  });
+}
+
+on($("find"), "submit", find);
+on($("transaction"), "submit", takeSignature);
+on($("subject"), "input", forgetCustomer);
+on($("text"), "input", showStanding); // a verdict must not stand beside a text that nobody signed
+on($("document"), "change", showStanding);
+on($("enrol"), "click", enrol);
+on($("cancel"), "click", () => signing?.abort());
+on(document, "keydown", ({ key }) => key === "Escape" && signing?.abort());
+on(verdict, "confirmed", () => status.refresh());
+on(status, "pick", ({ detail }) => recall(detail));
+on(status, "answered", ({ detail }) => follow(detail));
 
 forgetCustomer();
 status.refresh();

@@ -1,6 +1,7 @@
 // A virtual pad: its own frame buffer, and a pointer for its pen.
 
 import { call, fromBase64 } from "./rpc.js";
+import { pause } from "./view.js";
 
 const WHILE_CHANGING_MS = 150;
 const AT_REST_MS = 1000;
@@ -9,8 +10,6 @@ const GATHER_MS = 80; // between calls, within a stroke
 const MOST_SAMPLES = 1000;
 const PLAIN_PRESSURE = 0.5; // a constant counts as no pressure
 const BLANK_WIDTH = 800;
-
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class VirtualPad {
   #canvas;

@@ -1,11 +1,14 @@
 // The pad, the hub and the recent attempts, kept up to date.
 
 import { call } from "./rpc.js";
-import { $, OUTCOMES, element, plural, sentence } from "./view.js";
+import { $, element, setText } from "./view.js";
+import { duration, explain, plural, wordsFor } from "./words.js";
 
-const EVERY_MS = 3000;
+const EVERY_MS = 2000;
+const SYNC_PATIENCE_MS = 60_000;
 
 export class Status extends EventTarget {
+  pad = null;
   #timer;
   #listed = "";
 
@@ -14,7 +17,7 @@ export class Status extends EventTarget {
     document.addEventListener("visibilitychange", () => this.refresh());
     $("sync").addEventListener("click", async () => {
       $("sync").disabled = true;
-      await call("Sync").catch(() => {}); // the hub's state says why not
+      await call("Sync", {}, SYNC_PATIENCE_MS).catch(() => {}); // the hub's state says why not
       $("sync").disabled = false;
       this.refresh();
     });
@@ -22,16 +25,18 @@ export class Status extends EventTarget {
 
   async refresh() {
     try {
-      const [{ status }, { attempts }] = await Promise.all([call("GetStatus"), call("ListAttempts")]);
-      showPad(status.pad);
+      const [{ status }, listed] = await Promise.all([call("GetStatus"), call("ListAttempts")]);
+      // Of a request's two signatures, the later has the verdict.
+      const attempts = listed.attempts.filter((each, at, all) => at === all.findIndex((one) => one.requestId === each.requestId));
+      showPad((this.pad = status.pad));
       showHub(status.hub);
       showAlert(problemOf(status));
       this.#showAttempts(attempts);
-      this.dispatchEvent(new CustomEvent("pad", { detail: status.pad }));
+      this.dispatchEvent(new CustomEvent("answered", { detail: { pad: status.pad, attempts } }));
     } catch (failure) {
       showState("pad-state", "idle", "Pad unknown");
       showState("hub-state", "idle", "Hub unknown");
-      showAlert(failure.message);
+      showAlert(explain(failure));
     }
     clearTimeout(this.#timer);
     if (!document.hidden) this.#timer = setTimeout(() => this.refresh(), EVERY_MS);
@@ -39,7 +44,7 @@ export class Status extends EventTarget {
 
   #showAttempts(attempts) {
     // Rows are rebuilt only when the list changes, or the keyboard would lose its place.
-    const listed = JSON.stringify(attempts.map((each) => [each.requestId, each.outcome]));
+    const listed = JSON.stringify(attempts.map((each) => [each.requestId, each.outcome, each.confirmed]));
     if (listed !== this.#listed) $("attempts").replaceChildren(...attempts.map((each) => this.#row(each)));
     this.#listed = listed;
     $("no-attempts").hidden = attempts.length > 0;
@@ -49,11 +54,11 @@ export class Status extends EventTarget {
     });
   }
 
-  #row({ subject, outcome }) {
-    const { word, tone } = OUTCOMES[outcome];
-    const button = element("button", element("bdi", subject), element("b", word), element("span"));
+  #row(attempt) {
+    const { word, tone } = wordsFor(attempt);
+    const button = element("button", element("bdi", attempt.subject || "No customer id"), element("b", word), element("span"));
     button.dataset.tone = tone;
-    button.addEventListener("click", () => this.dispatchEvent(new CustomEvent("pick", { detail: subject })));
+    button.addEventListener("click", () => this.dispatchEvent(new CustomEvent("pick", { detail: attempt })));
     return element("li", button);
   }
 }
@@ -63,9 +68,9 @@ function showState(id, tone, text) {
   $(id).textContent = text;
 }
 
-function showAlert(clause) {
-  $("alert").hidden = !clause;
-  if ($("alert").textContent !== sentence(clause)) $("alert").textContent = sentence(clause);
+function showAlert(text) {
+  $("alert").hidden = !text;
+  setText("alert", text);
 }
 
 function showPad({ model, virtual, connected, busy }) {
@@ -84,7 +89,7 @@ function showHub(hub) {
 }
 
 function problemOf({ pad, lockedForS }) {
-  if (!pad.connected) return pad.detail;
+  if (!pad.connected) return explain({ reason: "no-pad" });
   if (!lockedForS) return "";
-  return `this terminal has had too many failures; wait ${lockedForS} s, or ask a manager to unlock it`;
+  return `This terminal has had too many failures. Wait ${duration(lockedForS)}, or ask a manager to unlock it.`;
 }

@@ -4,14 +4,7 @@ import { fromBase64 } from "./rpc.js";
 
 export const $ = (id) => document.getElementById(id);
 
-export const OUTCOMES = {
-  OUTCOME_ACCEPTED: { word: "Accepted", tone: "good" },
-  OUTCOME_INCONCLUSIVE: { word: "Inconclusive", tone: "doubt" },
-  OUTCOME_REJECTED: { word: "Rejected", tone: "bad" },
-  OUTCOME_RETRY: { word: "Sign again", tone: "doubt" },
-  OUTCOME_REPLAY: { word: "Copy", tone: "bad" },
-  OUTCOME_LOCKED: { word: "Locked", tone: "bad" },
-};
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -19,26 +12,39 @@ export function element(tag, ...children) {
   return made;
 }
 
-// The daemon's messages are clauses.
-export const sentence = (clause) => clause && `${clause[0].toUpperCase()}${clause.slice(1)}.`;
-
-export const plural = (count, noun) => `${count} ${noun}${Number(count) === 1 ? "" : "s"}`;
+// Only a change is made, or a screen reader would say it again.
+export function setText(id, text) {
+  if ($(id).textContent !== text) $(id).textContent = text;
+}
 
 export function announce(tone, headline, advice) {
   $("banner").dataset.tone = tone;
-  $("headline").textContent = headline;
-  $("advice").textContent = advice;
+  setText("headline", headline);
+  setText("advice", advice);
+}
+
+// The value of the button that closes the dialog; empty if it is dismissed.
+export function ask(id) {
+  $(id).returnValue = "";
+  $(id).showModal();
+  return new Promise((resolve) => $(id).addEventListener("close", () => resolve($(id).returnValue), { once: true }));
+}
+
+function sizeInk(width, height, { coarse }) {
+  const canvas = Object.assign($("ink"), { width: width || 1, height, hidden: !width }); // which also wipes it
+  $("no-ink").hidden = Boolean(width);
+  canvas.classList.toggle("coarse", coarse);
+  canvas.style.setProperty("--aspect", width / height);
+  return canvas.getContext("2d");
+}
+
+export function showPicture(picture) {
+  sizeInk(picture.width, picture.height, { coarse: false }).drawImage(picture, 0, 0);
 }
 
 export function showInk(ink) {
-  const canvas = $("ink");
-  canvas.hidden = !ink;
-  $("no-ink").hidden = Boolean(ink);
-  canvas.width = ink?.columns ?? 1; // which also wipes it
+  const brush = sizeInk(ink?.columns ?? 0, ink?.rows ?? 1, { coarse: true });
   if (!ink) return;
-  canvas.height = ink.rows;
-  canvas.style.setProperty("--aspect", ink.columns / ink.rows);
-  const brush = canvas.getContext("2d");
   const squares = fromBase64(ink.squares);
   brush.fillStyle = "#1d4f8c";
   for (let square = 0; square < ink.columns * ink.rows; square++) {

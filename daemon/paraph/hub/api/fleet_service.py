@@ -10,6 +10,7 @@ from paraph.hub.context import HubContext
 from paraph.hub.links import Links
 from paraph.hub.workflows.membership import Admissions
 from paraph.hub.workflows.settings import FleetSettings
+from paraph.hub.workflows.web_certificate import WEB_ROLE, certify_web
 from paraph.roles import Caller, Role
 from paraph.store.tables.settings import SettingsTable
 from paraph.v1 import hub_pb2 as api
@@ -74,9 +75,11 @@ class FleetService:
         if request.branches and request.all_branches:
             raise InputError("name some branches or ask for all, not both")
         branches = request.branches if request.branches or request.all_branches else None
-        certificate = self._admissions.issue(
-            request.role, request.name, request.certificate_request, branches, caller.actor
-        )
+        role, csr = request.role, request.certificate_request
+        if role == WEB_ROLE:
+            certificate = certify_web(self._hub, request.hosts, csr, caller.actor)
+        else:
+            certificate = self._admissions.issue(role, request.name, csr, branches, caller.actor)
         return api.IssueResponse(
             certificate=certificate_pem(certificate).decode(),
             authority=self._hub.issuer.authority_pem.decode(),

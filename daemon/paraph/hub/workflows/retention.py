@@ -16,6 +16,7 @@ from paraph.store.tables.expiry import INDEFINITELY, Expiry
 from paraph.store.tables.holds import Destructions, Holds
 from paraph.store.tables.subjects import BATCH_ITEMS
 from paraph.subjects.ids import check_id, check_subject
+from paraph.subjects.provenance import provenance_of
 from paraph.subjects.record import Record
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
@@ -260,7 +261,7 @@ class Retention:
 
 def may_be_needed(entry: AuditEntry) -> bool:
     """By some template, at some time. A manager can add an inconclusive signature."""
-    return _enrols(entry) or _adapts(entry) or entry.outcome == "inconclusive"
+    return _enrols(entry) or _adapts(entry) or entry.gathered or entry.outcome == "inconclusive"
 
 
 def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[str, int]]:
@@ -269,7 +270,11 @@ def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[st
         found = [*filter(may_be_needed, history)]
     else:
         found = [*_sources(record, history)]
-    added = {(e.author, e.request_id) for e in found if e.action == Action.ADD_REFERENCE}
+    added = {
+        (e.author, e.request_id)
+        for e in found
+        if e.action in (Action.ADD_REFERENCE, Action.CONFIRM)
+    }
     found += [e for e in history if (e.author, e.request_id) in added and may_be_needed(e)]
     return {(entry.author, entry.sequence) for entry in found}
 
@@ -277,18 +282,21 @@ def needed(record: Record | None, history: Sequence[AuditEntry]) -> set[tuple[st
 def _sources(record: Record, history: Sequence[AuditEntry]) -> Iterator[AuditEntry]:
     """A fact and its entry are made in one transaction, so they are nearest in running time."""
     for each in record.facts:
-        fact = each.fact
-        if each.kind == "adaptation":
-            at, candidates = fact.adaptation.at, [*filter(_adapts, history)]
-        elif each.kind in ("enrolment", "way"):
-            at = fact.way.samples.at if each.kind == "way" else fact.enrolment.at
-            candidates = [*filter(_enrols, history)]
-        else:
+        if each.kind not in ("enrolment", "way", "adaptation", "gathered"):
             continue
-        candidates = [entry for entry in candidates if entry.author == fact.author]
-        gaps = [abs(entry.at.running_ms - at.running_ms) for entry in candidates]
-        nearest = min(gaps, default=0)
-        yield from (e for e, gap in zip(candidates, gaps, strict=True) if gap == nearest)
+        for source in provenance_of(each):
+            if each.kind == "adaptation":
+                candidates = [*filter(_adapts, history)]
+            elif source.request_id:  # a template grew from it
+                candidates = [
+                    e for e in history if e.gathered and e.request_id == source.request_id
+                ]
+            else:
+                candidates = [*filter(_enrols, history)]
+            candidates = [entry for entry in candidates if entry.author == source.terminal]
+            gaps = [abs(entry.at.running_ms - source.at.running_ms) for entry in candidates]
+            nearest = min(gaps, default=0)
+            yield from (e for e, gap in zip(candidates, gaps, strict=True) if gap == nearest)
 
 
 def _enrols(entry: AuditEntry) -> bool:

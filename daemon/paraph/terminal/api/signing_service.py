@@ -83,6 +83,9 @@ class SigningService:
                 outcome=recent.outcome,
                 age_s=max(0, vault.clock.running_ms() - recent.at_ms) // 1000,
                 confirmed=recent.HasField("confirmation"),
+                text=recent.content.text,
+                document_sha256=recent.statement.document_sha256,
+                cautions=recent.content.cautions,
                 operator=recent.content.operator,
                 transaction_id=recent.statement.transaction_id,
             )
@@ -92,7 +95,7 @@ class SigningService:
         if (wanted := request.format or api.PICTURE_FORMAT_PNG) not in _PICTURES:
             raise InputError("a receipt's format must be PNG or SVG")
         name, media_type = _PICTURES[wanted]
-        picture = receipt(self._context, request.request_id, caller, name)
+        picture = receipt(self._context, request.request_id, caller, request.operator, name)
         return api.GetReceiptResponse(picture=picture, media_type=media_type)
 
     async def _follow(

@@ -69,6 +69,8 @@ def confirm(
                 state = context.subjects.put(state, record)
             entry.detail = "; ".join(filter(None, (f"it was {outcome}", detail)))
             entry.adapted = lesson == words.LESSON_LEARNT
+            entry.enrolled = lesson == words.LESSON_ENROLLED
+            entry.gathered = entry.enrolled or lesson == words.LESSON_GATHERED
             recent.confirmation.lesson = lesson
             recent.confirmation.advice = "; ".join(filter(None, (_RECORDED, detail)))
             _store(context, recent, entry, note)

@@ -102,7 +102,7 @@ class Enroller:
                 prompt = replace(prompt, sample=len(gathered.tokens) + 1, samples=gathered.samples)
             prompts += 1
             try:
-                capture = session.capture(prompt, note=note)
+                capture = session.capture(prompt, note=note or self._warning())
                 note = self._add(Sample.of(capture.token, capture.lost_reports))
             except PadError as error:
                 if gathered.tokens:
@@ -120,6 +120,12 @@ class Enroller:
             if (note := self._add(Sample.of(decode_token(token)))) not in ("", _OUTLIER):
                 return EnrolmentResult(False, f"signature {number}: {note}")
         return self._result(self._refusal("")) if dry_run else self._conclude("")
+
+    def _warning(self) -> str:
+        """A signature that is too simple shows at the first, and need not be made five times."""
+        if len(tokens := self._gathered.tokens) != 1:
+            return ""
+        return quality.review_enrolment(tokens, model=self._context.model).refusal or ""
 
     def _add(self, sample: Sample) -> str:
         """Why the customer must sign once more than planned, if so."""

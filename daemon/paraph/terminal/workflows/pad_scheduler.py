@@ -105,6 +105,11 @@ class Session:
         self.report_ink(rested_s=0)
         return capture
 
+    @property
+    def counts_losses(self) -> bool:
+        """Whether the last capture's count of lost reports says anything."""
+        return self._pad.counts_losses
+
     def report_ink(self, rested_s: float) -> None:
         with self._telling:
             if self._sheet and (ink := self._sheet.news(rested_s)):

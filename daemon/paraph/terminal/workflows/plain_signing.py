@@ -79,7 +79,7 @@ class PlainSigning(SigningWorkflow):
         mark = fingerprint(sample.token) if agreed and not sample.problem else b""
         content = EvidenceContent(token=sample.message, problem=sample.problem or "")
         with context.vault.transaction():
-            result = self._conclude(result, capture, entry, content, mark, RecentAttempt())
+            result = self._conclude(session, result, capture, entry, content, mark, RecentAttempt())
         session.outcome = pad.Outcome.TRY_AGAIN if sample.problem else pad.Outcome.ACCEPTED
         return result
 

@@ -120,6 +120,7 @@ class SigningWorkflow(ABC):
 
     def _conclude(
         self,
+        session: Session,
         result: SigningResult,
         capture: Capture,
         entry: AuditEntry,
@@ -132,7 +133,10 @@ class SigningWorkflow(ABC):
         entry.retention_days = recent.retention_days = request.retention_days
         for each in (content, recent.content):
             each.text, each.language = paperwork.text, paperwork.language
-            each.lost_reports = capture.lost_reports
+            each.lost_reports, each.lost_reports_counted = (
+                capture.lost_reports,
+                session.counts_losses,
+            )
             each.cautions.extend(result.cautions)
         recent.content.operator = paperwork.operator
         statement = EvidenceStatement(
@@ -176,17 +180,21 @@ def find_recent(context: TerminalContext, request_id: str, caller: Caller) -> Re
     return attempt
 
 
-def receipt(context: TerminalContext, request_id: str, caller: Caller, format_name: str) -> bytes:
+def receipt(
+    context: TerminalContext, request_id: str, caller: Caller, operator: str, format_name: str
+) -> bytes:
     """A picture of the signature."""
     from paraph.formats import serialise  # start-up should not pay for it
 
+    Paperwork(operator).check()
     recent = find_recent(context, request_id, caller)
     outcome = SigningOutcome.from_wire(recent.outcome)
     if not (outcome.goes_ahead or recent.HasField("confirmation")):
         remedy = "check the customer's ID, and confirm it" if outcome in CONFIRMABLE else ""
         raise NotReady("only an accepted, captured or confirmed signature has a receipt", remedy)
     picture = serialise(decode_token(recent.token), format_name)
-    entry = AuditEntry(action=Action.RECEIPT, actor=caller.actor, subject=recent.subject)
-    entry.request_id, entry.transaction_id = request_id, recent.statement.transaction_id
+    paperwork = Paperwork(operator, recent.statement.transaction_id)
+    entry = paperwork.entry(caller, Action.RECEIPT, recent.subject, "")
+    entry.request_id = request_id
     context.vault.audit.append(entry)
     return picture

@@ -1,0 +1,42 @@
+"""Serve the teller's RPCs to the bank's web pages, over the Connect protocol and gRPC-Web."""
+
+import argparse
+import resource
+from pathlib import Path
+
+from paraph.errors import InputError
+from paraph.extras import require_extra
+from paraph.folder import TERMINAL_CONFIG, require
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--listen", default="127.0.0.1:8471", metavar="HOST:PORT", help="default: %(default)s")
+    add("--origin", action="append", default=[], help="a site whose pages may call; repeatable")
+    add(
+        "--token-key",
+        type=Path,
+        action="append",
+        required=True,
+        metavar="PEM",
+        help="a public key that signs the bank's tokens; repeatable",
+    )
+    add("--certificate", type=Path, metavar="PEM", help="for TLS, which is a must off loopback")
+    add("--key", type=Path, metavar="PEM", help="the certificate's private key")
+    add("--state", type=Path, metavar="FOLDER", help="where it keeps the time (default: --dir)")
+
+
+def run(args: argparse.Namespace) -> None:
+    require_extra("web")
+    from paraph.web.bridge import BridgeSettings, serve
+    from paraph.web.http_server import TlsFiles
+
+    if args.terminal:
+        raise InputError("`web` runs on the terminal itself, not through a hub")
+    if bool(args.certificate) != bool(args.key):
+        raise InputError("give both --certificate and --key")
+    require(args.dir, TERMINAL_CONFIG)
+    tls = TlsFiles(args.certificate, args.key) if args.key else None
+    settings = BridgeSettings(args.listen, args.origin, args.token_key, tls, args.state or args.dir)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold tokens and documents
+    serve(args.dir, settings)

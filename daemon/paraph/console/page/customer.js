@@ -1,0 +1,71 @@
+// The customer who was looked up: where they stand, and so what the teller can do.
+
+import { call } from "./rpc.js";
+import { $, setText } from "./view.js";
+import { duration, plural } from "./words.js";
+
+const NOT_ENROLLED = ["unknown-subject", "erased-subject"];
+const SIGN_INSTEAD = "Take a signature, and check their ID.";
+const STATES = {
+  TEMPLATE_STATE_ACTIVE: ["idle", "Ready to verify", "Say what the customer is agreeing to, then verify."],
+  TEMPLATE_STATE_GROWING: ["idle", "Enrolling visit by visit", SIGN_INSTEAD],
+  TEMPLATE_STATE_ELSEWHERE: ["doubt", "Enrolled elsewhere", SIGN_INSTEAD],
+  TEMPLATE_STATE_HELD: ["doubt", "Waiting for a manager", SIGN_INSTEAD],
+  TEMPLATE_STATE_PENDING: ["doubt", "Waiting for the specimen card", SIGN_INSTEAD],
+};
+const UNKNOWN = ["idle", "Not enrolled", "Check the id. They can sign as they are, or enrol."];
+
+export class Customer {
+  id = ""; // empty for someone who is not a customer, and null while one is being typed
+  #template = null;
+  #lockedUntil = 0;
+
+  constructor() {
+    setInterval(() => this.#show(), 1000);
+  }
+
+  get enrolled() {
+    return this.#template?.state === "TEMPLATE_STATE_ACTIVE";
+  }
+
+  // Its tone, headline and advice.
+  get summary() {
+    if (!this.id) return ["idle", "Find a customer", "Type their id and press Enter. Someone with no id can just sign."];
+    if (this.#lockedForS) return ["bad", "Locked", "Too many failed attempts. Wait, or ask a manager to unlock."];
+    return STATES[this.#template?.state] ?? UNKNOWN;
+  }
+
+  get #lockedForS() {
+    return Math.max(0, Math.ceil((this.#lockedUntil - performance.now()) / 1000));
+  }
+
+  forget(id) {
+    [this.id, this.#template, this.#lockedUntil] = [id, null, 0];
+    this.#show();
+  }
+
+  // The answer is dropped if another id has been typed meanwhile.
+  async find(subject = this.id) {
+    if (!subject) return;
+    const { template } = await call("GetTemplate", { subject }).catch((failure) => {
+      if (NOT_ENROLLED.includes(failure.reason)) return { template: null };
+      throw failure;
+    });
+    if (subject !== $("subject").value.trim()) return;
+    [this.id, this.#template] = [subject, template];
+    this.#lockedUntil = performance.now() + 1000 * (template?.lockedForS ?? 0);
+    this.#show();
+  }
+
+  #show() {
+    const { failures, growth } = this.#template ?? {};
+    const lock = this.#lockedForS && `Locked for ${duration(this.#lockedForS)}`;
+    const grown = growth && `${growth.signatures} of ${growth.needed} signatures for enrolment`;
+    setText("standing", lock || (failures && `${plural(failures, "failed attempt")} in a row`) || grown || "");
+    $("standing").dataset.tone = lock ? "bad" : "idle";
+    $("transaction").hidden = this.id === null;
+    $("enrol").hidden = !this.id || Boolean(this.#template);
+    $("start").disabled = Boolean(lock);
+    setText("start", this.enrolled ? "Verify signature" : "Take signature");
+  }
+}

@@ -1,0 +1,57 @@
+// What the teller is told. The daemon's own messages are written for whoever runs the command line.
+
+const OUTCOMES = {
+  OUTCOME_ACCEPTED: { word: "Accepted", tone: "good", advice: "The signature matches." },
+  OUTCOME_INCONCLUSIVE: { word: "Inconclusive", tone: "doubt", advice: "Not a clear match. Check the customer's ID." },
+  OUTCOME_CAPTURED: { word: "Captured", tone: "doubt", advice: "It was compared with nothing. Check the signer's ID." },
+  OUTCOME_REJECTED: { word: "Rejected", tone: "bad", advice: "The signature does not match; do not proceed on it." },
+  OUTCOME_RETRY: { word: "Sign again", tone: "doubt", advice: "Too little could be read." },
+  OUTCOME_REPLAY: { word: "Copy", tone: "bad", advice: "It copies an earlier signature; do not proceed, and tell a manager." },
+  OUTCOME_LOCKED: { word: "Locked", tone: "bad", advice: "Too many failed attempts. Wait, or ask a manager to unlock." },
+};
+const CONFIRMED = { word: "ID checked", tone: "good", advice: "You may go ahead on the ID check." };
+
+const CAUTIONS = {
+  CAUTION_ENROLLED: "This customer is enrolled, and was not verified.",
+  CAUTION_FAILURES: "Their last verification failed.",
+  CAUTION_REFUSED_BEFORE: "A signature for this document was turned down.",
+  CAUTION_IN_DOUBT: "Who they are waits for a manager.",
+};
+
+const CALL_SUPPORT = "This terminal has a fault, and gave no verdict. Call support.";
+const REASONS = {
+  unreachable: "The terminal does not answer. If it is not back in a minute, call support.",
+  "no-pad": "The pad is not connected. Check its cable.",
+  "pad-fault": "The pad has a fault. Unplug it, and plug it in again.",
+  "template-unavailable": "This customer's signature cannot be checked here. Check their ID.",
+  "awaiting-specimen": "A manager has yet to match this customer with their specimen card.",
+  "already-enrolled": "This customer is already enrolled, or has begun to be.",
+  "unknown-subject": "This customer is not enrolled.",
+  "erased-subject": "This customer is not enrolled.",
+  revoked: "This terminal has been taken out of service. Call support.",
+  damaged: CALL_SUPPORT,
+  "store-fault": CALL_SUPPORT,
+  internal: CALL_SUPPORT,
+};
+
+export function wordsFor({ outcome, confirmed, cautions = [] }) {
+  const words = confirmed ? CONFIRMED : OUTCOMES[outcome];
+  return { ...words, advice: [words.advice, ...cautions.map((each) => CAUTIONS[each])].join(" ") };
+}
+
+// Without the clauses that name a command or an option.
+export function sentence(message) {
+  const clauses = message.split("; ").filter((clause) => !/`| --\w/.test(clause));
+  const text = clauses.join("; ").replaceAll("subject", "customer");
+  return text && `${text[0].toUpperCase()}${text.slice(1)}.`;
+}
+
+export const explain = ({ reason, message }) => REASONS[reason] ?? (sentence(message) || CALL_SUPPORT);
+
+export const plural = (count, noun) => `${count} ${noun}${Number(count) === 1 ? "" : "s"}`;
+
+export function duration(seconds) {
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  if (hours) return `${hours} h ${minutes} min`;
+  return minutes ? `${minutes} min ${seconds % 60} s` : `${seconds} s`;
+}

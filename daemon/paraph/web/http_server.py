@@ -1,0 +1,70 @@
+"""Running an ASGI application until the process is told to stop."""
+
+import asyncio
+import signal
+import socket
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import uvicorn
+
+from paraph.errors import InputError, NotReady
+
+MAX_CONNECTIONS = 256
+
+_GOODBYE_S = 1  # a signature in progress is cancelled, not waited for
+
+
+class TlsFiles(NamedTuple):
+    """PEM."""
+
+    certificate: Path
+    key: Path
+
+
+def listen(host: str, port: int, remedy: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise NotReady(f"cannot listen on port {port}: {error}", remedy) from error
+    # Its connections inherit this. Without it a verdict would wait 40 ms behind its own headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class HttpServer(uvicorn.Server):
+    """Made in a running loop. A signal ends `serve`, and not the process."""
+
+    def __init__(self, app: Any, tls: TlsFiles | None = None) -> None:
+        config = uvicorn.Config(
+            app,
+            ssl_certfile=tls.certificate if tls else None,
+            ssl_keyfile=tls.key if tls else None,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            log_config=None,
+            log_level="critical",  # the relay logs its own faults, with no text of a caller's
+            access_log=False,
+            limit_concurrency=MAX_CONNECTIONS,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_GOODBYE_S,
+        )
+        try:
+            config.load()
+        except ssl.SSLError as error:
+            raise InputError(f"the certificate and its plain key must be PEM: {error}") from error
+        super().__init__(config)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(
+                number, setattr, self, "should_exit", True
+            )
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
