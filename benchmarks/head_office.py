@@ -45,11 +45,12 @@ def importing(folder: Path, size: int, args: argparse.Namespace) -> None:
     for name in ("import", "again"):
         wall, processor, own_s = time.monotonic(), processor_s(), time.process_time()
         summary = hub.cli("import", folder / "in").out.splitlines()[-1]
+        rate, cores = size / (time.monotonic() - wall), len(os.sched_getaffinity(0))
+        all_ms = (processor_s() - processor) / size * 1000
+        own_ms = (time.process_time() - own_s) / size * 1000
         print(
-            f"{name}, {size:,} customers: {size / (time.monotonic() - wall):.0f} a second on "
-            f"{len(os.sched_getaffinity(0))} cores; {(processor_s() - processor) / size * 1000:.1f} "
-            f"ms of processor each, {(time.process_time() - own_s) / size * 1000:.1f} ms of it "
-            f"outside the workers ({summary})"
+            f"{name}, {size:,} customers: {rate:.0f} a second on {cores} cores; {all_ms:.1f} ms "
+            f"of processor each, {own_ms:.1f} ms of it outside the workers ({summary})"
         )
 
 

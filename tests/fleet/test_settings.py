@@ -9,7 +9,9 @@ import pytest
 from paraph.outcomes import Level
 from paraph.signature.model import Model, default_model
 from paraph.v1 import terminal_pb2 as api
-from support.daemon import genuine, refused
+from paraph.v1.operations_pb2 import ImportSubjectsRequest
+from paraph.v1.operations_pb2_grpc import OperationsServiceStub
+from support.daemon import eventually, genuine, refused
 from support.rounds import HubEnd, TerminalEnd
 
 
@@ -243,3 +245,20 @@ def test_a_restore_loses_neither_settings_nor_models(fleet):
         hub.run("hub", "restore", shutil.copy(fleet.folder / "early.db", fleet.folder / "copy.db"))
         assert hub.json("hub", "settings", "--history") == before
         assert version in hub.json("hub", "model")
+
+
+def test_any_process_of_a_hub_on_postgresql_runs_the_whole_fleet(fleet, url):
+    first = fleet.hub("first").init("--database", url).start()
+    [north] = fleet.linked(first, "north")
+    key = first.folder / "master.key"
+    second = fleet.hub("second").init("--database", url, "--master-key", key).start()
+    second.run("hub", "set", "security_floor=high", "model=fused")
+    eventually(lambda: in_force(north.status())["security_floor"] == "high")
+    assert first.json("hub", "settings") == second.json("hub", "settings")
+
+    subject = {"subject": "c-1", "tokens": map(genuine, range(5))}
+    OperationsServiceStub(second.channel()).ImportSubjects(
+        ImportSubjectsRequest(subjects=[subject])
+    )
+    eventually(lambda: north.status().templates)
+    assert first.json("hub", "report")["total"]["imported"] == 1

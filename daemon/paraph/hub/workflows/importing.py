@@ -17,6 +17,7 @@ from paraph.errors import AlreadyExists, InputError, NotAllowed, NotFound, Unrea
 from paraph.hub.context import HubContext, audit
 from paraph.hub.workflows import subjects
 from paraph.hub.workflows.import_checks import Checked, check_signatures
+from paraph.hub.workflows.membership import require_branches
 from paraph.hub.workflows.models import Models
 from paraph.hub.workflows.settings import FleetSettings
 from paraph.signature.codec import decode_token, unpack_tokens
@@ -26,7 +27,7 @@ from paraph.signature.quality import MIN_SAMPLES
 from paraph.signature.replay import fingerprint
 from paraph.signature.template import MAX_ENROLLED
 from paraph.subjects import edits
-from paraph.subjects.ids import check_id, check_new_subject
+from paraph.subjects.ids import check_branches, check_id, check_new_subject
 from paraph.subjects.record import Record
 from paraph.sync.settings import MODEL, as_dict
 from paraph.v1.common_pb2 import ORIGIN_IMPORT, SOURCE_IMPORTED, Provenance, TokenList
@@ -93,10 +94,8 @@ class Importer:
 
     def _check_policy(self, batch: Sequence[ImportTemplateRequest]) -> None:
         """A template is used in every branch of its scope, so each one's rules apply."""
-        known = {stored.member.branch for stored in self._hub.members.terminals()}
         for scope, consent in {(tuple(each.branches), each.consent.strip()) for each in batch}:
-            if strangers := sorted(set(scope) - known):
-                raise NotFound(f"no terminal is in the branch {strangers[0][:64]!r}")
+            require_branches(self._hub, check_branches(scope))
             for policy in map(self._settings.policy, scope or {"", *self._settings.branches()}):
                 if policy.require_specimen:
                     raise NotAllowed(
@@ -216,7 +215,7 @@ class Importer:
         if checked.apart:
             fact = Enrolment(at=source.at, origin=source.origin, count=NEEDED)
         fact.nonce, fact.known_revision = candidate.nonce, record.ruling.revision
-        fact.branches.extend(sorted(set(candidate.asked.branches)))
+        fact.branches.extend(check_branches(candidate.asked.branches))
         if checked.apart:
             samples = [holding(packed, 1) for packed in checked.apart]
             return records.stamped(edits.with_consent(record, author, fact, samples))

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.serialization import Encoding
@@ -232,6 +232,14 @@ class Admissions:
             if stored.member.role != role:
                 raise AlreadyExists(f"a {stored.member.role} has that name", "revoke it first")
         return namesakes
+
+
+def require_branches(hub: HubContext, branches: Iterable[str]) -> None:
+    """A branch is only a name that terminals bear, so a mistyped one would match nothing."""
+    if named := set(branches) - {""}:
+        known = {stored.member.branch for stored in hub.members.terminals()}
+        if strangers := sorted(named - known):
+            raise NotFound(f"no terminal is in the branch {strangers[0][:64]!r}")
 
 
 def _new_id() -> str:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from paraph.audit_actions import Action
-from paraph.errors import InputError, NotFound
+from paraph.errors import InputError
 from paraph.hub.config import DAY_MS
 from paraph.hub.context import HubContext, audit
+from paraph.hub.workflows.membership import require_branches
 from paraph.outcomes import SigningOutcome as Outcome
 from paraph.v1.evidence_pb2 import AuditEntry
 from paraph.v1.hub_pb2 import Member
@@ -93,8 +94,7 @@ def make_report(
     if not 0 <= since_ms < until_ms <= min(since_ms + MAX_DAYS * DAY_MS, 2**47):
         raise InputError(f"a period ends after it begins, and lasts {MAX_DAYS} days at most")
     places = {member.id: member for member in terminals if branch in ("", member.branch)}
-    if branch and not places:
-        raise NotFound(f"no terminal is in the branch {branch[:64]!r}")
+    require_branches(hub, [branch])
     heard_by_ms = min(until_ms, hub.vault.clock.unix_ms() - DAY_MS)
     unheard = [
         m.name for m in places.values() if not m.revoked and m.last_sync_unix_ms < heard_by_ms

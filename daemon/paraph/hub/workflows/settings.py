@@ -9,6 +9,7 @@ from paraph import __version__
 from paraph.audit_actions import Action
 from paraph.errors import InputError, NotFound
 from paraph.hub.context import HubContext, audit
+from paraph.hub.workflows.membership import require_branches
 from paraph.hub.workflows.models import Models
 from paraph.pad.wording import Wording, is_wording
 from paraph.store.tables.settings import SettingsTable
@@ -151,8 +152,7 @@ class FleetSettings:
                     self._table.put_model(entry.model)
 
     def _latest(self, branch: str) -> SettingsRevision:
-        if branch and all(s.member.branch != branch for s in self._hub.members.terminals()):
-            raise NotFound(f"no terminal is in the branch {branch[:64]!r}")
+        require_branches(self._hub, [branch])
         return self._table.latest(branch)
 
     def _checked(self, key: str, text: str, actor: str) -> str:

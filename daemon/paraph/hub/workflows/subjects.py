@@ -7,6 +7,7 @@ from paraph.audit_actions import Action
 from paraph.errors import Damaged, NotFound, NotReady
 from paraph.hub.context import HubContext, audit
 from paraph.hub.recovery import mend
+from paraph.hub.workflows.membership import require_branches
 from paraph.store.tables.loans import Loans
 from paraph.subjects import edits
 from paraph.subjects.ids import canonical_id, check_subject
@@ -55,9 +56,7 @@ def set_scope(hub: HubContext, subject: str, branches: Sequence[str], actor: str
         before = load(hub, subject)
         if not before.record.ruling.revision:  # a deleted template keeps its scope
             raise unknown(before.record)
-        known = {stored.member.branch for stored in hub.members.terminals()}
-        if strangers := sorted(set(branches) - known):
-            raise NotFound(f"no terminal is in the branch {strangers[0][:64]!r}")
+        require_branches(hub, branches)
         record = hub.records.ruled(before.record, before.record.ruling.enrolment, branches)
         scope = " ".join(record.branches) or EVERYWHERE
         audit(hub, Action.SCOPE, actor, subject=canonical_id(subject), detail=scope)
