@@ -8,3 +8,5 @@ lint:
     RPC_RESPONSE_STANDARD_NAME: [paraph/v1/sync.proto]
 breaking:
   use: [FILE]
+  # The release named none. Java's and C#'s are as they were by default, and Go had no default.
+  except: [FILE_SAME_CSHARP_NAMESPACE, FILE_SAME_GO_PACKAGE, FILE_SAME_JAVA_PACKAGE]

@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eparaph/v1/identification.proto\x12\tparaph.v1\"<\n\x15\x46indDuplicatesRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x80\x01\n\x16\x46indDuplicatesResponse\x12\'\n\x05pairs\x18\x01 \x03(\x0b\x32\x18.paraph.v1.DuplicatePair\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08searched\x18\x03 \x01(\r\x12\x12\n\nunreadable\x18\x04 \x01(\r\"7\n\rDuplicatePair\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x15\n\rother_subject\x18\x02 \x01(\t2n\n\x15IdentificationService\x12U\n\x0e\x46indDuplicates\x12 .paraph.v1.FindDuplicatesRequest\x1a!.paraph.v1.FindDuplicatesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1eparaph/v1/identification.proto\x12\tparaph.v1\"<\n\x15\x46indDuplicatesRequest\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"\x80\x01\n\x16\x46indDuplicatesResponse\x12\'\n\x05pairs\x18\x01 \x03(\x0b\x32\x18.paraph.v1.DuplicatePair\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x10\n\x08searched\x18\x03 \x01(\r\x12\x12\n\nunreadable\x18\x04 \x01(\r\"7\n\rDuplicatePair\x12\x0f\n\x07subject\x18\x01 \x01(\t\x12\x15\n\rother_subject\x18\x02 \x01(\t2n\n\x15IdentificationService\x12U\n\x0e\x46indDuplicates\x12 .paraph.v1.FindDuplicatesRequest\x1a!.paraph.v1.FindDuplicatesResponseB+\n\tparaph.v1Z\x12paraph/v1;paraphv1\xaa\x02\tParaph.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'paraph.v1.identification_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\tparaph.v1Z\022paraph/v1;paraphv1\252\002\tParaph.V1'
   _globals['_FINDDUPLICATESREQUEST']._serialized_start=45
   _globals['_FINDDUPLICATESREQUEST']._serialized_end=105
   _globals['_FINDDUPLICATESRESPONSE']._serialized_start=108

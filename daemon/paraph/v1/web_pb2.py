@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13paraph/v1/web.proto\x12\tparaph.v1\"/\n\x11PreparePdfRequest\x12\x0b\n\x03pdf\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\"<\n\x12PreparePdfResponse\x12\x17\n\x0f\x64ocument_sha256\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\"E\n\x13GetSignedPdfRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0b\n\x03pdf\x18\x02 \x01(\x0c\x12\r\n\x05\x66ield\x18\x03 \x01(\t\"{\n\x14GetSignedPdfResponse\x12\x0b\n\x03pdf\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x10\n\x08repeated\x18\x04 \x01(\x08\x12\x13\n\x0btimestamped\x18\x05 \x01(\x08\x12\x0f\n\x07warning\x18\x06 \x01(\t\"\x15\n\x13GetChallengeRequest\"%\n\x14GetChallengeResponse\x12\r\n\x05nonce\x18\x01 \x01(\t2\xa8\x01\n\nWebService\x12I\n\nPreparePdf\x12\x1c.paraph.v1.PreparePdfRequest\x1a\x1d.paraph.v1.PreparePdfResponse\x12O\n\x0cGetSignedPdf\x12\x1e.paraph.v1.GetSignedPdfRequest\x1a\x1f.paraph.v1.GetSignedPdfResponse2c\n\x10\x43hallengeService\x12O\n\x0cGetChallenge\x12\x1e.paraph.v1.GetChallengeRequest\x1a\x1f.paraph.v1.GetChallengeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13paraph/v1/web.proto\x12\tparaph.v1\"/\n\x11PreparePdfRequest\x12\x0b\n\x03pdf\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\"<\n\x12PreparePdfResponse\x12\x17\n\x0f\x64ocument_sha256\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\"E\n\x13GetSignedPdfRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x0b\n\x03pdf\x18\x02 \x01(\x0c\x12\r\n\x05\x66ield\x18\x03 \x01(\t\"{\n\x14GetSignedPdfResponse\x12\x0b\n\x03pdf\x18\x01 \x01(\x0c\x12\r\n\x05\x66ield\x18\x02 \x01(\t\x12\x0f\n\x07outcome\x18\x03 \x01(\t\x12\x10\n\x08repeated\x18\x04 \x01(\x08\x12\x13\n\x0btimestamped\x18\x05 \x01(\x08\x12\x0f\n\x07warning\x18\x06 \x01(\t\"\x15\n\x13GetChallengeRequest\"%\n\x14GetChallengeResponse\x12\r\n\x05nonce\x18\x01 \x01(\t2\xa8\x01\n\nWebService\x12I\n\nPreparePdf\x12\x1c.paraph.v1.PreparePdfRequest\x1a\x1d.paraph.v1.PreparePdfResponse\x12O\n\x0cGetSignedPdf\x12\x1e.paraph.v1.GetSignedPdfRequest\x1a\x1f.paraph.v1.GetSignedPdfResponse2c\n\x10\x43hallengeService\x12O\n\x0cGetChallenge\x12\x1e.paraph.v1.GetChallengeRequest\x1a\x1f.paraph.v1.GetChallengeResponseB+\n\tparaph.v1Z\x12paraph/v1;paraphv1\xaa\x02\tParaph.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'paraph.v1.web_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'\n\tparaph.v1Z\022paraph/v1;paraphv1\252\002\tParaph.V1'
   _globals['_PREPAREPDFREQUEST']._serialized_start=34
   _globals['_PREPAREPDFREQUEST']._serialized_end=81
   _globals['_PREPAREPDFRESPONSE']._serialized_start=83
