@@ -113,6 +113,30 @@ def test_fields_that_cannot_show_ink_are_passed_over(terminal):
             check_pdf(terminal.documents, pdf, name)
 
 
+def test_a_form_that_viewers_were_to_draw_shows_both_its_values_and_the_ink(terminal, tmp_path):
+    def typed(name, rectangle, more):  # with the empty appearance that LibreOffice gives one
+        return field(name, rectangle, f"/FT /Tx /DA (0 g /Helv 12 Tf) /AP <</N 4 0 R>> {more}")
+
+    fields = [
+        typed("Amount", "60 660 260 680", "/V (1 250,00 \\240) /Q 2 /MK <</BC [0]>>"),
+        typed("Address", "300 620 420 680", "/V (Flat 2, 14 Long Winding Road\\rKöln) /Ff 4096"),
+        typed("Code", "60 620 160 640", "/V (4821) /Ff 16777216 /MaxLen 5"),
+        field("Term", "60 580 260 600", "/FT /Ch /V (y) /Opt [[(m) (Monthly)] [(y) (Yearly)]]"),
+        field("Customer"),
+    ]
+    empty = "<</Subtype /Form /BBox [0 0 9 9] /Length 11>>stream\n/Tx BMC EMC\nendstream"
+    options = {"form_entries": "/NeedAppearances true", "shared": empty}
+    signed = terminal.signed(terminal.signed(form(*fields, **options)))
+    shown = subprocess.check_output(["pdftotext", "-raw", "-", "-"], input=signed).decode()
+    for value in ("1250,00€", "Flat2,14LongWindingRoadKöln", "4821", "Yearly"):
+        assert value in "".join(shown.split())
+    assert rendered(signed)[372:442].sum() > 300
+    assert_valid(terminal, signed, 2, tmp_path)
+    for value, cause in [("<FEFF05D7>", "alphabet"), (f"({'9' * 200})", "does not fit")]:
+        with refused("INVALID_ARGUMENT", "bad-pdf", cause):
+            check_pdf(terminal.documents, form(typed("A", "0 0 99 20", f"/V {value}"), **options))
+
+
 def test_a_forms_own_locks_are_kept(terminal, tmp_path):
     lock = "/Lock <</Type /SigFieldLock /Action /Include /Fields [(B)] %s>>"
     pdf = terminal.signed(form(field("A", more=lock % ""), field("B"), field("C")))
@@ -135,11 +159,15 @@ def test_a_bad_file_is_refused_with_its_cause_before_anyone_signs(terminal, tmp_
         (good[:-40], "cut short"),
         (good.replace(b"/Count", b"    /Count"), "not where its index says"),
         (good[:inside] + bytes(20) + good[inside + 20 :], "compressed part"),
-        (good.replace(b"/Kids [4 0 R]", b"/Kids [2 0 R]"), "tree of pages"),
+        (good.replace(b"/Kids [5 0 R]", b"/Kids [2 0 R]"), "tree of pages"),
         (good + bytes(MAX_PDF_BYTES), "over 15 MiB"),
         (rewritten(good, tmp_path, *encrypt), "encrypted"),
         (rewritten(good, tmp_path, "--object-streams=generate", *encrypt), "encrypted"),
         (form(catalog="/Deep " + "[" * 99 + "]" * 99), "nested"),
+        (
+            form(*[field("A", more="/Kids 4 0 R")] * 1500, shared="[" + "1 0 R " * 1500 + "]"),
+            "intricate",
+        ),
         (form(catalog="/NeedsRendering true"), "XFA"),
         (form(catalog="/Perms <</DocMDP <<>>>>"), "certified"),
         (signed.replace(b"595.3", b"595.4"), "no longer holds"),

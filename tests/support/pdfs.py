@@ -24,26 +24,30 @@ from pyhanko_certvalidator import ValidationContext
 from paraph.crypto.certificates import key_bytes
 
 
-def form(*fields, pages=1, page="", catalog="", top=780, lines=5):
-    """A4 pages of text, with signature fields on the first: each is the rest of a dictionary."""
+def form(*fields, pages=1, page="", catalog="", top=780, lines=5, form_entries="", shared="null"):
+    """A4 pages of text, with signature fields on the first: each is the rest of a dictionary.
+
+    `shared` is object 4.
+    """
     text = "".join(
         f"(Clause {n}: the customer shall pay 100 euros a month.) '" for n in range(lines)
     )
     content = zlib.compress(f"BT /F 12 Tf 14 TL 50 {top} Td {text} ET".encode())
-    page_refs = " ".join(f"{4 + n} 0 R" for n in range(pages))
-    widgets = " ".join(f"{4 + pages + n} 0 R" for n in range(len(fields)))
+    page_refs = " ".join(f"{5 + n} 0 R" for n in range(pages))
+    widgets = " ".join(f"{5 + pages + n} 0 R" for n in range(len(fields)))
     font = "/Resources <</Font <</F <</Type /Font /Subtype /Type1 /BaseFont /Helvetica>>>>>>"
-    catalog += f"/AcroForm <</Fields [{widgets}]>>" if fields else ""
+    catalog += f"/AcroForm <</Fields [{widgets}] {form_entries}>>" if fields else ""
     objects = [
         f"<</Type /Catalog /Pages 2 0 R {catalog}>>",
         f"<</Type /Pages /Count {pages} /Kids [{page_refs}] /MediaBox [0 0 595.3 842] {page}>>",
         f"<</Filter /FlateDecode /Length {len(content)}>>stream\n"
         f"{content.decode('latin-1')}\nendstream",
+        shared,
         *(
             f"<</Type /Page /Parent 2 0 R /Contents 3 0 R {font} /Annots [{widgets * (not n)}]>>"
             for n in range(pages)
         ),
-        *(f"<</Type /Annot /Subtype /Widget /FT /Sig /F 4 {field}>>" for field in fields),
+        *(f"<</Type /Annot /Subtype /Widget {_defaults(field)} {field}>>" for field in fields),
     ]
     out, rows = "%PDF-1.7\n", "0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
@@ -52,6 +56,10 @@ def form(*fields, pages=1, page="", catalog="", top=780, lines=5):
     size = len(objects) + 1
     out += f"xref\n0 {size}\n{rows}trailer <</Size {size} /Root 1 0 R>>\nstartxref\n{len(out)}\n"
     return f"{out}%%EOF\n".encode("latin-1")
+
+
+def _defaults(field):
+    return "/FT /Sig " * ("/FT " not in field) + "/F 4" * ("/F " not in field)
 
 
 def field(name, rectangle="60 400 260 470", more=""):

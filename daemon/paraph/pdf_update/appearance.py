@@ -14,7 +14,6 @@ _LETTER_WIDTH = 0.52  # of Helvetica's size; no caption averages more
 _LEADING = 1.15
 _PADDING = 2.0
 _THINNEST_PEN = 0.5
-_HELVETICA = {"Type": "Font", "Subtype": "Type1", "BaseFont": "Helvetica"}
 _UPRIGHT = ([1, 0, 0, 1], [0, 1, -1, 0], [-1, 0, 0, -1], [0, -1, 1, 0])
 
 
@@ -45,15 +44,26 @@ def appearance(
         f"BT /Caption {size:.2f} Tf {_LEADING * size:.2f} TL",
         f"{text_left:.2f} {text_top + 0.25 * size:.2f} Td {lines} ET",
     ]
+    fonts = {"Caption": standard_font("Helvetica")}
+    return upright_drawing("\n".join(operations), box, quarter_turns, fonts)
+
+
+def upright_drawing(
+    operations: str, box: Rectangle, quarter_turns: int, fonts: dict[str, dict[str, str]]
+) -> Stream:
     entries = {
         "Type": "XObject",
         "Subtype": "Form",
-        "BBox": [0, 0, width, height],
+        "BBox": [0, 0, *box.shown_size(quarter_turns)],
         "Matrix": [*_UPRIGHT[quarter_turns], 0, 0],
-        "Resources": {"Font": {"Caption": _HELVETICA | {"Encoding": "WinAnsiEncoding"}}},
+        "Resources": {"Font": fonts},
         "Filter": "FlateDecode",
     }
-    return Stream(entries, zlib.compress("\n".join(operations).encode()))
+    return Stream(entries, zlib.compress(operations.encode()))
+
+
+def standard_font(name: str) -> dict[str, str]:
+    return {"Type": "Font", "Subtype": "Type1", "BaseFont": name, "Encoding": "WinAnsiEncoding"}
 
 
 def _ink(strokes: Sequence[Floats], room: Rectangle) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from paraph.pdf_update.syntax import MAX_DEPTH, BadPdf, Parser, Ref, Stream, damaged
+from paraph.pdf_update.syntax import MAX_DEPTH, BadPdf, Parser, Ref, Stream, damaged, text_of
 
 MAX_PDF_BYTES = 15 << 20  # with its request, within a gRPC message
 MAX_OBJECTS = 200_000
@@ -78,11 +78,18 @@ class Document:
         return self._objects[number]
 
     def dictionary(self, value: Any) -> dict[str, Any]:
-        """Empty if it is anything else, as are the next two."""
+        """Empty if it is anything else, as are the next three."""
         return found if isinstance(found := self.resolve(value), dict) else {}
 
     def array(self, value: Any) -> list[Any]:
-        return found if isinstance(found := self.resolve(value), list) else []
+        items = found if isinstance(found := self.resolve(value), list) else []
+        self._parser.spend(len(items))
+        return items
+
+    def text(self, value: Any) -> str:
+        stored = found if isinstance(found := self.resolve(value), bytes) else b""
+        self._parser.spend(len(stored) // 8)
+        return text_of(stored)
 
     def integer(self, value: Any) -> int:
         return found if isinstance(found := self.resolve(value), int) else 0
@@ -172,6 +179,7 @@ class Document:
         end = opening.end() + max(self.integer(value.get("Length")), 0)
         if not _END_OF_STREAM.match(self.data, end):
             raise damaged("a stream is not as long as it says")
+        self._parser.spend(on_bytes=end - at)
         return Stream(value, self.data[opening.end() : end])
 
     def _unpacked(self, pack: int, number: int) -> Any:
@@ -181,6 +189,7 @@ class Document:
             data, first = self._decoded(stream), self.integer(stream.entries.get("First"))
             found = islice(re.finditer(rb"(\d{1,10})\s{1,64}(\d{1,10})", data[:first]), MAX_OBJECTS)
             self._packs[pack] = data, {int(pair[1]): first + int(pair[2]) for pair in found}
+            self._parser.spend(len(self._packs[pack][1]))
         data, offsets = self._packs[pack]
         if number not in offsets:
             raise damaged(f"object {number} is missing")

@@ -5,14 +5,15 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from paraph.pdf_update.document import Document
+from paraph.pdf_update.field_values import drawn_value, undrawn
 from paraph.pdf_update.pages import Page, Rectangle, pages_from_last, rectangle
-from paraph.pdf_update.syntax import BadPdf, Ref, damaged, text_of
+from paraph.pdf_update.syntax import BadPdf, Ref, Stream, damaged
 
 NEW_FIELD_SIZE = 170.0, 57.0  # points: 60 by 20 mm
 
 _SMALLEST_FIELD = 28.0, 10.0
 _MAX_NAME_LENGTH = 1000
-_INHERITED = ["FT", "Ff", "V"]
+_INHERITED = ["FT", "Ff", "V", "DA", "Q", "MaxLen", "Opt"]
 _READ_ONLY = 1
 _HIDDEN = 2 | 32  # Hidden and NoView
 
@@ -41,7 +42,8 @@ class Form:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        fields = list(self._fields())
+        self._form = document.dictionary(document.catalog.get("AcroForm"))
+        self._all = fields = list(self._fields())
         self._names = {field.name.partition(".")[0] for field in fields}
         signatures = [f for f in fields if document.resolve(f.entries.get("FT")) == "Sig"]
         self.signed = [f for f in signatures if document.dictionary(f.entries.get("V"))]
@@ -49,7 +51,7 @@ class Form:
         self._pages: dict[Ref, Page] = {}  # by their annotations
         self._unread_pages = pages_from_last(document)
         self._certified = "DocMDP" in document.dictionary(document.catalog.get("Perms"))
-        self._locks = [lock for field in self.signed for lock in self._locks_of(field)]
+        self._locks = [lock for field in self.signed for lock in self._locks_of(field) if lock]
 
     def slot(self, name: str) -> Slot:
         document = self._document
@@ -70,6 +72,19 @@ class Form:
             names = ", ".join(repr(field.name[:60]) for field in self._empty[:10]) or "none"
             raise BadPdf("the PDF has no signature field of that name", f"its empty ones: {names}")
         return self._new_slot()
+
+    def values_to_draw(self) -> dict[Ref, Stream]:
+        """New appearances for widgets, if the form has left them to the viewer."""
+        document, drawn = self._document, {}
+        if document.resolve(self._form.get("NeedAppearances")) == b"true":
+            for field in self._all:
+                for ref in field.widgets:
+                    value = drawn_value(document, field.entries, document.dictionary(ref))
+                    if value and isinstance(ref, Ref):
+                        drawn[ref] = value
+        if drawn and self.signed:
+            raise undrawn("it is already signed")
+        return drawn
 
     def _new_slot(self) -> Slot:
         if self._certified:
@@ -106,10 +121,8 @@ class Form:
 
     def _is_locked(self, name: str) -> bool:
         document = self._document
-        for lock in self._locks:
-            listed = [
-                text_of(document.resolve(each)) for each in document.array(lock.get("Fields"))
-            ]
+        for lock in document.array(self._locks):  # which counts the work
+            listed = [document.text(each) for each in document.array(lock.get("Fields"))]
             named = any(f"{name}.".startswith(f"{each}.") for each in listed)
             if document.resolve(lock.get("Action")) in ("All", "Include" if named else "Exclude"):
                 return True
@@ -123,15 +136,18 @@ class Form:
 
     def _fields(self) -> Iterator[Field]:
         document, seen = self._document, set()
-        top = document.array(document.dictionary(document.catalog.get("AcroForm")).get("Fields"))
-        waiting: list[tuple[Any, str, dict[str, Any]]] = [(ref, "", {}) for ref in reversed(top)]
+        top = document.array(self._form.get("Fields"))
+        defaults = {key: self._form[key] for key in ("DA", "Q") if key in self._form}
+        waiting: list[tuple[Any, str, dict[str, Any]]] = [
+            (ref, "", defaults) for ref in reversed(top)
+        ]
         while waiting:
             ref, parent, inherited = waiting.pop()
             if not isinstance(ref, Ref) or ref in seen:
                 continue
             seen.add(ref)
             entries = inherited | (own := document.dictionary(ref))
-            name = ".".join(filter(None, (parent, text_of(document.resolve(own.get("T"))))))
+            name = ".".join(filter(None, (parent, document.text(own.get("T")))))
             if len(name) > _MAX_NAME_LENGTH:
                 raise damaged("a field's name has no end")
             kids = document.array(own.get("Kids"))

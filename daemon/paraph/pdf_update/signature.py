@@ -1,4 +1,4 @@
-"""The update that fills one signature field, and does nothing else (ISO 32000-1, 12.8)."""
+"""The update that fills one signature field (ISO 32000-1, 12.8)."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paraph.pdf_update.appearance import appearance
 from paraph.pdf_update.document import Document
-from paraph.pdf_update.form import NEW_FIELD_SIZE, Slot
+from paraph.pdf_update.form import NEW_FIELD_SIZE, Form
 from paraph.pdf_update.revision import Revision
 from paraph.pdf_update.syntax import Ref, Stream, string
 from paraph.signature.token import Floats
@@ -32,10 +32,21 @@ class Statement(NamedTuple):
     certificates: Sequence[bytes]
 
 
+class Plan:
+    """What signing this PDF will take. All that can be refused is refused here."""
+
+    def __init__(self, pdf: bytes, field: str) -> None:
+        self.document = Document(pdf)
+        form = Form(self.document)
+        self.slot, self.values = form.slot(field), form.values_to_draw()
+        self.already_signed = bool(form.signed)
+
+
 def signature_update(
-    document: Document, slot: Slot, place: tuple[float, float], statement: Statement, gap: int
+    plan: Plan, place: tuple[float, float], statement: Statement, gap: int
 ) -> tuple[bytes, bytes]:
     """What goes before and after the `gap` hex digits of the signature's value."""
+    document, slot = plan.document, plan.slot
     revision, blank_range = Revision(document), _BYTE_RANGE % (0, 0, 0)
     # It is written first, so that nothing copied from the document is taken for its blanks.
     signature: dict[str, Any] = {"ByteRange": blank_range, "Contents": b"<%s>" % (b"0" * gap)}
@@ -74,6 +85,8 @@ def signature_update(
         page = revision.edit(slot.page.ref)
         page["Annots"] = [*document.array(page.get("Annots")), added]  # pages may share an array
         _update_form(document, revision, added)
+    for ref, picture in plan.values.items():
+        revision.edit(ref)["AP"] = {"N": revision.add(picture)}
 
     update = revision.write()
     start = update.index(signature["Contents"])
@@ -106,6 +119,7 @@ def _update_form(document: Document, revision: Revision, added: Ref | None) -> N
     held = document.catalog.get("AcroForm")
     form = dict(document.dictionary(held))
     form["SigFlags"] = _SIGNED_AND_APPEND_ONLY
+    form.pop("NeedAppearances", None)
     fields = form.get("Fields")
     if added and isinstance(fields, Ref) and isinstance(document.resolve(fields), list):
         revision.edit(fields).append(added)

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from paraph.errors import InputError
 
 MAX_DEPTH = 64
-MAX_TOKENS = 2_000_000
+
+_MAX_STEPS = 1_000_000  # a step is about a word; 200 pages from Chromium take 9,000
+_BYTES_A_STEP = 64
 
 _END = rb"(?![^\0\s()<>\[\]{}/%])"
 _TOKEN = re.compile(
@@ -15,10 +17,16 @@ _TOKEN = re.compile(
     rb"|(?P<ref>\d{1,10}[\0\s]++\d{1,5})[\0\s]++R" + _END + rb"|"
     rb"(?P<integer>[-+]?\d{1,18})" + _END + rb"|"
     rb"(?P<mark><<|>>|[\[\](])"
-    rb"|(?P<word><[\0\s0-9a-fA-F]*+>|(?:[-+]?(?:\d++\.?\d*+|\.\d++)|true|false|null)" + _END + b"))"
+    rb"|(?P<word><[\0\s0-9a-fA-F]*+>|(?:[-+]?(?:\d{1,64}+\.?\d{0,64}+|\.\d{1,64}+)|true|false|null)"
+    + _END
+    + b"))"
 )
 _IN_STRING = re.compile(rb"\\.|[()]", re.S)
 _ESCAPE = re.compile(rb"\\([0-7]{1,3}|\r\n|.)", re.S)
+# Where it differs from Latin-1 (annex D.2).
+_PDF_DOC_ENCODING = dict(enumerate("˘ˇˆ˙˝˛˚˜", 0x18)) | dict(
+    enumerate("•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\ufffd€", 0x80)
+)
 _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f"}
 
 
@@ -48,7 +56,7 @@ class Parser:
     """Reads a name as `str`, null as None, and a string, real or boolean as its own bytes."""
 
     def __init__(self) -> None:
-        self._tokens = 0
+        self._steps = 0
 
     def parse(self, data: bytes, at: int, depth: int = 0) -> tuple[Any, int]:
         """The object at `at`, and where it ends."""
@@ -58,9 +66,9 @@ class Parser:
         return value, at
 
     def _next(self, data: bytes, at: int, depth: int) -> tuple[Any, int]:
-        self._count()
         if not (token := _TOKEN.match(data, at)):
             raise damaged("an object cannot be read")
+        self.spend(on_bytes=token.end() - at)
         kind, at = token.lastgroup or "", token.end()
         text = token[kind]
         if kind == "name":
@@ -97,16 +105,18 @@ class Parser:
     def _string(self, data: bytes, start: int) -> tuple[bytes, int]:
         depth = 0
         for found in _IN_STRING.finditer(data, start):
-            self._count()
+            self.spend()
             depth += (found[0] == b"(") - (found[0] == b")")
             if not depth:
+                self.spend(on_bytes=found.end() - start)
                 return data[start : found.end()], found.end()
         raise damaged("a string never ends")
 
-    def _count(self) -> None:
-        self._tokens += 1
-        if self._tokens > MAX_TOKENS:
-            raise BadPdf(f"the PDF's pages and form take over {MAX_TOKENS:,} words to describe")
+    def spend(self, steps: int = 1, *, on_bytes: int = 0) -> None:
+        """Objects can share or overlap their parts, so a small file can ask for endless work."""
+        self._steps += steps + on_bytes // _BYTES_A_STEP
+        if self._steps > _MAX_STEPS:
+            raise BadPdf("the PDF's structure is too intricate to read", "print it to a new PDF")
 
 
 class _Closing(bytes):
@@ -142,9 +152,9 @@ def string(content: str | bytes) -> bytes:
     return b"<%s>" % content.hex().encode()
 
 
-def text_of(value: Any) -> str:
-    """Of a text string; anything else has none. PDFDocEncoding is read as Latin-1."""
-    if not isinstance(value, bytes) or value[:1] not in b"(<":
+def text_of(value: bytes) -> str:
+    """Of a text string; anything else has none."""
+    if value[:1] not in (b"(", b"<"):
         return ""
     if value[:1] == b"<":
         digits = re.sub(rb"[^0-9a-fA-F]", b"", value).decode()
@@ -153,7 +163,9 @@ def text_of(value: Any) -> str:
         content = _ESCAPE.sub(_unescaped, value[1:-1])
     if content.startswith(b"\xfe\xff"):
         return content.decode("utf-16", "replace")
-    return content.decode("utf-8-sig" if content[:3] == b"\xef\xbb\xbf" else "latin-1", "replace")
+    if content.startswith(b"\xef\xbb\xbf"):
+        return content.decode("utf-8-sig", "replace")
+    return content.decode("latin-1").translate(_PDF_DOC_ENCODING)
 
 
 def _unescaped(escape: re.Match[bytes]) -> bytes:

@@ -20,9 +20,9 @@ class DocumentService:
     def check_pdf(self, request: api.CheckPdfRequest, _: Caller) -> api.CheckPdfResponse:
         from paraph.terminal.workflows.document_seal import check_pdf
 
-        slot, signed = check_pdf(self._context, request.pdf, request.field)
+        plan = check_pdf(self._context, request.pdf, request.field)
         return api.CheckPdfResponse(
-            field=slot.name, adds_field=not slot.field, already_signed=signed
+            field=plan.slot.name, adds_field=not plan.slot.field, already_signed=plan.already_signed
         )
 
     def seal_pdf(self, request: api.SealPdfRequest, caller: Caller) -> api.SealPdfResponse:

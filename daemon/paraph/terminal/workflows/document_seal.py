@@ -14,9 +14,7 @@ from paraph.crypto.signing import DOCUMENT_KEY
 from paraph.errors import AlreadyExists, InputError, NotReady
 from paraph.formats.drawing import ink_strokes
 from paraph.outcomes import SigningOutcome
-from paraph.pdf_update.document import Document
-from paraph.pdf_update.form import Form, Slot
-from paraph.pdf_update.signature import Statement, signature_update
+from paraph.pdf_update.signature import Plan, Statement, signature_update
 from paraph.roles import Caller
 from paraph.signature.codec import decode_token
 from paraph.sync.terminal.document_key import Certified
@@ -38,11 +36,9 @@ _SIGNER_INFO_BYTES = 1024  # beside the certificates, and the issuer's name once
 _TIMESTAMP_BYTES = 16 << 10
 
 
-def check_pdf(context: TerminalContext, pdf: bytes, field: str) -> tuple[Slot, bool]:
-    """Where a signature would go, and whether the PDF has one already."""
+def check_pdf(context: TerminalContext, pdf: bytes, field: str) -> Plan:
     usable_key(context)
-    form = Form(Document(pdf))
-    return form.slot(field), bool(form.signed)
+    return Plan(pdf, field)
 
 
 def seal_pdf(
@@ -58,8 +54,7 @@ def seal_pdf(
         raise InputError("a new field's place is two fractions, from 0 to 1")
     digest, vault = sha256(pdf).digest(), context.vault
     _sealable(context, request_id, digest, caller)
-    document = Document(pdf)  # outside the transaction, which would hold up the counter
-    slot = Form(document).slot(field)
+    plan = Plan(pdf, field)  # outside the transaction, which would hold up the counter
     with vault.transaction():
         recent, outcome = _sealable(context, request_id, digest, caller)
         if recent.HasField("seal"):
@@ -70,12 +65,12 @@ def seal_pdf(
         size = _SIGNER_INFO_BYTES + sum(map(len, certified.chain)) + len(certified.chain[0])
         gap = 2 * (size + _TIMESTAMP_BYTES * bool(context.config.timestamp_url))
         statement = _statement(context, recent, outcome, certified)
-        before, after = signature_update(document, slot, place, statement, gap)
+        before, after = signature_update(plan, place, statement, gap)
         covered = sha256(pdf)
         covered.update(before[:-1] + after[1:])  # the value's brackets are part of its gap
         seal = recent.seal
         seal.before, seal.gap, seal.after = before, gap, after
-        seal.field, seal.outcome, seal.certificates[:] = slot.name, outcome, certified.chain
+        seal.field, seal.outcome, seal.certificates[:] = plan.slot.name, outcome, certified.chain
         seal.signed_attributes, seal.signature = sign_digest(
             certified.key, certified.chain[0], covered.digest()
         )
