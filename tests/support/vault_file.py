@@ -3,8 +3,6 @@
 import sqlite3
 from contextlib import closing
 
-PAGE_BYTES = 4096
-
 
 def sql(daemon, statement, *values):
     with closing(sqlite3.connect(daemon.folder / "vault.db", isolation_level=None)) as db:
@@ -36,6 +34,7 @@ def remember(daemon, table, where):
 def wipe_root_page(daemon, name):
     """Of a table or an index."""
     [(page,)] = sql(daemon, "SELECT rootpage FROM sqlite_master WHERE name = ?", name)
+    [(size,)] = sql(daemon, "PRAGMA page_size")
     with (daemon.folder / "vault.db").open("r+b") as file:
-        file.seek((page - 1) * PAGE_BYTES)
-        file.write(bytes(PAGE_BYTES))
+        file.seek((page - 1) * size)
+        file.write(bytes(size))

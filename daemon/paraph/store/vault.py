@@ -160,7 +160,8 @@ def create_vault(folder: Path, kind: Kind, state: Mapping[str, Message]) -> None
         signing_key=os.urandom(KEY_BYTES),
     )
     with draft_of(folder / VAULT) as draft:
-        with closing(SqliteDatabase(draft, create=FORMAT_VERSION)) as db, db.transaction():
+        db = SqliteDatabase(draft, create=FORMAT_VERSION, terminal=kind == "terminal")
+        with closing(db), db.transaction():
             write_keyring(db, master.secrets[-1], keyring)
             for name, message in state.items():
                 State(Tables(db, Cipher(keyring.data_keys), b"", None)).put(name, message)

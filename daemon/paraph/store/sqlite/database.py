@@ -15,7 +15,10 @@ from paraph.store.sqlite.reserve import Reserve
 
 APPLICATION_ID = int.from_bytes(b"Prph")
 
-_COMMITS_A_LOG = 32  # well short of the length at which SQLite merges it
+# A verification changes a few bytes on each of some thirty pages, and pages are written whole.
+_TERMINAL_PAGE_BYTES = 1024
+_LOG_BYTES, _PAGES_A_COMMIT = 2 << 20, 16  # roughly, when `make_room` merges it
+_MERGED_AT_BYTES = 16 << 20  # a bulk sync rewrites the same pages many times
 _NEARLY_FULL_BYTES = 64 << 10
 _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -23,7 +26,7 @@ _DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 class SqliteDatabase(Database):
     """A vault in one file. `create` is the format of a new one."""
 
-    def __init__(self, path: Path, *, create: int | None = None) -> None:
+    def __init__(self, path: Path, *, create: int | None = None, terminal: bool = False) -> None:
         super().__init__()
         self._scrub = not create  # a crash may have come between an erasure and its scrub
         self._folder = path.parent
@@ -43,6 +46,8 @@ class SqliteDatabase(Database):
         # The library's own error for text that is not UTF-8 would quote the row.
         self._connection.text_factory = lambda text: text.decode(errors="replace")
         try:
+            if create and terminal:
+                self.rows(f"PRAGMA page_size = {_TERMINAL_PAGE_BYTES}")
             self._set_up(create)
         except BaseException:
             self.close()
@@ -64,11 +69,11 @@ class SqliteDatabase(Database):
             "secure_delete = ON",
             "cache_size = -512",  # KiB; the kernel caches the file too
             "temp_store = MEMORY",
-            "wal_autocheckpoint = 4000",  # pages; a bulk sync rewrites the same ones many times
             "journal_size_limit = 25165824",
         ):
             self.rows(f"PRAGMA {pragma}")
         self._page_bytes = self.value("PRAGMA page_size")
+        self.rows(f"PRAGMA wal_autocheckpoint = {_MERGED_AT_BYTES // self._page_bytes}")
         self._count_reusable()
 
     def format_version(self) -> int:
@@ -119,7 +124,7 @@ class SqliteDatabase(Database):
     def make_room(self) -> None:
         """Merge the log now if it is long, or SQLite will, in a commit that someone waits for."""
         with self._lock:
-            if self._commits >= _COMMITS_A_LOG:
+            if self._commits >= _LOG_BYTES // (_PAGES_A_COMMIT * self._page_bytes):
                 self._commits = 0
                 self.rows("PRAGMA wal_checkpoint(PASSIVE)")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from paraph.audit_actions import Action
 from paraph.errors import AlreadyExists, Damaged
-from paraph.folder import VAULT, put_in_place
+from paraph.folder import TERMINAL_CONFIG, VAULT, put_in_place
 from paraph.store.sqlite.database import SqliteDatabase, draft_of, require_own_file, translated
 from paraph.store.tables.timelines import Timelines
 from paraph.store.vault import Kind, Vault
@@ -45,7 +45,8 @@ def salvage(source: Path, draft: Path) -> dict[str, int]:
             version = db.format_version()
     except Damaged:
         raise Damaged("the vault's first page is beyond repair", "restore a backup") from None
-    SqliteDatabase(draft, create=version).close()
+    terminal = (draft.parent / TERMINAL_CONFIG).exists()
+    SqliteDatabase(draft, create=version, terminal=terminal).close()
     with (
         translated(),
         closing(sqlite3.connect(source)) as old,
