@@ -1,4 +1,4 @@
-"""Times `paraph.dtw_distance` and `dtw_path` beside four libraries; prints docs/dtw.md's table.
+"""Times `paraph.dtw_distances`, `dtw_distance` and `dtw_path` beside four libraries, by CPU time.
 
 python -m venv .venv-bench && .venv-bench/bin/pip install -r benchmarks/requirements.txt -e .
 .venv-bench/bin/python benchmarks/dtw.py
@@ -7,8 +7,10 @@ python -m venv .venv-bench && .venv-bench/bin/pip install -r benchmarks/requirem
 import argparse
 import math
 import sys
+import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ sys.path.pop(0)
 import dtw as dtw_python
 from aeon import distances as aeon
 from dtaidistance import dtw as dtai
+from paraph.signature._native import lib
 from tslearn import metrics as tslearn
 
 import paraph
@@ -28,23 +31,28 @@ from paraph.signature.dtw import Band, Itakura, SakoeChiba
 
 Series = NDArray[np.float64]
 TOLERANCE = 1e-4
-ROUNDS = 25
+OTHERS, LENGTH_SPREAD = 16, 0.1  # their lengths run evenly from 10% shorter to 10% longer
 BATCH_SECONDS = 0.001
+RUN_SECONDS = 1  # for one case: slow ones get fewer rounds
 
 
 class Peer(NamedTuple):
     name: str
     call: Callable[[], Any]
     # Turns the result into a summed squared distance; None if the library's band is not ours.
-    distance: Callable[[Any], float] | None
+    distance: Callable[[Any], Any] | None
 
 
-def pair(n: int, m: int, channels: int, kind: str) -> tuple[Series, Series]:
+def pair(
+    n: int, m: int, channels: int, kind: str, first: Series | None = None
+) -> tuple[Series, Series]:
     rng = np.random.default_rng([n, m, channels])
     if kind == "noise":
         a, b = rng.normal(size=(n, channels)), rng.normal(size=(m, channels))
     else:
         a, b = (rng.normal(size=(k, channels)).cumsum(0) for k in (n, m))
+    if first is not None:
+        a = first.reshape(n, channels)
     if kind == "warped":
         pace = rng.uniform(0.5, 1.5, m).cumsum()
         b = a[(pace / pace[-1] * (n - 1)).astype(int)] + rng.normal(0, 0.5, (m, channels))
@@ -117,62 +125,123 @@ def dtw_python_forms(a: Series, b: Series, band: Band, path: bool) -> list[Peer]
     ]
 
 
-def race(a: Series, b: Series, band: Band, path: bool) -> tuple[float, float, str]:
-    """Paraph's best time in seconds, the fastest peer's, and that peer's name."""
-    function = paraph.dtw_path if path else paraph.dtw_distance
-
-    def ours() -> Any:
-        return function(a, b, band=band)
-
-    distance = ours()[0] if path else ours()
+def pair_forms(a: Series, b: Series, band: Band, path: bool) -> list[Peer]:
     libraries = (dtaidistance_forms, aeon_forms, tslearn_forms, dtw_python_forms)
-    peers = [peer for forms in libraries for peer in forms(a, b, band, path)]
+    return [peer for forms in libraries for peer in forms(a, b, band, path)]
+
+
+def batch_forms(a: Series, others: list[Series], band: Band) -> list[Peer]:
+    """Each library's own batch call on one thread, and a loop over each of its pair calls."""
+
+    def looped(peers: tuple[Peer, ...]) -> Peer:
+        def distances(results: list[Any]) -> list[float]:
+            return [peer.distance(each) for peer, each in zip(peers, results, strict=True)]
+
+        same_band = all(peer.distance for peer in peers)
+        calls = [peer.call for peer in peers]
+        return Peer(
+            peers[0].name, lambda: [call() for call in calls], distances if same_band else None
+        )
+
+    radius = band.radius if isinstance(band, SakoeChiba) else None
+    slope = band.slope if isinstance(band, Itakura) else None
+    columns = [each.reshape(len(each), -1) for each in (a, *others)]
+    rows = [each.T.copy() for each in columns]
+    shares = [size and (size + 0.5) / len(a) for size in (radius, slope)]
+    by_aeon = partial(aeon.dtw_pairwise_distance, rows[:1], rows[1:], *shares)
+    by_tslearn = partial(tslearn.cdist_dtw, columns[:1], columns[1:], None, radius, slope)
+    peers = [
+        Peer("aeon", by_aeon, None if band else np.ravel),
+        Peer("tslearn", by_tslearn, None if slope else lambda found: found[0] ** 2),
+        *map(looped, zip(*(pair_forms(a, b, band, False) for b in others), strict=True)),
+    ]
+    for prune in () if slope else (False, True):
+        options = {"window": radius and radius + 1, "use_ndim": a.ndim > 1, "use_pruning": prune}
+        block = (0, 1), (1, len(rows))
+        call = partial(dtai.distance_matrix_fast, [a, *others], block, True, False, **options)
+        peers.append(Peer("dtaidistance", call, np.square))
+    return peers
+
+
+def cpu_seconds(call: Callable[[], Any], calls: int = 1) -> float:
+    return timeit.timeit(call, timer=time.process_time, number=calls) / calls
+
+
+def race(
+    ours: Callable[[], Any], expected: Any, peers: list[Peer], rounds: int
+) -> tuple[float, float, str]:
+    """Paraph's best time in seconds, the fastest peer's, and that peer's name."""
     first_times = {}
     for peer in peers:
         result = peer.call()  # also compiles the numba libraries
-        theirs = peer.distance(result) if peer.distance else distance
-        if theirs == math.inf:  # dtaidistance's pruning can discard every path
+        theirs = peer.distance(result) if peer.distance else expected
+        if np.isinf(theirs).any():  # dtaidistance's pruning can discard every path
             continue
-        if not math.isclose(theirs, distance, rel_tol=TOLERANCE):
-            sys.exit(f"{peer.name} gives {theirs}, and Paraph {distance}")
-        first_times[peer.call] = min(timeit.repeat(peer.call, number=1, repeat=2))
+        if not np.allclose(theirs, expected, rtol=TOLERANCE, atol=0):
+            sys.exit(f"{peer.name} gives {theirs}, and Paraph {expected}")
+        first_times[peer.call] = min(cpu_seconds(peer.call) for _ in range(2))
 
     # Rounds alternate between the contenders, so that a busy moment does not favour one.
     cutoff = 2 * min(first_times.values())
-    best = {call: time for call, time in first_times.items() if time < cutoff}
-    best[ours] = timeit.timeit(ours, number=1)
-    for _, call in product(range(ROUNDS), best):
-        calls = math.ceil(BATCH_SECONDS / best[call])
-        best[call] = min(best[call], timeit.timeit(call, number=calls) / calls)
+    best = {call: seconds for call, seconds in first_times.items() if seconds < cutoff}
+    best[ours] = cpu_seconds(ours)
+    rounds = min(rounds, max(int(RUN_SECONDS / sum(best.values())), 3))
+    for _, call in product(range(rounds), best):
+        best[call] = min(best[call], cpu_seconds(call, math.ceil(BATCH_SECONDS / best[call])))
     fastest = min(peers, key=lambda peer: best.get(peer.call, math.inf))
     return best[ours], best[fastest.call], fastest.name
 
 
+def race_one(
+    args: argparse.Namespace, n: int, m: int, channels: int, result: str, band: Band
+) -> tuple[float, float, str]:
+    """Times are for each pair."""
+    a, b = pair(n, m, channels, args.series)
+    rounds, expected = 7 if args.quick else 25, paraph.dtw_distance(a, b, band=band)
+    if result != "many":
+        ours = paraph.dtw_path if result == "path" else paraph.dtw_distance
+        peers = pair_forms(a, b, band, result == "path")
+        return race(lambda: ours(a, b, band=band), expected, peers, rounds)
+    lengths = np.random.default_rng(n).permutation(np.linspace(-1, 1, OTHERS)) * LENGTH_SPREAD + 1
+    others = [pair(n, round(m * each), channels, args.series, a)[1] for each in lengths]
+    many = partial(paraph.dtw_distances, a, others, band=band)
+    own, theirs, name = race(many, many(), batch_forms(a, others, band), rounds)
+    return own / OTHERS, theirs / OTHERS, name
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    lengths = ["200x200", "200x220", "500x430", "1000x1000", "2000x1800", "2000x2000"]
-    parser.add_argument("--lengths", nargs="+", default=lengths, metavar="NxM")
-    parser.add_argument("--channels", nargs="+", type=int, default=[1, 3, 12])
-    parser.add_argument("--radius", type=float, default=0.1, help="as a share of the length")
-    parser.add_argument("--series", choices=["walks", "noise", "warped"], default="walks")
+    add, results = parser.add_argument, ["many", "distance", "path"]
+    add("--results", nargs="+", choices=results, default=results, help="many: 16 others at once")
+    add("--lengths", nargs="+", metavar="NxM")
+    add("--channels", nargs="+", type=int, default=[1, 3, 12])
+    add("--radius", type=float, default=0.1, help="as a share of the length")
+    add("--series", choices=["walks", "noise", "warped"], default="walks")
+    add("--no-avx512", action="store_true", help="time the AVX2 kernel where there is a wider one")
+    add("--quick", action="store_true", help="short series only, and fewer rounds")
     args = parser.parse_args()
+    lib.paraph_dtw_avx512 &= not args.no_avx512
 
-    print("| Lengths | Channels | Result | No band | Sakoe-Chiba | Itakura |")
-    print("|---|---|---|---|---|---|")
-    ratios = []
-    for sizes, channels, path in product(args.lengths, args.channels, (False, True)):
-        n, m = map(int, sizes.split("x"))
-        a, b = pair(n, m, channels, args.series)
-        cells = []
-        for band in (None, SakoeChiba(round(args.radius * min(n, m))), Itakura(2)):
-            ours, theirs, name = race(a, b, band, path)
-            ratios.append(theirs / ours)
-            cells.append(f"{ours * 1e6:,.1f} µs, **{theirs / ours:.1f}x** {name}")
-        row = [f"{n} x {m}", str(channels), "path" if path else "distance", *cells]
-        print("|", " | ".join(row), "|", flush=True)
-    reached = sum(ratio >= 10 for ratio in ratios)
-    print(f"\n{reached} of {len(ratios)} cells reach 10x.", end=" ")
-    print(f"The least is {min(ratios):.1f}x and the median {np.median(ratios):.1f}x.")
+    for result in args.results:
+        usual = ["200x200", "200x220", "500x430", "1000x1000", "2000x1800", "2000x2000"]
+        if result == "many":
+            usual = ["200x200", "500x500", "1000x1000", "2000x2000"]
+        print(f"| Lengths ({result}) | Channels | No band | Sakoe-Chiba | Itakura |")
+        print("|---|---|---|---|---|")
+        ratios = []
+        for sizes, channels in product(
+            args.lengths or usual[: 2 if args.quick else None], args.channels
+        ):
+            n, m = map(int, sizes.split("x"))
+            cells = []
+            for band in (None, SakoeChiba(round(args.radius * min(n, m))), Itakura(2)):
+                ours, theirs, name = race_one(args, n, m, channels, result, band)
+                ratios.append(theirs / ours)
+                cells.append(f"{ours * 1e6:,.1f} µs, **{theirs / ours:.1f}x** {name}")
+            print("|", " | ".join([f"{n} x {m}", str(channels), *cells]), "|", flush=True)
+        reached = sum(ratio >= 10 for ratio in ratios)
+        print(f"\n{reached} of {len(ratios)} cells reach 10x.", end=" ")
+        print(f"The least is {min(ratios):.1f}x and the median {np.median(ratios):.1f}x.\n")
 
 
 if __name__ == "__main__":

@@ -70,6 +70,10 @@ INLINE void start_costs(reals costs[SIDE][SIDE], const grid *g, ptrdiff_t row, p
     }
 }
 
+INLINE reals add_gap(reals sum, reals gap, paraph_cost cost) {
+    return cost == PARAPH_COST_L1 ? sum + absolute(gap) : add_product(sum, gap, gap);
+}
+
 INLINE void add_costs(reals costs[SIDE][SIDE], const grid *g, variant kind, ptrdiff_t row,
                       ptrdiff_t column) {
     ptrdiff_t channels = kind.one_channel ? 1 : g->channels;
@@ -81,11 +85,7 @@ INLINE void add_costs(reals costs[SIDE][SIDE], const grid *g, variant kind, ptrd
         EACH(j, SIDE) across[j] = load(b + j * b_point);
         EACH(i, SIDE) {
             reals down = load(a + i * a_point);
-            EACH(j, SIDE) {
-                reals gap = down - across[j];
-                costs[i][j] = kind.cost == PARAPH_COST_L1 ? costs[i][j] + absolute(gap)
-                                                          : add_product(costs[i][j], gap, gap);
-            }
+            EACH(j, SIDE) costs[i][j] = add_gap(costs[i][j], down - across[j], kind.cost);
         }
         a += g->a.stride, b += g->b.stride;
     } while (!kind.one_channel && a != end);

@@ -27,6 +27,12 @@ typedef dtw_outcome dtw_kernel(const dtw_job *job);
 __attribute__((visibility("hidden"))) dtw_kernel dtw_base_f32, dtw_base_f64, dtw_avx2_f32,
     dtw_avx2_f64;
 
+/* Runs at most a vector's worth of jobs that differ only in b. False for want of memory. */
+typedef bool dtw_lanes_kernel(const dtw_job *jobs, int count, dtw_outcome *outcomes);
+
+__attribute__((visibility("hidden"))) dtw_lanes_kernel dtw_base_lanes, dtw_avx2_lanes,
+    dtw_avx512_lanes;
+
 static inline paraph_dtw_result dtw_failure(paraph_dtw_status status) {
     return (paraph_dtw_result){__builtin_nan(""), 0, status};
 }

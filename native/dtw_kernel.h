@@ -1,22 +1,8 @@
 /* One DTW alignment, from packing the series to tracing the path.
  * Each dtw_<processor>_<type>.c compiles it under the name KERNEL. */
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-#ifdef __aarch64__
-#include <arm_neon.h>
-#else
-#include <immintrin.h>
-#endif
+#include "dtw_target.h"
 
-#include "dtw_job.h"
-
-#if VECTOR_BYTES == 32 && defined(__clang__)
-#pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
-#elif VECTOR_BYTES == 32
-#pragma GCC target("avx2,fma")
-#endif
-
+BEGIN_TARGET
 #include "dtw_path.h"
 #include "dtw_sweep.h"
 
@@ -46,12 +32,6 @@ INLINE double pack_both(const grid *g, const dtw_job *job, bool doubles, double 
     return largest;
 }
 
-INLINE size_t reserve(size_t *total, size_t bytes) {
-    size_t offset = *total;
-    *total += (bytes + 63) / 64 * 64;
-    return offset;
-}
-
 dtw_outcome KERNEL(const dtw_job *job) {
     grid g = {.a = packed_shape(job->n), .b = packed_shape(job->m), .n = job->n, .m = job->m};
     g.channels = job->channels;
@@ -67,9 +47,9 @@ dtw_outcome KERNEL(const dtw_job *job) {
     size_t window = reserve(&total, (g.strip_rows / LANES + 3) * sizeof(edges));
     size_t seam = reserve(&total, seam_cells * sizeof(real));
     size_t centre = reserve(&total, rows * sizeof(double));
-    char *memory = malloc(total + 63); /* aligned by hand: glibc's aligned_alloc is slower */
+    char *memory = malloc(total + 63);
     if (!memory) return (dtw_outcome){dtw_failure(PARAPH_DTW_NO_MEMORY), 0};
-    char *base = memory + (-(uintptr_t)memory & 63);
+    char *base = aligned(memory);
     g.a.values = (real *)(base + a);
     g.b.values = (real *)(base + b);
     g.band.first = (int32_t *)(base + band);
@@ -95,7 +75,4 @@ dtw_outcome KERNEL(const dtw_job *job) {
     free(memory);
     return outcome;
 }
-
-#if VECTOR_BYTES == 32 && defined(__clang__)
-#pragma clang attribute pop
-#endif
+END_TARGET

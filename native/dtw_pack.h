@@ -13,6 +13,16 @@ typedef struct {
     int blocks;
 } packed;
 
+/* Parts of one allocation, each on a cache line. It needs 63 bytes more than their total. */
+INLINE size_t reserve(size_t *total, size_t bytes) {
+    size_t offset = *total;
+    *total += (bytes + 63) / 64 * 64;
+    return offset;
+}
+
+/* By hand, since glibc's aligned_alloc is slower. */
+INLINE char *aligned(char *memory) { return memory + (-(uintptr_t)memory & 63); }
+
 /* Whole tiles are written, so a few rows may be spare. */
 INLINE int packed_rows(int channels) { return (SIDE * channels + TILE - 1) / TILE * TILE; }
 
@@ -45,18 +55,23 @@ INLINE void read_tile(reals out[TILE], const void *series, bool doubles, ptrdiff
                       ptrdiff_t step, const double *centre) {
     reals in[TILE];
     EACH(k, TILE) {
-        tile_row row = read_tile_row(series, doubles, at + k * step, centre);
-#if LANES == 8
-        in[k] = _mm256_set_m128(read_tile_row(series, doubles, at + (k + 4) * step, centre), row);
+#define ROW(lane) read_tile_row(series, doubles, at + (k + lane) * step, centre)
+#if LANES == 16
+        reals low = _mm512_castps256_ps512(_mm256_set_m128(ROW(4), ROW(0)));
+        in[k] = _mm512_insertf32x8(low, _mm256_set_m128(ROW(12), ROW(8)), 1);
+#elif LANES == 8
+        in[k] = _mm256_set_m128(ROW(4), ROW(0));
 #else
-        in[k] = row;
+        in[k] = ROW(0);
 #endif
     }
 #if LANES == 2
     out[0] = SHUFFLE(in[0], in[1], 0, 2);
     out[1] = SHUFFLE(in[0], in[1], 1, 3);
 #else
-#if LANES == 8 /* both halves alike */
+#if LANES == 16 /* every four lanes alike */
+#define PICK(x, y, p, q, r, s) _mm512_shuffle_ps(x, y, _MM_SHUFFLE(s, r, q, p))
+#elif LANES == 8
 #define PICK(x, y, p, q, r, s) SHUFFLE(x, y, p, q, r + 8, s + 8, p + 4, q + 4, r + 12, s + 12)
 #else
 #define PICK(x, y, p, q, r, s) SHUFFLE(x, y, p, q, r + 4, s + 4)

@@ -27,8 +27,11 @@ typedef real reals __attribute__((vector_size(VECTOR_BYTES)));
 typedef real_bits masks __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
 
-#if LANES == 8
-#define LANES_FROM(k) k, k + 1, k + 2, k + 3, k + 4, k + 5, k + 6, k + 7
+#define EIGHT_FROM(k) k, k + 1, k + 2, k + 3, k + 4, k + 5, k + 6, k + 7
+#if LANES == 16
+#define LANES_FROM(k) EIGHT_FROM(k), EIGHT_FROM(k + 8)
+#elif LANES == 8
+#define LANES_FROM(k) EIGHT_FROM(k)
 #elif LANES == 4
 #define LANES_FROM(k) k, k + 1, k + 2, k + 3
 #else
@@ -62,7 +65,12 @@ INLINE void store(real *to, reals x) { memcpy(to, &x, sizeof x); }
 
 INLINE reals absolute(reals x) { return (reals)((masks)x & ~(masks)splat(-0.0)); }
 
-#if VECTOR_BYTES == 32
+#if VECTOR_BYTES == 64
+INLINE reals lesser(reals x, reals y) { return X86(_mm512_min)(x, y); }
+INLINE reals greater(reals x, reals y) { return X86(_mm512_max)(x, y); }
+INLINE reals root(reals x) { return X86(_mm512_sqrt)(x); }
+INLINE reals add_product(reals sum, reals x, reals y) { return X86(_mm512_fmadd)(x, y, sum); }
+#elif VECTOR_BYTES == 32
 INLINE reals lesser(reals x, reals y) { return X86(_mm256_min)(x, y); }
 INLINE reals greater(reals x, reals y) { return X86(_mm256_max)(x, y); }
 INLINE reals root(reals x) { return X86(_mm256_sqrt)(x); }

@@ -43,6 +43,12 @@ paraph_dtw_result paraph_dtw_f64(const double *a, size_t n, const double *b, siz
                                  size_t channels, paraph_cost cost, paraph_band band,
                                  double band_size, int32_t *path);
 
-/* Whether the AVX2 kernels run rather than the baseline ones. It is set when the module loads;
- * tests clear it. */
-extern int paraph_dtw_avx2;
+/* The distances from a to each of `count` others. All hold doubles, or else all floats. Returns
+ * false if any of the pairs fails; the others' distances may then be missing too, and are NaN. */
+_Bool paraph_dtw_many(const void *a, size_t n, const void *const *others, const size_t *lengths,
+                      size_t count, _Bool doubles, size_t channels, paraph_cost cost,
+                      paraph_band band, double band_size, double *distances);
+
+/* Whether those kernels run rather than narrower ones. They are set when the module loads; tests
+ * clear them. */
+extern int paraph_dtw_avx2, paraph_dtw_avx512;

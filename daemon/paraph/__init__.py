@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from paraph.signature.dtw import Itakura as Itakura
     from paraph.signature.dtw import SakoeChiba as SakoeChiba
     from paraph.signature.dtw import dtw_distance as dtw_distance
+    from paraph.signature.dtw import dtw_distances as dtw_distances
     from paraph.signature.dtw import dtw_path as dtw_path
     from paraph.signature.matcher import MatchResult as MatchResult
     from paraph.signature.matcher import Verdict as Verdict
@@ -28,6 +29,7 @@ _HOMES = {
     "Itakura": "signature.dtw",
     "SakoeChiba": "signature.dtw",
     "dtw_distance": "signature.dtw",
+    "dtw_distances": "signature.dtw",
     "dtw_path": "signature.dtw",
     "MatchResult": "signature.matcher",
     "Verdict": "signature.matcher",

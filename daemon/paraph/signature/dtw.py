@@ -1,6 +1,7 @@
 """Multi-channel dynamic time warping. docs/dtw.md defines the costs, bands and limits."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
@@ -92,7 +93,7 @@ _KERNELS = {
     np.dtype(np.float64): (lib.paraph_dtw_f64, ffi.typeof("double[]")),
     np.dtype(np.float32): (lib.paraph_dtw_f32, ffi.typeof("float[]")),
 }
-_INDICES = ffi.typeof("int32_t[]")
+_INDICES, _DOUBLES = ffi.typeof("int32_t[]"), ffi.typeof("double[]")
 _from_buffer = ffi.from_buffer
 
 
@@ -111,7 +112,48 @@ def dtw_path(a: ArrayLike, b: ArrayLike, *, cost: Cost = "squared", band: Band =
     return tuple.__new__(Alignment, _align(a, b, cost, band, True))
 
 
-def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool) -> Any:
+def dtw_distances(
+    a: ArrayLike, others: Iterable[ArrayLike], *, cost: Cost = "squared", band: Band = None
+) -> NDArray[np.float64]:
+    """The `dtw_distance` from `a` to each of `others`, whose lengths may differ."""
+    code, kind, size = _options(cost, band)
+    if not np.iterable(others):
+        raise ShapeError(f"others is a sequence of series, not one {type(others).__name__}")
+    series: list[Any] = [a, *others]
+    if not (readable := _readable_together(series)):
+        series = [_series("a", a), *(_series(f"others[{k}]", b) for k, b in enumerate(series[1:]))]
+        readable = _readable_together(series)
+    a, *rest = series
+    distances = np.full(len(rest), np.nan)
+    if readable:
+        values = _KERNELS[a.dtype][1]
+        first, *buffers = [_from_buffer(values, each) for each in series]
+        sizes = [*map(len, rest)], len(rest), a.itemsize == 8, math.prod(a.shape[1:])
+        out = _from_buffer(_DOUBLES, distances)
+        if lib.paraph_dtw_many(first, len(a), buffers, *sizes, code, kind, size, out):
+            return distances
+    # One pair at a time, to name the one at fault.
+    for k in np.flatnonzero(np.isnan(distances)).tolist():
+        distances[k] = _align(a, rest[k], cost, band, False, f"others[{k}]")
+    return distances
+
+
+def _readable_together(series: list[Any]) -> bool:
+    a = series[0]
+    if not (type(a) is ndarray and a.dtype in _KERNELS and 0 < a.ndim < 3 and a.size):
+        return False
+    dtype, ndim, row = a.dtype, a.ndim, a.shape[1:]
+    return all(
+        type(b) is ndarray
+        and b.dtype is dtype
+        and b.ndim == ndim
+        and b.shape[1:] == row
+        and b.flags.carray
+        for b in series
+    )
+
+
+def _options(cost: Cost, band: Any) -> tuple[int, int, float]:
     try:
         code = _COSTS[cost]
     except (KeyError, TypeError):
@@ -121,7 +163,11 @@ def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool) -> Any:
     except AttributeError:
         message = f"band is None, SakoeChiba(radius) or Itakura(slope), not {band!r}"
         raise BandError(message) from None
+    return code, kind, size
 
+
+def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool, name: str = "b") -> Any:
+    code, kind, size = _options(cost, band)
     # Subclasses are converted too: the buffer of a masked array shows what the mask hides.
     if not (
         type(a) is type(b) is ndarray
@@ -131,13 +177,13 @@ def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool) -> Any:
         and a.flags.carray
         and b.flags.carray
     ):
-        a, b = _series("a", a), _series("b", b)
+        a, b = _series("a", a), _series(name, b)
     n, m = len(a), len(b)
     channels = a.shape[1] if a.ndim == 2 else 1
     if b.size != m * channels:
         _series("a", a)  # an empty one has its own error
         raise ShapeError(
-            f"a has {channels} channels and b has {b.shape[1]}",
+            f"a has {channels} channels and {name} has {b.shape[1]}",
             "each series must have one row a point and one column a channel",
         )
 
@@ -150,7 +196,7 @@ def _align(a: Any, b: Any, cost: Cost, band: Any, with_path: bool) -> Any:
         _from_buffer(values, a), n, _from_buffer(values, b), m, channels, code, kind, size, steps
     )
     if result.status:
-        raise _failure(result.status, _series("a", a), _series("b", b), band)
+        raise _failure(result.status, _series("a", a), _series(name, b), band, name)
     return (result.distance, path[: result.steps]) if with_path else result.distance
 
 
@@ -179,11 +225,13 @@ def _series(name: str, values: ArrayLike) -> NDArray[np.float64]:
     return np.array(series, np.float64, order="C")
 
 
-def _failure(status: int, a: NDArray[np.float64], b: NDArray[np.float64], band: Band) -> Exception:
-    lengths = f"series of {len(a):,} and {len(b):,} points"
+def _failure(
+    status: int, a: NDArray[np.float64], b: NDArray[np.float64], band: Band, name: str
+) -> Exception:
+    lengths = f"a and {name}, series of {len(a):,} and {len(b):,} points"
     match status:
         case lib.PARAPH_DTW_NOT_FINITE:
-            name, series = ("b", b) if np.isfinite(a).all() else ("a", a)
+            name, series = (name, b) if np.isfinite(a).all() else ("a", a)
             index = np.isfinite(series).all(axis=1).argmin()
             return NotFiniteError(f"{name} holds NaN or infinity at index {index}")
         case lib.PARAPH_DTW_BAD_BAND:
@@ -193,12 +241,14 @@ def _failure(status: int, a: NDArray[np.float64], b: NDArray[np.float64], band: 
             )
         case lib.PARAPH_DTW_TOO_LONG:
             return TooLongError(
-                f"{lengths} pass the limit of {MAX_CELLS:,} cells, or {MAX_PATH_CELLS:,} with the "
+                f"{lengths}, pass the limit of {MAX_CELLS:,} cells, or {MAX_PATH_CELLS:,} with the "
                 "path",
                 "use a narrower band or fewer points",
             )
         case lib.PARAPH_DTW_OVERFLOW:
-            return RangeError("the distance overflows", "scale both series down")
+            return RangeError(f"the distance to {name} overflows", "scale both series down")
         case lib.PARAPH_DTW_UNDERFLOW:
-            return RangeError("the series differ, but their distance underflows", "scale both up")
+            return RangeError(
+                f"a and {name} differ, but their distance underflows", "scale both up"
+            )
     return MemoryError(f"not enough memory to align {lengths}")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from paraph.errors import InputError
 from paraph.signature.classic.components import TWO, components, project, rate, standardise, stretch
 from paraph.signature.classic.global_features import ON_EVERY_PAD, global_features
-from paraph.signature.dtw import dtw_distance
+from paraph.signature.dtw import dtw_distances
 from paraph.signature.matcher import MatchResult, match
 from paraph.signature.template import Template, build_template
 from paraph.signature.token import Floats, Token
@@ -98,13 +98,11 @@ class Gallery:
             return []
         gaps = (probe.features - probe.features.mean(axis=0)) @ self._space().whitening
         outline = probe.outlines[(gaps * gaps).sum(axis=1).argmin()].astype(np.float32)
-
-        def distance(name: str) -> float:
-            theirs = self._sketches[name].outlines.astype(np.float32)
-            least = min(dtw_distance(each, outline, cost="l1") for each in theirs)
-            return least * _QUANTUM / POINTS
-
-        found = [Candidate(name, distance(name)) for name in names]
+        theirs = [self._sketches[name].outlines for name in names]
+        counts = np.array([*map(len, theirs)])
+        distances = dtw_distances(outline, np.concatenate(theirs, dtype=np.float32), cost="l1")
+        least = np.minimum.reduceat(distances, counts.cumsum() - counts) * _QUANTUM / POINTS
+        found = map(Candidate, names, least.tolist())
         return sorted(found, key=lambda each: each.rough_distance)
 
     def identify(
