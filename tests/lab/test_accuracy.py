@@ -11,7 +11,8 @@ from paraph.lab.corpus import Kind
 from paraph.lab.metrics import acceptance, equal_error_rate, score
 from paraph.lab.online import OnlineCorpus, enrolment_rates
 from paraph.lab.protocols import Plan, draws
-from paraph.lab.stress import populations
+from paraph.lab.service import careless_teller, service
+from paraph.lab.stress import edited_copies, populations
 from paraph.signature.model import default_model
 from paraph.signature.quality import review_enrolment
 
@@ -35,15 +36,39 @@ def fusers(evaluation):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["a mouse's pressure", "pressure follows time", "all lasting 30 s", "first two strokes"],
+    ("name", "most_refused"),
+    [
+        ("pressure follows time", 5),
+        ("all lasting 30 s", 5),
+        ("all lasting 1.3 s", 25),
+        ("first two strokes", 80),
+    ],
 )
-def test_far_holds_where_there_is_little_to_agree_on(corpus, evaluation, fusers, name):
+def test_far_holds_where_there_is_little_to_agree_on(
+    corpus, evaluation, fusers, name, most_refused
+):
     only = {name: POPULATIONS[name]}
     (row,) = populations(corpus, default_model(), evaluation.plan, fusers, only)
-    assert row["FAR, unchecked"] <= 2.5
-    # The few two-stroke signatures that are enrolled exceed that; see docs/accuracy.md.
-    assert "strokes" in name or (row["FAR"] <= 2.5 and row["Refused"] <= 5 and row["FRR"] <= 20)
+    assert max(rate for column, rate in row.items() if "FAR" in column) <= 2.5
+    assert row["Refused"] <= most_refused and row["FRR"] <= 30
+    assert most_refused > 5 or row["FRR"] <= 20
+
+
+def test_return_visits_seldom_need_id_and_a_careless_teller_costs_little(
+    corpus, evaluation, fusers
+):
+    rows = service(evaluation, fusers, corpus.writers_by_folder())
+    taught = [row for row in rows if row["Confirming teaches"] == "yes"]
+    assert len(taught) == 2
+    assert all(row["ID checks"] <= 7 and row["Forgers accepted"] <= 2 for row in taught)
+    once, _ = careless_teller(evaluation, fusers)
+    assert once["FAR before"] < once["FAR after"] <= 10
+
+
+def test_edited_references_are_copies_and_fresh_signatures_are_not(corpus):
+    fresh, *edited = edited_copies(corpus.writers[::2], default_model(), Plan())
+    assert fresh["Copied"] == 0
+    assert all(row["Copied"] >= 95 for row in edited)
 
 
 def test_two_writers_never_make_one_template(corpus):

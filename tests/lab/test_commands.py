@@ -117,9 +117,12 @@ def test_stress_prints_its_tables(lab, small):
         "second_signature",
         "ways",
         "adaptation",
+        "service",
+        "careless_teller",
         "replay",
+        "edited_copies",
     ]
-    assert [row["PooledReferences"] for row in tables["references"]] == [3, 3, 5]
+    assert [row["References"] for row in tables["references"]] == [3, 3, 5]
     assert "| 377 Hz " in lab("stress", small, *QUICK)
 
 

@@ -142,9 +142,14 @@ def test_a_token_whose_clock_stands_still_has_a_fingerprint():
 
 
 @pytest.mark.parametrize("stored", STORED)
-def test_a_damaged_fingerprint_is_an_error(stored):
-    with pytest.raises(InputError, match="damaged"):
-        is_replay(fingerprint(scrawl(1)), [b64decode(STORED[stored])[:-1]])
+def test_a_damaged_mark_is_passed_over_and_the_others_still_count(stored):
+    whole, fresh = b64decode(STORED[stored]), fingerprint(scrawl(7))
+    damaged = [whole[:-1], whole + b"0", whole[:1], b""]
+    assert not is_replay(fresh, damaged)
+    assert is_replay(fresh, [*damaged, bytes(fresh)])
+    for each in damaged:
+        with pytest.raises(InputError, match="damaged"):
+            is_replay(each, [whole])
 
 
 @pytest.fixture(scope="module")

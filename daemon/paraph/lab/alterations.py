@@ -26,6 +26,14 @@ def moved(token: Token, *, scale: float = 1, degrees: float = 0, shift_mm: compl
     return changed(token, x=path.real, y=path.imag)
 
 
+def stretched(token: Token, wider: float = 1, shear: float = 0) -> Token:
+    return changed(token, x=wider * token.x + shear * token.y)
+
+
+def strokes_apart(token: Token, gap_mm: float) -> Token:
+    return changed(token, x=token.x + gap_mm * token.stroke_start.cumsum())
+
+
 def quantised(token: Token, dpi: float) -> Token:
     step = 25.4 / dpi
     return changed(token, x=np.round(token.x / step) * step, y=np.round(token.y / step) * step)
@@ -60,6 +68,10 @@ def trembling(token: Token) -> Token:
 
 def first_strokes(token: Token, count: int) -> Token:
     return _cut(token, slice(token.strokes()[:count][-1].stop))
+
+
+def last_strokes(token: Token, count: int) -> Token:
+    return _cut(token, slice(token.strokes()[-count:][0].start, None))
 
 
 def longest_stroke(token: Token) -> Token:
@@ -157,7 +169,9 @@ POPULATIONS: dict[str, Alteration] = {
     "pressure follows speed": pressure_from_speed,
     "pressure follows time": pressure_from_time,
     "all lasting 1.3 s": partial(lasting, seconds=1.3),
+    "all lasting 1.6 s": partial(lasting, seconds=1.6),
     "all lasting 2 s": partial(lasting, seconds=2),
+    "all lasting 3 s": partial(lasting, seconds=3),
     "all lasting 10 s": partial(lasting, seconds=10),
     "all lasting 15 s": partial(lasting, seconds=15),
     "all lasting 30 s": partial(lasting, seconds=30),
@@ -165,12 +179,21 @@ POPULATIONS: dict[str, Alteration] = {
     "three times slower, with a tremor": trembling,
     "first two strokes": partial(first_strokes, count=2),
     "first stroke": partial(first_strokes, count=1),
+    "last two strokes": partial(last_strokes, count=2),
     "longest stroke": longest_stroke,
     "first half": partial(first_part, share=0.5),
     "first quarter": partial(first_part, share=0.25),
     "30 Hz": partial(resampled, hertz=30),
     "100 dpi": partial(quantised, dpi=100),
     "smoothed by the driver": blurred,
+}
+
+# What changes a copy's outline, so that only the match with its original gives it away.
+EDITS: dict[str, Alteration] = {
+    "10% wider": partial(stretched, wider=1.1),
+    "sheared by 10%": partial(stretched, shear=0.1),
+    "cut by 5%": partial(first_part, share=0.95),
+    "strokes moved 1 mm": partial(strokes_apart, gap_mm=1),
 }
 
 DISGUISES: dict[str, Alteration] = {

@@ -1,5 +1,6 @@
 """Fitting fusers and their thresholds to any matcher's trials."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -15,6 +16,7 @@ from paraph.errors import InputError
 from paraph.lab.corpus import Kind
 from paraph.lab.progress import progress
 from paraph.lab.protocols import Trial
+from paraph.signature.adaptation import MOST_FROM_ADDITIONS
 from paraph.signature.fusion import DEFAULT_LEVEL, ODDS_SCALE, Fuser, allow_for_spread, bend
 from paraph.signature.token import Flags, Floats
 
@@ -124,6 +126,7 @@ class Learner(NamedTuple):
     # How far, in distance, the measures that the last fuser lacks may help; None for no limit.
     most_help: float | None = None
     false_accepts: Mapping[str, tuple[float, float]] = FALSE_ACCEPTS
+    most_from_additions: float = math.inf  # see `adaptation`
 
 
 def _regress(values: Floats, kinds: NDArray[np.str_], balance: Floats, penalty: float) -> LinearFit:
@@ -152,7 +155,8 @@ DEFAULT_LEARNER = Learner(
     allowances=(0.5, 0.6, 0.75),
     power=0.5,
     most_help=1.07,
-    false_accepts=FALSE_ACCEPTS | {"standard": (0.02, 0.0005)},
+    false_accepts=FALSE_ACCEPTS | {"standard": (0.0165, 0.0005)},
+    most_from_additions=MOST_FROM_ADDITIONS,
 )
 
 
@@ -257,6 +261,7 @@ def _fit_one(columns: list[int], table: TrainingTable, learner: Learner) -> Fuse
         columns=columns,
         allowance=allowance,
         power=learner.power,
+        least_of_enrolled=round(1 / learner.most_from_additions, 4) or 0,
         usual_spreads=usual.round(4).tolist(),
         genuine_means=means.round(4).tolist(),
         genuine_deviations=values[~forged].std(axis=0).clip(0.01).round(4).tolist(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,11 @@ class OnlineCorpus:
 
     def evaluation(self, plan: Plan, judged: Model | str = DEFAULT_METHOD) -> Evaluation[Any]:
         return recipe_of(judged).evaluation(self.writers, plan)
+
+    def writers_by_folder(self) -> dict[str, range]:
+        ends = accumulate(count for _, count in self.folders)
+        pairs = zip(self.folders, ends, strict=True)
+        return {folder: range(end - count, end) for (folder, count), end in pairs}
 
     def known_to(self, model: Model) -> int:
         """How many of these writers the model was fitted to."""
@@ -129,9 +135,7 @@ def evaluate(
 
 
 def _by_folder(corpus: OnlineCorpus, main: Result, scores: dict[str, Scores]) -> Iterator[Result]:
-    end = 0
-    for folder, count in corpus.folders:
-        writers, end = range(end, end + count), end + count
+    for folder, writers in corpus.writers_by_folder().items():
         own = {protocol: each.among(writers) for protocol, each in scores.items()}
         summaries = {protocol: summarise(each) for protocol, each in own.items() if each.kinds.size}
         if main.basis == "unfitted":

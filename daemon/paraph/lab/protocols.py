@@ -8,6 +8,7 @@ import numpy as np
 
 from paraph.lab.corpus import Kind, Sample, Writer
 from paraph.lab.methods import Method
+from paraph.signature.adaptation import learns_unaided
 from paraph.signature.fusion import Evidence, Fuser, Verdict, judge
 
 MIXED, CROSS_VISIT, ADAPTIVE = PROTOCOLS = ("mixed", "cross-visit", "adaptive")
@@ -117,7 +118,7 @@ def run_adaptive(
         judgement = judge(fusers, evidence, failures=failures)
         failures = 0 if judgement.verdict is Verdict.ACCEPTED else failures + 1
         vouched = manager and kind is Kind.GENUINE and judgement.verdict is Verdict.INCONCLUSIVE
-        if vouched or (judgement.confident and not (same_day and adapted)):
+        if vouched or learns_unaided(judgement, 0 if same_day and adapted else None):
             adapted.append(sample)
             template = method.enrol(draw.references, adapted)
     return trials

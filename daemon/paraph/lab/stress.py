@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paraph.errors import InputError
-from paraph.lab.alterations import DISGUISES, OTHER_PADS, POPULATIONS, Alteration
+from paraph.lab.alterations import DISGUISES, EDITS, OTHER_PADS, POPULATIONS, Alteration
 from paraph.lab.chances import second_signatures, several_ways
 from paraph.lab.corpus import Kind, Writer
 from paraph.lab.evaluation import Evaluation, FusersByWriter
@@ -16,10 +16,13 @@ from paraph.lab.online import OnlineCorpus, choose_fusers
 from paraph.lab.progress import progress
 from paraph.lab.protocols import CROSS_VISIT, MIXED, Draw, Plan, draws, run_fixed
 from paraph.lab.report import Row
+from paraph.lab.service import careless_teller, service
 from paraph.signature.fusion import DEFAULT_LEVEL
+from paraph.signature.matcher import match
 from paraph.signature.model import Model
 from paraph.signature.quality import capture_problem, review_enrolment
 from paraph.signature.replay import MAX_DIFFERENCE, difference, fingerprint
+from paraph.signature.template import build_template
 from paraph.signature.token import Token
 
 REFERENCE_COUNTS = (3, 5, 7, 10)
@@ -52,7 +55,10 @@ def stress(
         "second_signature": second_signatures(evaluation, fusers),
         "ways": several_ways(evaluation, fusers),
         "adaptation": adaptation(evaluation, fusers),
+        "service": service(evaluation, fusers, corpus.writers_by_folder()),
+        "careless_teller": careless_teller(evaluation, fusers),
         "replay": replays(corpus.writers),
+        "edited_copies": edited_copies(corpus.writers, model, plan),
     }
     return StressReport(basis, description, {name: list(rows) for name, rows in tables.items()})
 
@@ -95,30 +101,32 @@ def populations(
     fusers: FusersByWriter,
     alterations: Mapping[str, Alteration] = POPULATIONS,
 ) -> Iterator[Row]:
-    """Cross-visit, with every token altered. Only "unchecked" rates count refused enrolments."""
+    """Every token is altered. Only "unchecked" rates count the enrolments that are refused."""
     plan = replace(plan, draws=min(plan.draws, POPULATION_DRAWS))
     for name, alter in progress(alterations.items(), "populations"):
         altered = (writer.convert(alter) for writer in corpus.writers)
         writers = [each.convert(lambda t: None if capture_problem(t) else t) for each in altered]
         row: Row = {"Population": name, "Refused": 100.0}
-        row |= dict.fromkeys(("EER", "FRR", "FAR", "FAR, unchecked", "mixed FAR, unchecked"))
+        row |= dict.fromkeys(("EER", "FRR", "FAR", "mixed FAR"))
+        row |= dict.fromkeys(("FAR, unchecked", "mixed FAR, unchecked"))
         if any(writers[draw.writer].skilled for draw in draws(writers, CROSS_VISIT, plan)):
             evaluation = replace(corpus, writers=writers).evaluation(plan, model)
-            trials = {
-                protocol: run_fixed(evaluation.method, map(_without_strangers, planned))
-                for protocol, planned in evaluation.draws.items()
-            }
-            row["FAR, unchecked"] = _rates(score(trials[CROSS_VISIT], fusers))["FAR"]
-            row["mixed FAR, unchecked"] = _rates(score(trials[MIXED], fusers))["FAR"]
-            served = {
-                (draw.writer, draw.number)
-                for draw in draws(writers, CROSS_VISIT, plan)
-                if not review_enrolment(draw.references, model=model).refusal
-            }
-            row["Refused"] = 100 - 100 * len(served) / len(draws(corpus.writers, CROSS_VISIT, plan))
-            kept = [trial for trial in trials[CROSS_VISIT] if (trial.writer, trial.draw) in served]
-            if any(trial.kind is Kind.SKILLED for trial in kept):
-                row |= _rates(score(kept, fusers))
+            for protocol, planned in evaluation.draws.items():
+                trials = run_fixed(evaluation.method, map(_without_strangers, planned))
+                served = {
+                    (draw.writer, draw.number)
+                    for draw in draws(writers, protocol, plan)
+                    if not review_enrolment(draw.references, model=model).refusal
+                }
+                kept = [trial for trial in trials if (trial.writer, trial.draw) in served]
+                forged = any(trial.kind is Kind.SKILLED for trial in kept)
+                rates = _rates(score(kept, fusers)) if forged else {}
+                unchecked = _rates(score(trials, fusers))["FAR"]
+                if protocol == MIXED:
+                    row |= {"mixed FAR": rates.get("FAR"), "mixed FAR, unchecked": unchecked}
+                else:
+                    refused = 100 - 100 * len(served) / len(draws(corpus.writers, protocol, plan))
+                    row |= {"Refused": refused, **rates, "FAR, unchecked": unchecked}
         yield row
 
 
@@ -130,7 +138,7 @@ def reference_counts(evaluation: Evaluation[Any], fusers: FusersByWriter) -> Ite
             )
             if any(evaluation.writers[draw.writer].skilled for draw in planned):
                 scores = score(run_fixed(evaluation.method, planned), fusers)
-                row: Row = {"PooledReferences": count, "Protocol": protocol, **_rates(scores)}
+                row: Row = {"References": count, "Protocol": protocol, **_rates(scores)}
                 if Kind.RANDOM in scores.kinds:
                     row["FAR random"] = acceptance(scores, Kind.RANDOM, DEFAULT_LEVEL)
                 yield row
@@ -186,3 +194,15 @@ def replays(writers: Sequence[Writer[Token]]) -> Iterator[Row]:
     for name, alter in progress(DISGUISES.items(), "replays"):
         copies = [difference(fingerprint(alter(token)), [known]) for token, known in originals]
         yield row(f"copy: {name}", copies)
+
+
+def edited_copies(writers: Sequence[Writer[Token]], model: Model, plan: Plan) -> Iterator[Row]:
+    """The share that `match` calls a copy, with each writer's first signatures enrolled."""
+    count = plan.references
+    signed = [writer.genuine for writer in writers if len(writer.genuine) > count]
+    enrolled = [(build_template(each[:count], model=model, check=False), each) for each in signed]
+    fresh = [match(template, token).copied for template, each in enrolled for token in each[count:]]
+    yield {"Token": "the writer's other signatures", "Copied": 100 * float(np.mean(fresh))}
+    for name, alter in EDITS.items():
+        copies = [match(t, alter(token)).copied for t, each in enrolled for token in each[:count]]
+        yield {"Token": f"a reference: {name}", "Copied": 100 * float(np.mean(copies))}

@@ -5,6 +5,10 @@ from typing import Protocol
 MAX_ADAPTED = 5  # the newest are kept, beside the enrolled tokens, which never leave
 MIN_INTERVAL_S = 12 * 3600  # so one visit adds one token, however many papers are signed
 CONFIDENCE = 0.8  # of the `high` threshold: what a token must beat to be added unaided
+NOVELTY = 0.55  # of the `standard` threshold: a nearer token shows nothing that the template lacks
+# Additions bring a token at most this many times nearer than the enrolled tokens find it, which
+# is all that a forger can gain by getting one in.
+MOST_FROM_ADDITIONS = 1.25
 # Recent references make a match easier for whoever supplied them. The log distance is raised by
 # this much times their share of the template, so that part of the gain goes to security.
 ADAPTED_HANDICAP = 0.25

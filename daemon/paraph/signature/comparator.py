@@ -1,5 +1,6 @@
 """A way to measure how two signatures disagree. Templates and fusers work with any."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -32,6 +33,8 @@ class Comparator(Generic[Sample]):
     complete: Callable[[Floats, Floats], Floats] = lambda table, pooled: pooled
     # What to add to the log distance because these references are easy to imitate.
     handicap: Callable[[Sequence[Sample]], float] = lambda enrolled: 0
+    # From the rows to how closely the nearest reference is retraced, where that can be told.
+    retracing: Callable[[Floats], float] = lambda table: math.inf
 
     @cached_property
     def of_pressure(self) -> Flags:

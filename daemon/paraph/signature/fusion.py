@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paraph.errors import InputError
-from paraph.signature.adaptation import ADAPTED_HANDICAP, CONFIDENCE
+from paraph.signature.adaptation import ADAPTED_HANDICAP, CONFIDENCE, NOVELTY
 from paraph.signature.token import Floats
 
 LEVELS = ("low", "standard", "high")
@@ -47,6 +47,7 @@ class Evidence(NamedTuple):
     anchored: Floats | None = None  # to the enrolled references alone, once others are added
     adapted_share: float = 0  # of the references
     handicap: float = 0  # added to the log distance, for a template that is easy to imitate
+    copied: bool = False  # the signature retraces a reference
 
 
 def allow_for_spread(
@@ -80,6 +81,8 @@ class Fuser(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     # The distance is at least this times the last fuser's, so that measures which that one does
     # without, such as pressure, cannot carry a signature that the rest would refuse.
     least_of_last: Annotated[float, msgspec.Meta(ge=0, le=1e3)] = 0
+    # The distance is at least this times the distance to the enrolled references alone.
+    least_of_enrolled: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0
 
     def __post_init__(self) -> None:
         lists = (self.weights, self.usual_spreads, self.genuine_means, self.genuine_deviations)
@@ -171,24 +174,27 @@ def judge(
         return max(fuser.distance(evidence, excess), least)
 
     excess = fuser.excess(evidence)
-    distance = distance_of(evidence, excess) * math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
+    distance = anchored = distance_of(evidence, excess)
+    if evidence.anchored is not None:
+        anchored = distance_of(evidence._replace(distances=evidence.anchored))
+        distance *= math.exp(ADAPTED_HANDICAP * evidence.adapted_share)
+        distance = max(distance, fuser.least_of_enrolled * anchored)
     accept_below = tightened(fuser.accept_below[level], failures) / ways**WAYS_POWER
     if first_ratio is not None:
         accept_below = min(after_near_miss(accept_below, first_ratio), fuser.reject_above)
+
+    # Additions cannot vouch for further ones, or a forger could walk the template away.
     if not distance < accept_below:
         verdict = Verdict.INCONCLUSIVE if distance <= fuser.reject_above else Verdict.REJECTED
-        return Judgement(
-            distance, verdict, False, accept_below, fuser, excess, verdict is Verdict.INCONCLUSIVE
-        )
-
-    # Nothing is learnt from someone who needed a second try.
+        # A teller's word is not enough where nothing bounds what a mistake would cost.
+        teaches = bool(fuser.least_of_enrolled) and max(distance, anchored) <= fuser.reject_above
+        return Judgement(distance, verdict, False, accept_below, fuser, excess, teaches)
     confident = (
-        not failures
+        not failures  # nothing is learnt from someone who needed a second try
         and first_ratio is None
         and distance < CONFIDENCE * fuser.accept_below["high"] / ways**WAYS_POWER
+        and anchored < fuser.accept_below["low"]
     )
-    if confident and evidence.anchored is not None:
-        # Additions cannot vouch for further ones, or a forger could walk the template away.
-        anchored = distance_of(evidence._replace(distances=evidence.anchored))
-        confident = anchored < fuser.accept_below["low"]
-    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser, excess, confident)
+    # The first addition always shows something: how the writer signs on another day.
+    teaches = evidence.anchored is None or distance > NOVELTY * fuser.accept_below[DEFAULT_LEVEL]
+    return Judgement(distance, Verdict.ACCEPTED, confident, accept_below, fuser, excess, teaches)

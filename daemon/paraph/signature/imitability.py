@@ -15,13 +15,17 @@ MAX_SHARE_AT_ONE_LEVEL = 0.4
 _LONGEST_STEP_MS = 35
 
 # The slopes were set on the populations of `paraph lab stress`.
-AMPLE_DURATION_MS, BREVITY_SLOPE = 1150, 0.75
-AMPLE_TURNS, SIMPLICITY_SLOPE = 5, 0.12
-# Quicker than any writer measured, a turn gets too few samples to show how it was made.
-AMPLE_MS_PER_TURN, HASTE_SLOPE = 165, 1
+AMPLE_DURATION_MS, BREVITY_SLOPE = 1050, 1
+AMPLE_TURNS, SIMPLICITY_SLOPE = 6.5, 0.3
+# Quicker than most writers, a turn gets too few samples to show how it was made.
+AMPLE_MS_PER_TURN, HASTE_SLOPE = 200, 1.1
 # Below this range the source has smoothed the finest movement away, and above it the source
 # samples too seldom to have seen any. That movement is what a forger cannot copy.
-USUAL_GRAIN, GRAIN_SLOPE, MAX_FOR_GRAIN = (-0.6, -0.1), 0.8, 0.27
+USUAL_GRAIN, GRAIN_SLOPE, MAX_FOR_GRAIN = (-0.6, -0.1), 0.9, 0.33
+# Lifts are where a forger hesitates, and the path above the pad is one that he cannot see.
+AMPLE_STROKES, LEAST_FOR_FEW_STROKES = 3, 0.16
+# Pressure that a program made up agrees for anyone. This takes back what pressure may earn.
+MADE_UP_CORRELATION, FOR_MADE_UP_PRESSURE = 0.9, 0.07
 
 
 class Complexity(NamedTuple):
@@ -63,7 +67,30 @@ def handicap(duration_ms: float, turns: float, traces: Sequence[Floats]) -> floa
     haste = max(math.log(AMPLE_MS_PER_TURN * max(turns, 0.1) / duration_ms), 0)
     grain, (low, high) = median(map(_grain, traces)), USUAL_GRAIN
     for_grain = min(GRAIN_SLOPE * max(low - grain, grain - high, 0), MAX_FOR_GRAIN)
-    return BREVITY_SLOPE * brevity + SIMPLICITY_SLOPE * simplicity + HASTE_SLOPE * haste + for_grain
+    total = (
+        BREVITY_SLOPE * brevity + SIMPLICITY_SLOPE * simplicity + HASTE_SLOPE * haste + for_grain
+    )
+    few_strokes = median(map(_strokes, traces)) < AMPLE_STROKES
+    return max(total, LEAST_FOR_FEW_STROKES * few_strokes)
+
+
+def pressure_is_made_up(token: Token) -> bool:
+    """Whether it merely follows the pen's speed, or the progress of each stroke."""
+    if token.pressure is None or not pressure_varies(token):
+        return False
+    progress = np.zeros(len(token))
+    for stroke in token.strokes():
+        progress[stroke] = np.linspace(0, 1, stroke.stop - stroke.start)
+    steps = np.abs(np.gradient(token.x + 1j * token.y))
+    values = np.array((token.pressure, steps, progress))[:, token.pen_down]
+    ranks = values.argsort().argsort()
+    return bool(np.abs(np.corrcoef(ranks)[0, 1:]).max() > MADE_UP_CORRELATION)
+
+
+def _strokes(trace: Floats) -> int:
+    """Counted on the trace, so that lifts which had to be inferred count too."""
+    *_, ink = trace.T
+    return 1 + int(((ink[1:] < 0.9) & (ink[:-1] >= 0.9)).sum())
 
 
 def _grain(trace: Floats) -> float:

@@ -70,7 +70,8 @@ def match(
         aspects=dict(zip(comparator.aspects, aspects, strict=True)),
         pressure_compared=pressure_compared,
         near_miss=not first and verdict is Verdict.INCONCLUSIVE,
-        teaches=teaches,
+        teaches=teaches and not evidence.copied,
+        copied=evidence.copied,
     )
 
 

@@ -19,7 +19,7 @@ MAX_EXTRA_SAMPLES = 3
 
 MIN_POINTS, MIN_DURATION_MS, MIN_EXTENT_MM = 10, 150, 3  # of any capture
 MIN_INK_MS, MIN_TURNS = 300, 1.75  # of a signature to enrol; a circle makes one turn
-MAX_HANDICAP = 0.45  # with more, even the owner would seldom be accepted
+MAX_HANDICAP = 0.5  # with more, even the owner would seldom be accepted
 OUTLIER_RATIO = 1.5  # to the next worst sample
 INCONSISTENT_RATIO = 2  # of the usual distance between samples to outright rejection
 

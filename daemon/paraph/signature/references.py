@@ -1,6 +1,7 @@
 """Measures against each reference, pooled into the evidence that a fuser weighs."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 from typing import Generic
 
 import numpy as np
@@ -12,6 +13,9 @@ from paraph.signature.token import Floats
 
 FLOOR = 0.03  # added to each measure ahead of its logarithm: smaller differences are noise
 NEARNESS_POWER = 4
+# A copy retraces a reference within both this residual and this share of what the enrolled
+# references leave among themselves. docs/accuracy.md has the margins.
+COPY_RESIDUAL, COPY_SHARE = 0.12, 0.5
 
 
 class PooledReferences(Generic[Sample]):
@@ -34,10 +38,14 @@ class PooledReferences(Generic[Sample]):
 
         # Only the enrolled set the spread, so that no addition can widen it.
         self._spreads = np.full(len(comparator.measures), np.nan)
+        usual_retracing = COPY_RESIDUAL  # as for the steadiest writer, until more is known
         if count > 1:
-            spreads = _log(_pool(np.array([*map(self._pooled, self._among())]), np.ones(count)))
+            tables = list(self._among())
+            usual_retracing = median(map(comparator.retracing, tables))
+            spreads = _log(_pool(np.array([*map(self._pooled, tables)]), np.ones(count)))
             sources = list(comparator.spread_of or range(len(spreads)))
             self._spreads[: len(sources)] = spreads[sources]
+        self._copy_below = min(COPY_RESIDUAL, COPY_SHARE * usual_retracing)
 
     def _among(self) -> Iterator[Floats]:
         """For each enrolled reference, its table against the others."""
@@ -53,12 +61,15 @@ class PooledReferences(Generic[Sample]):
     def evidence(self, questioned: Sample) -> Evidence:
         table, count = self._comparator.compare(self._all, questioned), self._enrolled
         anchored = _log(self._pooled(table[:count]))
+        copied = self._comparator.retracing(table) < self._copy_below
         if count == len(table):
-            return Evidence(anchored, self._spreads, count, handicap=self._handicap)
+            return Evidence(anchored, self._spreads, count, None, 0, self._handicap, copied)
         # Additions may not bring in a measure, such as pressure, that the enrolled lack.
         distances = np.where(np.isnan(anchored), np.nan, _log(self._pooled(table)))
         adapted_share = 1 - count / len(table)
-        return Evidence(distances, self._spreads, count, anchored, adapted_share, self._handicap)
+        return Evidence(
+            distances, self._spreads, count, anchored, adapted_share, self._handicap, copied
+        )
 
     def shares(self, questioned: Sample) -> Floats:
         """How much each reference counts in that evidence. They add up to one."""

@@ -16,7 +16,6 @@ MAX_DIFFERENCE = 0.07  # docs/accuracy.md has the margin on either side
 
 _SIZE = len(FORMAT) + 2 * (POINTS - 1)
 _LARGEST_MOVE = 126  # so that it fits a byte after rounding
-_DAMAGED = "a signature's fingerprint is damaged"
 
 
 class _Fresh(bytes):
@@ -39,9 +38,7 @@ def fingerprint(token: Token) -> bytes:
 
 def difference(fingerprint: bytes, earlier: Sequence[bytes]) -> float:
     """From 0 to 1: the usual gap to the closest of `earlier`, in steps of the outline."""
-    if fingerprint[:1] != FORMAT:
-        raise InputError(_DAMAGED)
-    known = _of_format(FORMAT, _SIZE, [fingerprint, *earlier])
+    known = _comparable(FORMAT, _SIZE, fingerprint, earlier)
     table = np.frombuffer(b"".join(known), np.int8).reshape(-1, _SIZE)
     moves = table[:, len(FORMAT) :].astype(np.float32).reshape(-1, 2, POINTS - 1)
     return least_gap(moves[0], moves[1:])
@@ -57,14 +54,13 @@ def is_replay(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
 
 
 def _replays_format_1(fingerprint: bytes, earlier: Sequence[bytes]) -> bool:
-    own, *others = _of_format(replay_format_1.FORMAT, replay_format_1.SIZE, [fingerprint, *earlier])
+    own, *others = _comparable(replay_format_1.FORMAT, replay_format_1.SIZE, fingerprint, earlier)
     return bool(others) and replay_format_1.is_replay(own, others)
 
 
-def _of_format(tag: bytes, size: int, fingerprints: Sequence[bytes]) -> list[bytes]:
-    """One in a later release's format cannot be compared, and ages out of the record."""
+def _comparable(tag: bytes, size: int, own: bytes, earlier: Sequence[bytes]) -> list[bytes]:
+    """`own` first. One that is damaged, or in a later release's format, is left to age out."""
+    if own[:1] != tag or len(own) != size:
+        raise InputError("a signature's fingerprint is damaged")
     number = tag[0]
-    chosen = [each for each in fingerprints if each and each[0] == number]
-    if set(map(len, chosen)) != {size}:
-        raise InputError(_DAMAGED)
-    return chosen
+    return [own, *(each for each in earlier if len(each) == size and each[0] == number)]

@@ -16,7 +16,14 @@ import numpy as np
 from paraph.signature import measures
 from paraph.signature.comparator import Comparator
 from paraph.signature.features import InkSamples, TimeFunctions
-from paraph.signature.imitability import Complexity, complexity, handicap, pressure_varies
+from paraph.signature.imitability import (
+    FOR_MADE_UP_PRESSURE,
+    Complexity,
+    complexity,
+    handicap,
+    pressure_is_made_up,
+    pressure_varies,
+)
 from paraph.signature.token import Floats, Token
 
 MAX_MS_PER_TURN = 250  # a slower template is hurried to this; about a quarter of writers are
@@ -47,6 +54,10 @@ class Writing:
     @cached_property
     def complexity(self) -> Complexity:
         return complexity(self._token)
+
+    @cached_property
+    def made_up_pressure(self) -> bool:
+        return pressure_is_made_up(self._token)
 
     def duration_ms(self, clock: float) -> float:
         return max(self.ink.duration_ms(clock, AIR_SHARE), 1)
@@ -97,10 +108,19 @@ def _with_local(table: Floats, pooled: Floats) -> Floats:
     return pooled[: len(MEASURES)]
 
 
+def _retracing(table: Floats) -> float:
+    """The residual that two parts in five stay under: an edit leaves those of a copy alone."""
+    parts = table[:, len(measures.MEASURES) :].copy()
+    parts.sort()
+    return float(min(parts[:, 2 * measures.PARTS // 5].tolist()))
+
+
 def _handicap(enrolled: Sequence[Writing]) -> float:
     tempo, turns = tempo_of(enrolled), median(each.complexity.turns for each in enrolled)
     duration_ms = median(each.duration_ms(tempo.clock) for each in enrolled)
-    return handicap(duration_ms, turns, [each.ink.trace(tempo.clock) for each in enrolled])
+    traces = [each.ink.trace(tempo.clock) for each in enrolled]
+    made_up = median(each.made_up_pressure for each in enrolled)
+    return handicap(duration_ms, turns, traces) + FOR_MADE_UP_PRESSURE * made_up
 
 
 _COST = MEASURES.index("cost")
@@ -122,4 +142,5 @@ AT_ONE_TEMPO: Comparator[Writing] = Comparator(
     suited_to=lambda enrolled: _at(tempo_of(enrolled)),
     complete=_with_local,
     handicap=_handicap,
+    retracing=_retracing,
 )
