@@ -24,7 +24,8 @@ def test_a_signature_is_added_unaided_only_if_it_is_due_and_shows_something():
     assert not learns_unaided(first, MIN_INTERVAL_S - 1)
     template = build_template(scrawls(1), adapted=[scrawl(1, 8)])
     assert match(template, token).confident and not learns_unaided(match(template, token), None)
-    assert any(learns_unaided(match(template, each), None) for each in DRIFTING)
+    slower = (scrawl(1, 9, tempo=1 + step / 20) for step in range(16))
+    assert any(learns_unaided(match(template, each), None) for each in slower)
 
 
 def test_confirming_teaches_only_what_the_enrolled_signatures_would_not_reject():
