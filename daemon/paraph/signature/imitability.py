@@ -83,8 +83,8 @@ def pressure_is_made_up(token: Token) -> bool:
         progress[stroke] = np.linspace(0, 1, stroke.stop - stroke.start)
     steps = np.abs(np.gradient(token.x + 1j * token.y))
     values = np.array((token.pressure, steps, progress))[:, token.pen_down]
-    ranks = values.argsort().argsort()
-    return bool(np.abs(np.corrcoef(ranks)[0, 1:]).max() > MADE_UP_CORRELATION)
+    pressure, *others = values.argsort().argsort() - (values.shape[1] - 1) / 2  # centred ranks
+    return bool(np.abs(np.dot(others, pressure)).max() > MADE_UP_CORRELATION * pressure @ pressure)
 
 
 def _strokes(trace: Floats) -> int:
