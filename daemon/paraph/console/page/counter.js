@@ -76,7 +76,7 @@ function showProgress({ stage, sample, samples, note, ink, page, pages, textNotD
   const unseen = textNotDisplayed ? "This pad cannot show the text; show it on paper." : "";
   const headline = samples ? `Signature ${sample} of ${samples}` : waiting ? "Waiting for the customer" : "Signing";
   if (page < pages) announce("busy", "The customer is reading", `Page ${page} of ${pages - 1}. They tap Next, and sign at the end.`);
-  else announce("busy", headline, `${sentence(note)} ${unseen} ${waiting ? invite : `The customer signs, ${finish.replace(/tap|lift/, "$&s")}.`}`);
+  else announce("busy", headline, `${sentence(note)} ${unseen} ${invite}`);
   $("samples").hidden = !samples;
   if (samples) Object.assign($("samples"), { max: samples, value: sample - 1 });
   if (waiting) virtualPad?.wipe();
@@ -103,7 +103,8 @@ async function usePad(method, extra, conclude, recover) {
   } catch (failure) {
     showInk(null);
     const cutShort = ["capture-cancelled", "unreachable"].includes(failure.reason);
-    if (!(cutShort && (await untilPadIsFree().then(recover).catch(() => false)))) showFailure(failure);
+    if (cutShort) await untilPadIsFree().then(recover).then((found) => found || showFailure(failure), showFailure);
+    else showFailure(failure);
   }
   await customer.find().catch(() => {}); // the status says why not
   signing = null;
