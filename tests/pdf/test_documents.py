@@ -122,6 +122,7 @@ def test_a_form_that_viewers_were_to_draw_shows_both_its_values_and_the_ink(term
         typed("Address", "300 620 420 680", "/V (Flat 2, 14 Long Winding Road\\rKöln) /Ff 4096"),
         typed("Code", "60 620 160 640", "/V (4821) /Ff 16777216 /MaxLen 5"),
         field("Term", "60 580 260 600", "/FT /Ch /V (y) /Opt [[(m) (Monthly)] [(y) (Yearly)]]"),
+        field("Agreed", "60 540 70 550", "/FT /Btn /V /Yes /AS /Yes /AP <</N <</on 4 0 R>>>>"),
         field("Customer"),
     ]
     empty = "<</Subtype /Form /BBox [0 0 9 9] /Length 11>>stream\n/Tx BMC EMC\nendstream"
@@ -130,6 +131,7 @@ def test_a_form_that_viewers_were_to_draw_shows_both_its_values_and_the_ink(term
     shown = subprocess.check_output(["pdftotext", "-raw", "-", "-"], input=signed).decode()
     for value in ("1250,00€", "Flat2,14LongWindingRoadKöln", "4821", "Yearly"):
         assert value in "".join(shown.split())
+    assert signed.count(b"/AS /on") == 1
     assert rendered(signed)[372:442].sum() > 300
     assert_valid(terminal, signed, 2, tmp_path)
     for value, cause in [("<FEFF05D7>", "alphabet"), (f"({'9' * 200})", "does not fit")]:

@@ -11,7 +11,7 @@ from typing import Any
 from paraph.pdf_update.appearance import standard_font, upright_drawing
 from paraph.pdf_update.document import Document
 from paraph.pdf_update.pages import rectangle
-from paraph.pdf_update.syntax import BadPdf, Stream, string
+from paraph.pdf_update.syntax import BadPdf, Ref, Stream, string
 
 _MULTILINE, _PASSWORD, _COMB = 1 << 12, 1 << 13, 1 << 24
 _ADVANCE, _LEADING, _PADDING = 0.6, 1.1, 2.0
@@ -31,12 +31,6 @@ def undrawn(fault: str) -> BadPdf:
 def drawn_value(document: Document, field: dict[str, Any], widget: dict[str, Any]) -> Stream | None:
     """None if the widget can stay as it is."""
     kind, box = document.resolve(field.get("FT")), rectangle(document, widget.get("Rect"))
-    if (
-        kind == "Btn"
-        and "AP" not in widget
-        and document.resolve(field.get("V")) not in (None, "Off")
-    ):
-        raise undrawn("a ticked box has no picture")
     text = _value(document, field) if kind in ("Tx", "Ch") else None
     if text is None or not (text or "AP" in widget) or not box or 0 in box.shown_size(0):
         return None
@@ -49,6 +43,26 @@ def drawn_value(document: Document, field: dict[str, Any], widget: dict[str, Any
     lettering = _lettering(document, field | widget, text, width, height) if text else ""
     operations = f"{border} /Tx BMC {lettering} EMC"
     return upright_drawing(operations, box, turns, {"Value": standard_font("Courier")})
+
+
+def ticks(document: Document, field: dict[str, Any], widgets: list[Ref]) -> dict[Ref, str]:
+    """For a box or a set of radio buttons: the widgets that are not in the state of its value."""
+    value = document.resolve(field.get("V"))
+    if document.resolve(field.get("FT")) != "Btn" or value is None:
+        return {}
+    value = value if isinstance(value, str) else document.text(value) or "Off"
+    pictures = (document.dictionary(document.dictionary(ref).get("AP")).get("N") for ref in widgets)
+    states = [document.array([*document.dictionary(each)]) for each in pictures]
+    if value != "Off" and not any(value in each for each in states):
+        # LibreOffice calls the value Yes, whatever it calls the picture.
+        others = [state for each in states for state in each if state != "Off"]
+        if len(others) != 1:
+            raise undrawn("a ticked box has no picture")
+        [value] = others
+    due = {
+        ref: value if value in each else "Off" for ref, each in zip(widgets, states, strict=True)
+    }
+    return {ref: state for ref, state in due.items() if document.dictionary(ref).get("AS") != state}
 
 
 def _value(document: Document, field: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from paraph.pdf_update.document import Document
-from paraph.pdf_update.field_values import drawn_value, undrawn
+from paraph.pdf_update.field_values import drawn_value, ticks, undrawn
 from paraph.pdf_update.pages import Page, Rectangle, pages_from_last, rectangle
 from paraph.pdf_update.syntax import BadPdf, Ref, Stream, damaged
 
@@ -73,14 +73,18 @@ class Form:
             raise BadPdf("the PDF has no signature field of that name", f"its empty ones: {names}")
         return self._new_slot()
 
-    def values_to_draw(self) -> dict[Ref, Stream]:
-        """New appearances for widgets, if the form has left them to the viewer."""
-        document, drawn = self._document, {}
+    def values_to_draw(self) -> dict[Ref, Stream | str]:
+        """Each widget's new picture or state, if the form has left them to the viewer."""
+        document = self._document
+        drawn: dict[Ref, Stream | str] = {}
         if document.resolve(self._form.get("NeedAppearances")) == b"true":
             for field in self._all:
-                for ref in field.widgets:
-                    value = drawn_value(document, field.entries, document.dictionary(ref))
-                    if value and isinstance(ref, Ref):
+                widgets = [
+                    r for r in field.widgets if isinstance(r, Ref) and document.dictionary(r)
+                ]
+                drawn |= ticks(document, field.entries, widgets)
+                for ref in widgets:
+                    if value := drawn_value(document, field.entries, document.dictionary(ref)):
                         drawn[ref] = value
         if drawn and self.signed:
             raise undrawn("it is already signed")

@@ -85,8 +85,9 @@ def signature_update(
         page = revision.edit(slot.page.ref)
         page["Annots"] = [*document.array(page.get("Annots")), added]  # pages may share an array
         _update_form(document, revision, added)
-    for ref, picture in plan.values.items():
-        revision.edit(ref)["AP"] = {"N": revision.add(picture)}
+    for ref, look in plan.values.items():
+        change = {"AS": look} if isinstance(look, str) else {"AP": {"N": revision.add(look)}}
+        revision.edit(ref).update(change)
 
     update = revision.write()
     start = update.index(signature["Contents"])
