@@ -73,9 +73,9 @@ def cpu_s(daemon: Daemon) -> float:
 
 
 def written_bytes(process: Daemon | None = None) -> int:
-    """Sent to the block device, by that daemon or by this process."""
+    """Handed to write calls, by that daemon or by this process."""
     counts = Path(f"/proc/{process.process.pid if process else 'self'}/io").read_text()
-    return int(counts.partition("\nwrite_bytes:")[2].split()[0])
+    return int(counts.partition("wchar:")[2].split()[0])
 
 
 def resident_mib(daemon: Daemon) -> float:

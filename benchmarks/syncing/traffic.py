@@ -73,14 +73,16 @@ def _discard_what_comes(replica: Replica) -> None:
 
 def _signatures(hub: Hub, signer: Terminal, other: Terminal, count: int) -> Iterator[Row]:
     total, start = round(SECONDS * count * EACH_A_SECOND), time.monotonic()
-    hub_s, before = cpu_s(hub), [_written_with_log_merged(each) for each in (signer, other)]
+    for daemon in (signer, other):
+        _merge_log(daemon)
+    hub_s, before = cpu_s(hub), [written_bytes(each) for each in (signer, other)]
     for number in range(total):
         verify_ms(signer, f"customer-{number % CUSTOMERS}")
         time.sleep(max(0, start + SECONDS * (number + 1) / total - time.monotonic()))
     hub_ms = (cpu_s(hub) - hub_s) / total * 1000
     signer.sync(), other.sync()
     own, others = (
-        (_written_with_log_merged(each) - was) / total / 1024
+        (_merge_log(each) + written_bytes(each) - was) / total / 1024
         for each, was in zip((signer, other), before, strict=True)
     )
     adapted = sum(other.template(f"customer-{n}").adapted_references for n in range(CUSTOMERS))
@@ -92,12 +94,12 @@ def _signatures(hub: Hub, signer: Terminal, other: Terminal, count: int) -> Iter
     )
 
 
-def _written_with_log_merged(daemon: Terminal) -> int:
-    """What is in the write-ahead log will be written once more, so that is done now and counted."""
+def _merge_log(daemon: Terminal) -> int:
+    """What is in the write-ahead log will be written once more. Returns the bytes that takes."""
     start = written_bytes()
     with closing(sqlite3.connect(daemon.folder / "vault.db")) as db:
         db.execute("PRAGMA wal_checkpoint(FULL)")
-    return written_bytes(daemon) + written_bytes() - start
+    return written_bytes() - start
 
 
 def _erasure(hub: Hub, count: int) -> Row:

@@ -63,6 +63,17 @@ def test_only_the_new_facts_travel(centre, north, south):
     )
 
 
+@pytest.mark.parametrize("count", [3, 40])
+def test_marks_made_offline_all_arrive_after_their_enrolment(centre, north, count):
+    north.enrol("b")
+    for number in range(count):
+        north.accept("ab"[number % 2], b"%d" % number)
+    assert north.replica.backlog().unsent_records == 2
+    north.sync(all_routine=False)
+    assert north.replica.backlog().unsent_records == 0
+    assert len(centre.record("a").marks + centre.record("b").marks) == count
+
+
 def test_a_lockout_and_its_end_do_not_wait_even_if_no_one_terminal_saw_it(centre, north, south):
     urgent = centre.vault.subjects.last_urgent_change()
     for terminal in (north, north, south, south):

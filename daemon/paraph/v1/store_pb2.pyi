@@ -124,12 +124,33 @@ class RollState(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnsentEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FIRST_UPDATE_FIELD_NUMBER: _builtins.int
     END_OF_UPDATES_FIELD_NUMBER: _builtins.int
     LAST_DIGEST_FIELD_NUMBER: _builtins.int
     RECENT_FIELD_NUMBER: _builtins.int
     LOG_TRIMMED_THROUGH_FIELD_NUMBER: _builtins.int
     LOG_LAST_FIELD_NUMBER: _builtins.int
+    UNSENT_FIELD_NUMBER: _builtins.int
     first_update: _builtins.int
     """The stored updates, by their running count."""
     end_of_updates: _builtins.int
@@ -140,6 +161,12 @@ class RollState(_message.Message):
     log_trimmed_through: _builtins.int
     """The fact log holds ids above the first of these, up to the second."""
     log_last: _builtins.int
+    @_builtins.property
+    def unsent(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
+        """Keys of subjects with routine facts that the hub has yet to see, by their last id in the log.
+        More than a few are moved to `changes`.
+        """
+
     def __init__(
         self,
         *,
@@ -149,10 +176,11 @@ class RollState(_message.Message):
         recent: _builtins.bytes = ...,
         log_trimmed_through: _builtins.int = ...,
         log_last: _builtins.int = ...,
+        unsent: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_of_updates", b"end_of_updates", "first_update", b"first_update", "last_digest", b"last_digest", "log_last", b"log_last", "log_trimmed_through", b"log_trimmed_through", "recent", b"recent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_of_updates", b"end_of_updates", "first_update", b"first_update", "last_digest", b"last_digest", "log_last", b"log_last", "log_trimmed_through", b"log_trimmed_through", "recent", b"recent", "unsent", b"unsent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -107,15 +107,11 @@ class IntegrityIndex:
     def strike(self, key: bytes) -> None:
         self.put(key, IndexEntry(_NO_ROW))
 
-    def log_bounds(self) -> tuple[int, int]:
-        """The fact log holds the ids above the first, up to the second."""
-        roll = self._draft().roll
-        return roll.log_trimmed_through, roll.log_last
-
-    def set_log_bounds(self, trimmed_through: int, last: int) -> None:
+    def head(self, *, to_change: bool = False) -> RollState:
+        """What the chain's head holds of the roll and the fact log. It is stored at the commit."""
         draft = self._draft()
-        draft.roll.log_trimmed_through, draft.roll.log_last = trimmed_through, last
-        draft.changed = True
+        draft.changed |= to_change
+        return draft.roll
 
     def keep_only(self, keys: list[bytes]) -> int:
         """Strike off every other row. Returns how many there were."""

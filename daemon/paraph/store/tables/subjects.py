@@ -1,6 +1,6 @@
 """Subjects' records, and the order in which they changed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
@@ -22,6 +22,7 @@ BATCH_BYTES = 512 << 10
 
 MAX_DEPTH = 255  # rows of the log that reading one subject may have to follow
 LOG_ROWS_A_SUBJECT, LOG_STEP = 128, 256
+MOST_UNSENT = 16
 
 _URGENT = "coalesce(routine_after, change)"
 _URGENT_AFTER = f"FROM changes WHERE {_URGENT} > 0 AND {_URGENT} > ?"
@@ -64,9 +65,9 @@ class Subjects:
         """Write the whole row, which takes the place of what the log and the feed hold."""
         key = self._key(state.record.subject)
         with self._db.transaction():
-            trimmed_through, last = self._integrity.log_bounds()
-            if trimmed_through < last and (entry := self._entry_unless_lost(key)):
-                self._log.forget(entry.last_logged, key, trimmed_through)
+            head = self._integrity.head()
+            if head.log_last and (entry := self._entry_unless_lost(key)):
+                self._log.forget(entry.last_logged, key, head.log_trimmed_through)
             if changed:
                 self.feed.forget(key)
             self._write(key, state, self._note_change(key) if changed else 0)
@@ -93,14 +94,17 @@ class Subjects:
                 raise Damaged("a subject's record is missing, or is not the one last written")
             if entry is None:
                 return
-            trimmed_through, last = self._integrity.log_bounds()
-            self.writes, last = self.writes + 1, last + 1
+            head = self._integrity.head(to_change=True)
+            self.writes += 1
+            head.log_last = last = head.log_last + 1
             facts.previous, facts.first = entry.last_logged, not entry.depth
             self._log.add(last, key, facts)
             self._integrity.put(key, IndexEntry(entry.digest, last, entry.depth + 1))
-            self._integrity.set_log_bounds(trimmed_through, last)
-            if changed:
-                self._note_change(key, routine=True)
+            if changed:  # in the head, which is written anyway, where `changes` would cost 3 pages
+                head.unsent[last] = key
+            if len(head.unsent) > MOST_UNSENT:
+                for each in set(head.unsent.values()):
+                    self._note_change(each, routine=True)
             if not last % LOG_STEP:
                 self._trim_log()
 
@@ -163,17 +167,42 @@ class Subjects:
     def last_change(self) -> int:
         return self._db.last_change()
 
-    def count_changes(self, after: int = 0) -> int:
-        return int(self._db.value("SELECT count(*) FROM changes WHERE change > ?", after))
+    def count_changes(self) -> int:
+        """On a terminal: how many subjects the hub has yet to hear of."""
+        with self._db.transaction():
+            keys = set(self._integrity.head().unsent.values())
+            only_logged = sum(not self._is_in_changes(key) for key in keys)
+            return int(self._db.value("SELECT count(*) FROM changes")) + only_logged
 
     def has_changed(self, subject: str) -> bool:
-        return bool(self._db.value("SELECT 1 FROM changes WHERE key = ?", self._key(subject)))
+        with self._db.transaction():
+            key = self._key(subject)
+            return key in self._integrity.head().unsent.values() or self._is_in_changes(key)
 
-    def forget_changes(self, through: int) -> None:
-        self._db.rows("DELETE FROM changes WHERE change <= ?", through)
+    def has_listed_changes(self) -> bool:
+        return bool(self._db.value("SELECT 1 FROM changes LIMIT 1"))
+
+    def logged_changes(self) -> Iterator[SubjectRow]:
+        """On a terminal: the latest few routine changes, which `changes` does not list."""
+        with self._db.transaction():
+            latest = {key: at for at, key in sorted(self._integrity.head().unsent.items())}
+        return self._open_each(sorted((at, key) for key, at in latest.items()))
+
+    def last_logged(self) -> int:
+        with self._db.transaction():
+            return self._integrity.head().log_last
+
+    def forget_logged_changes(self, through: int) -> None:
+        self._forget_unsent(lambda at, _: at <= through)
+
+    def forget_changes(self, through: int, last_logged: int) -> None:
+        """Their subjects were sent with all that had been logged, up to that id."""
+        sent = self._db.rows("DELETE FROM changes WHERE change <= ? RETURNING key", through)
+        self._forget_unsent(lambda at, key: at <= last_logged and (key,) in sent)
 
     def mark_changed(self, subject: str) -> None:
-        self._note_change(self._key(subject))
+        with self._db.transaction():
+            self._note_change(self._key(subject))
 
     def mark_all_changed(self) -> None:
         self._db.rows("UPDATE changes SET routine_after = NULL WHERE routine_after IS NOT NULL")
@@ -199,6 +228,7 @@ class Subjects:
             for table in ("subjects", "changes", "fact_log"):
                 self._db.rows(f"DELETE FROM {table}")
             self._integrity.keep_only([])
+            self._integrity.head(to_change=True).unsent.clear()
 
     def mark_erased(self, subject: str) -> None:
         self._db.rows(
@@ -216,7 +246,19 @@ class Subjects:
         return int(self._db.value(sql, after))
 
     def _read(self, sql: str, *values: object) -> Iterator[SubjectRow]:
-        for position, key in self._db.rows(sql, *values):
+        yield from self._open_each(self._db.rows(sql, *values))
+
+    def _forget_unsent(self, which: Callable[[int, bytes], bool]) -> None:
+        with self._db.transaction():
+            for at, key in list(self._integrity.head().unsent.items()):
+                if which(at, key):
+                    del self._integrity.head(to_change=True).unsent[at]
+
+    def _is_in_changes(self, key: bytes) -> bool:
+        return bool(self._db.value("SELECT 1 FROM changes WHERE key = ?", key))
+
+    def _open_each(self, keys: Iterable[tuple[int, bytes]]) -> Iterator[SubjectRow]:
+        for position, key in keys:
             try:
                 stored = self._open(key) if isinstance(key, bytes) else None
             except Damaged:
@@ -265,6 +307,7 @@ class Subjects:
         return entry
 
     def _note_change(self, key: bytes, *, routine: bool = False) -> int:
+        self._forget_unsent(lambda _, each: each == key)
         urgent = self._db.value(f"DELETE FROM changes WHERE key = ? RETURNING {_URGENT}", key)
         sql = "INSERT INTO changes (key, routine_after) VALUES (?, ?) RETURNING change"
         return int(self._db.value(sql, key, (urgent or 0) if routine else None))
@@ -282,17 +325,17 @@ class Subjects:
 
     def _trim_log(self) -> None:
         """The log's length grows with the subjects, so that a fold takes in many rows at once."""
-        trimmed_through, last = self._integrity.log_bounds()
+        head = self._integrity.head(to_change=True)
         room = LOG_ROWS_A_SUBJECT * (self._db.value("SELECT max(id) FROM subjects") or 0)
-        through = min(last - room - LOG_STEP, trimmed_through + 2 * LOG_STEP)
-        if through > trimmed_through:
+        through = min(head.log_last - room - LOG_STEP, head.log_trimmed_through + 2 * LOG_STEP)
+        if through > head.log_trimmed_through:
             for row_id, key in self._log.firsts(through):
                 with suppress(Damaged):
                     entry = self._integrity.get(key)
                     if entry and row_id in dict(self._logged(key, entry)):
                         self._fold(key, entry)
             self._log.trim(through)
-            self._integrity.set_log_bounds(through, last)
+            head.log_trimmed_through = through
 
 
 def _add_logged(stored: StoredSubject, newest_first: list[LoggedFacts]) -> None:

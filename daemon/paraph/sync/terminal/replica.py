@@ -1,8 +1,10 @@
 """A terminal's half of a round: what it offers, and what it does with the answer."""
 
 import asyncio
+import threading
 import typing
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from paraph.audit_actions import Action
@@ -38,6 +40,8 @@ class Round(NamedTuple):
     offer: Offer
     record_changes: list[int]  # each offered record's change
     changes_read: int  # further than those, if the last rows were damaged
+    logged: bool  # those are ids in the fact log
+    last_logged: int
     audit_read: int
 
     @property
@@ -51,6 +55,16 @@ class Wakeup:
     def __init__(self) -> None:
         self.event = asyncio.Event()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._muted_thread = 0
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """For the link's own commit, after which it knows whether to go on."""
+        self._muted_thread = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._muted_thread = 0
 
     def clear(self) -> None:
         """The link does this before each round, so nothing is missed before the first."""
@@ -58,7 +72,7 @@ class Wakeup:
         self.event.clear()
 
     def set(self) -> None:
-        if self._loop:
+        if self._loop and threading.get_ident() != self._muted_thread:
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(self.event.set)
 
@@ -134,9 +148,18 @@ class Replica:
             if self._settings:
                 self._settings.offer(offer)
             changes, changes_read = [], 0
-            for changes_read, stored in one_batch(vault.subjects.changes(0, BATCH_ITEMS)):
+            # The logged ones go last, since they may add to a record that the hub has yet to see.
+            logged = not vault.subjects.has_listed_changes()
+            rows = (
+                vault.subjects.logged_changes()
+                if logged
+                else vault.subjects.changes(0, BATCH_ITEMS)
+            )
+            for changes_read, stored in one_batch(rows):
                 if stored:
-                    offer.records.append(self._offered(changes_read, stored, hub))
+                    routine = logged or vault.subjects.is_only_routine(changes_read)
+                    partial = routine and CAPABILITY_ROUTINE_FACTS in hub.capabilities
+                    offer.records.append(self._offered(stored, partial=partial))
                     changes.append(changes_read)
             size = 0
             for row in vault.audit.of(vault.signer.id, audit_after, BATCH_ITEMS):
@@ -146,12 +169,13 @@ class Replica:
                     size += row.record.ByteSize()
                 if size >= BATCH_BYTES:
                     break
-        return Round(offer, changes, changes_read, audit_after)
+            last_logged = vault.subjects.last_logged()
+        return Round(offer, changes, changes_read, logged, last_logged, audit_after)
 
     def finish(self, sent: Round, answer: Answer) -> bool:
         """Apply the batch and its cursor together. True if both ends had nothing left to say."""
         vault = self._vault
-        with vault.transaction():
+        with self.wake.muted(), vault.transaction():
             before, head = vault.state.get(SYNC_STATE, SyncState), vault.audit.chain().head
             if before.revoked:
                 raise Revoked
@@ -167,11 +191,15 @@ class Replica:
                 self._settings.take(answer)
             self._note_contact()
             self._last_sync_unix_ms = vault.clock.unix_ms()
+            # A batch of routine facts is stored, but needs no further round to confirm it.
+            batch = state.routine_cursor != before.routine_cursor
+            if batch and state.HasField("routine_cursor"):
+                before.routine_cursor = state.routine_cursor
             busy = bool(state != before or answer.records or sent.changes_read or answer.model_kept)
             busy |= vault.audit.chain().head != head  # a deletion or new settings are audited
             # The hub's position moves with every signature in the fleet. Alone, it is not worth a
             # write: nothing held here rests on what came after the stored one.
-            if busy or answer.reconcile:
+            if busy or batch or answer.reconcile:
                 state.seen.CopyFrom(answer.seen)
                 self._save(state)
         if not answer.reconcile:
@@ -221,12 +249,8 @@ class Replica:
                 vault.audit.append(AuditEntry(action=Action.REVOKED, detail=detail))
                 self._save(state)
 
-    def _offered(self, change: int, stored: StoredSubject, hub: Protocol) -> SubjectRecord:
+    def _offered(self, stored: StoredSubject, *, partial: bool) -> SubjectRecord:
         state = SubjectState.parse(stored)
-        partial = (
-            CAPABILITY_ROUTINE_FACTS in hub.capabilities
-            and self._vault.subjects.is_only_routine(change)
-        )
         message = self._subjects.for_wire(state, unsent_routine(state.record) if partial else None)
         message.partial = partial
         return message
@@ -237,7 +261,11 @@ class Replica:
     def _take(self, sent: Round, answer: Answer, state: SyncState) -> None:
         vault = self._vault
         untaken = sent.record_changes[answer.records_taken :]
-        vault.subjects.forget_changes(untaken[0] - 1 if untaken else sent.changes_read)
+        through = untaken[0] - 1 if untaken else sent.changes_read
+        if sent.logged:
+            vault.subjects.forget_logged_changes(through)
+        else:
+            vault.subjects.forget_changes(through, sent.last_logged)
         for message in answer.records:
             check_id(message.subject)
             self._adopt(Record.parse(message), message.failed_ago_ms)
