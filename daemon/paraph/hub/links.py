@@ -22,7 +22,7 @@ from paraph.sync.dialling import Redialler, dialled
 from paraph.sync.hub.link import HubLink
 from paraph.sync.terminal.replica import Revoked
 from paraph.v1.hub_pb2 import Member
-from paraph.v1.sync_pb2 import Answer, Offer, TerminalFrame, Welcome
+from paraph.v1.sync_pb2 import Answer, Found, Lookup, Offer, TerminalFrame, Welcome
 
 _RELAYED = ("Document", "Terminal", "VirtualPad", "Audit", "Maintenance", "Archive")
 _LINK = "/paraph.v1.DownlinkService/Link"
@@ -128,8 +128,11 @@ class Links:
             self._heard[caller.id] = Member(status=offer.status, last_sync_unix_ms=now_ms)
             return result
 
+        async def look_up(lookup: Lookup) -> Found:
+            return await asyncio.to_thread(self._offers.look_up, caller, lookup)
+
         try:
-            await end.run(welcome, answer, partial(asyncio.to_thread, self._offers.look_up, caller))
+            await end.run(welcome, answer, look_up)
         finally:
             if self._ends.get(caller.id) is end:
                 del self._ends[caller.id]

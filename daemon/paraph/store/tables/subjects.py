@@ -1,12 +1,13 @@
 """Subjects' records, and the order in which they changed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from paraph.errors import Damaged
+from paraph.store.tables.changes import URGENT, Changes
 from paraph.store.tables.integrity_index import IndexEntry, IntegrityIndex
 from paraph.store.tables.routine_facts import FactFeed, FactLog
 from paraph.store.tables.state import Tables
@@ -22,10 +23,8 @@ BATCH_BYTES = 512 << 10
 
 MAX_DEPTH = 255  # rows of the log that reading one subject may have to follow
 LOG_ROWS_A_SUBJECT, LOG_STEP = 128, 256
-MOST_UNSENT = 16
 
-_URGENT = "coalesce(routine_after, change)"
-_URGENT_AFTER = f"FROM changes WHERE {_URGENT} > 0 AND {_URGENT} > ?"
+_URGENT_AFTER = f"FROM changes WHERE {URGENT} > 0 AND {URGENT} > ?"
 
 
 class SubjectRow(NamedTuple):
@@ -41,6 +40,7 @@ class Subjects:
     def __init__(self, tables: Tables) -> None:
         self._tables, self._db, self._integrity = tables, tables.db, IntegrityIndex(tables)
         self._log, self.feed = FactLog(tables), FactFeed(tables)
+        self.unsent = Changes(tables, self._integrity)
         # A subject is nearly always read and then written, and hashing its id is much of a read.
         self._key = lru_cache(1)(partial(tables.key, "subject"))
         self.writes = 0  # while this stands still, what was read is still current
@@ -70,13 +70,13 @@ class Subjects:
                 self._log.forget(entry.last_logged, key, head.log_trimmed_through)
             if changed:
                 self.feed.forget(key)
-            self._write(key, state, self._note_change(key) if changed else 0)
+            self._write(key, state, self.unsent.note(key) if changed else 0)
 
     def put_and_feed(self, state: SubjectState, facts: FedFacts) -> None:
         """On a hub: the whole row after a routine change, and that change's facts for the feed."""
         key = self._key(state.record.subject)
         with self._db.transaction():
-            change = self._note_change(key, routine=True)
+            change = self.unsent.note(key, routine=True)
             self._write(key, state, change)
             self.feed.add(change, key, facts)
 
@@ -100,11 +100,8 @@ class Subjects:
             facts.previous, facts.first = entry.last_logged, not entry.depth
             self._log.add(last, key, facts)
             self._integrity.put(key, IndexEntry(entry.digest, last, entry.depth + 1))
-            if changed:  # in the head, which is written anyway, where `changes` would cost 3 pages
-                head.unsent[last] = key
-            if len(head.unsent) > MOST_UNSENT:
-                for each in set(head.unsent.values()):
-                    self._note_change(each, routine=True)
+            if changed:
+                self.unsent.note_logged(last, key)
             if not last % LOG_STEP:
                 self._trim_log()
 
@@ -150,59 +147,16 @@ class Subjects:
 
     def urgent_changes(self, after: int, limit: int) -> Iterator[SubjectRow]:
         """Each subject's latest change that was not routine."""
-        return self._read(f"SELECT {_URGENT}, key {_URGENT_AFTER} ORDER BY 1 LIMIT ?", after, limit)
+        return self._read(f"SELECT {URGENT}, key {_URGENT_AFTER} ORDER BY 1 LIMIT ?", after, limit)
 
     def last_urgent_change(self) -> int:
-        return self._db.value(f"SELECT {_URGENT} {_URGENT_AFTER} ORDER BY 1 DESC LIMIT 1", 0) or 0
+        return self._db.value(f"SELECT {URGENT} {_URGENT_AFTER} ORDER BY 1 DESC LIMIT 1", 0) or 0
 
     def count_urgent_changes(self, after: int) -> int:
         return int(self._db.value(f"SELECT count(*) {_URGENT_AFTER}", after))
 
-    def is_only_routine(self, change: int) -> bool:
-        """Whether nothing but routine facts waits to be sent, of that change's subject."""
-        return bool(
-            self._db.value("SELECT routine_after = 0 FROM changes WHERE change = ?", change)
-        )
-
     def last_change(self) -> int:
         return self._db.last_change()
-
-    def count_changes(self) -> int:
-        """On a terminal: how many subjects the hub has yet to hear of."""
-        with self._db.transaction():
-            keys = set(self._integrity.head().unsent.values())
-            only_logged = sum(not self._is_in_changes(key) for key in keys)
-            return int(self._db.value("SELECT count(*) FROM changes")) + only_logged
-
-    def has_changed(self, subject: str) -> bool:
-        with self._db.transaction():
-            key = self._key(subject)
-            return key in self._integrity.head().unsent.values() or self._is_in_changes(key)
-
-    def has_listed_changes(self) -> bool:
-        return bool(self._db.value("SELECT 1 FROM changes LIMIT 1"))
-
-    def logged_changes(self) -> Iterator[SubjectRow]:
-        """On a terminal: the latest few routine changes, which `changes` does not list."""
-        with self._db.transaction():
-            latest = {key: at for at, key in sorted(self._integrity.head().unsent.items())}
-        return self._open_each(sorted((at, key) for key, at in latest.items()))
-
-    def last_logged(self) -> int:
-        with self._db.transaction():
-            return self._integrity.head().log_last
-
-    def forget_logged_changes(self, through: int) -> None:
-        self._forget_unsent(lambda at, _: at <= through)
-
-    def forget_changes(self, through: int, last_logged: int) -> None:
-        """Their subjects were sent with all that had been logged, up to that id."""
-        sent = self._db.rows("DELETE FROM changes WHERE change <= ? RETURNING key", through)
-        self._forget_unsent(lambda at, key: at <= last_logged and (key,) in sent)
-
-    def mark_changed(self, subject: str) -> None:
-        with self._db.transaction():
-            self._note_change(self._key(subject))
 
     def mark_all_changed(self) -> None:
         self._db.rows("UPDATE changes SET routine_after = NULL WHERE routine_after IS NOT NULL")
@@ -245,25 +199,16 @@ class Subjects:
         sql = "SELECT count(*) FROM subjects WHERE erased_at_change > ?"
         return int(self._db.value(sql, after))
 
-    def _read(self, sql: str, *values: object) -> Iterator[SubjectRow]:
-        yield from self._open_each(self._db.rows(sql, *values))
-
-    def _forget_unsent(self, which: Callable[[int, bytes], bool]) -> None:
-        with self._db.transaction():
-            for at, key in list(self._integrity.head().unsent.items()):
-                if which(at, key):
-                    del self._integrity.head(to_change=True).unsent[at]
-
-    def _is_in_changes(self, key: bytes) -> bool:
-        return bool(self._db.value("SELECT 1 FROM changes WHERE key = ?", key))
-
-    def _open_each(self, keys: Iterable[tuple[int, bytes]]) -> Iterator[SubjectRow]:
+    def read_each(self, keys: Iterable[tuple[int, bytes]]) -> Iterator[SubjectRow]:
         for position, key in keys:
             try:
                 stored = self._open(key) if isinstance(key, bytes) else None
             except Damaged:
                 stored = None
             yield SubjectRow(position, stored)
+
+    def _read(self, sql: str, *values: object) -> Iterator[SubjectRow]:
+        yield from self.read_each(self._db.rows(sql, *values))
 
     def _open(self, key: bytes) -> StoredSubject | None:
         with self._db.transaction():
@@ -305,12 +250,6 @@ class Subjects:
             *(key, usable, held, change, self._tables.cipher.encrypt(plain, "subjects", key)),
         )
         return entry
-
-    def _note_change(self, key: bytes, *, routine: bool = False) -> int:
-        self._forget_unsent(lambda _, each: each == key)
-        urgent = self._db.value(f"DELETE FROM changes WHERE key = ? RETURNING {_URGENT}", key)
-        sql = "INSERT INTO changes (key, routine_after) VALUES (?, ?) RETURNING change"
-        return int(self._db.value(sql, key, (urgent or 0) if routine else None))
 
     def _fold(self, key: bytes, entry: IndexEntry) -> IndexEntry | None:
         """Take the logged facts into the subject's row. None if it is damaged.

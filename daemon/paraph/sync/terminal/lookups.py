@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from paraph.errors import InputError, StoreFault
 from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.integrity_index import IndexEntry
 from paraph.store.vault import Vault
 from paraph.subjects.record import Record, facts_in
 from paraph.subjects.routine import INKLESS_KINDS, ROUTINE_KINDS
@@ -74,6 +75,8 @@ class FreshSubject:
 
     def __init__(self, vault: Vault, lookups: Lookups, load: Callable[[], SubjectState]) -> None:
         self._vault, self._load, self._loan = vault, load, Found()
+        self._writes = 0
+        self._version: IndexEntry | None = None
         self._read()
         if self._stored.record.active:
             lookups.refresh(self._stored.record)

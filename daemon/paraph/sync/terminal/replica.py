@@ -12,6 +12,7 @@ from paraph.crypto.certificates import holder_of
 from paraph.errors import InputError, NotReady
 from paraph.store.destruction import destroy_copies
 from paraph.store.subject_store import SubjectStore
+from paraph.store.tables.changes import Unsent
 from paraph.store.tables.subjects import BATCH_BYTES, BATCH_ITEMS, one_batch
 from paraph.store.vault import Vault
 from paraph.subjects.ids import check_id
@@ -40,8 +41,7 @@ class Round(NamedTuple):
     offer: Offer
     record_changes: list[int]  # each offered record's change
     changes_read: int  # further than those, if the last rows were damaged
-    logged: bool  # those are ids in the fact log
-    last_logged: int
+    unsent: Unsent
     audit_read: int
 
     @property
@@ -124,7 +124,7 @@ class Replica:
         acknowledged = vault.state.get(SYNC_STATE, SyncState).audit_sequence
         return LinkStatus(
             last_sync_unix_ms=self._last_sync_unix_ms,
-            unsent_records=vault.subjects.count_changes(),
+            unsent_records=vault.subjects.unsent.count(),
             unsent_audit_entries=max(0, vault.audit.chain().head.sequence - acknowledged),
         )
 
@@ -148,16 +148,10 @@ class Replica:
             if self._settings:
                 self._settings.offer(offer)
             changes, changes_read = [], 0
-            # The logged ones go last, since they may add to a record that the hub has yet to see.
-            logged = not vault.subjects.has_listed_changes()
-            rows = (
-                vault.subjects.logged_changes()
-                if logged
-                else vault.subjects.changes(0, BATCH_ITEMS)
-            )
-            for changes_read, stored in one_batch(rows):
+            unsent = vault.subjects.unsent.next(BATCH_ITEMS)
+            for changes_read, stored in one_batch(vault.subjects.read_each(unsent.keys)):
                 if stored:
-                    routine = logged or vault.subjects.is_only_routine(changes_read)
+                    routine = changes_read in unsent.only_routine
                     partial = routine and CAPABILITY_ROUTINE_FACTS in hub.capabilities
                     offer.records.append(self._offered(stored, partial=partial))
                     changes.append(changes_read)
@@ -169,8 +163,7 @@ class Replica:
                     size += row.record.ByteSize()
                 if size >= BATCH_BYTES:
                     break
-            last_logged = vault.subjects.last_logged()
-        return Round(offer, changes, changes_read, logged, last_logged, audit_after)
+        return Round(offer, changes, changes_read, unsent, audit_after)
 
     def finish(self, sent: Round, answer: Answer) -> bool:
         """Apply the batch and its cursor together. True if both ends had nothing left to say."""
@@ -261,11 +254,7 @@ class Replica:
     def _take(self, sent: Round, answer: Answer, state: SyncState) -> None:
         vault = self._vault
         untaken = sent.record_changes[answer.records_taken :]
-        through = untaken[0] - 1 if untaken else sent.changes_read
-        if sent.logged:
-            vault.subjects.forget_logged_changes(through)
-        else:
-            vault.subjects.forget_changes(through, sent.last_logged)
+        vault.subjects.unsent.forget(sent.unsent, untaken[0] - 1 if untaken else sent.changes_read)
         for message in answer.records:
             check_id(message.subject)
             self._adopt(Record.parse(message), message.failed_ago_ms)
@@ -292,10 +281,10 @@ class Replica:
         """The hub's word stands, except for changes made here that it has yet to see."""
         before = self._subjects.get_unless_damaged(record.subject)
         if before and before.record.facts:
-            if self._vault.subjects.has_changed(record.subject):
+            if self._vault.subjects.unsent.includes(record.subject):
                 hubs, record = record, record.merged(before.record.facts)
                 if record != hubs:  # only the hub's answer to all of it says what may stay here
-                    self._vault.subjects.mark_changed(record.subject)
+                    self._vault.subjects.unsent.send_whole(record.subject)
             unseen = any(not entry.stamp for entry in before.record.of_kind("enrolment"))
             if unseen and record.era != before.record.era:
                 self._vault.audit.append(
