@@ -12,7 +12,7 @@ from paraph.errors import InputError
 M = TypeVar("M", bound=Message)
 
 
-class Stream(Protocol):
+class GrpcStream(Protocol):
     """gRPC's client calls and server contexts both fit, with no serializers set."""
 
     async def read(self) -> Any: ...
@@ -23,7 +23,7 @@ class Stream(Protocol):
 class Wire(Generic[M]):
     """Iterate over it to read messages. Several tasks may send at once."""
 
-    def __init__(self, stream: Stream, incoming: type[M]) -> None:
+    def __init__(self, stream: GrpcStream, incoming: type[M]) -> None:
         self._stream, self._incoming = stream, incoming
         self._writing = asyncio.Lock()
 

@@ -17,7 +17,7 @@ from paraph.subjects.state import UnknownSubject
 from paraph.terminal.context import TerminalContext
 from paraph.terminal.errors import PadBusy
 from paraph.terminal.workflows.confirmation import confirm
-from paraph.terminal.workflows.pad_scheduler import PadScheduler, Progress, Session
+from paraph.terminal.workflows.pad_scheduler import PadScheduler, Session, SigningProgress
 from paraph.terminal.workflows.paperwork import Paperwork
 from paraph.terminal.workflows.plain_signing import PlainSigning
 from paraph.terminal.workflows.signing import (
@@ -123,8 +123,10 @@ class SigningService:
         await send(response(result=result.stored()))
 
 
-def reporter(send: Send, response: Callable[..., Message]) -> Callable[[Progress], Awaitable[None]]:
-    def report(progress: Progress) -> Awaitable[None]:
+def reporter(
+    send: Send, response: Callable[..., Message]
+) -> Callable[[SigningProgress], Awaitable[None]]:
+    def report(progress: SigningProgress) -> Awaitable[None]:
         fields = progress._asdict()
         fields["ink"] = progress.ink and api.Ink(**progress.ink._asdict())
         stage = api.STAGE_SIGNING if fields.pop("signing") else api.STAGE_WAITING

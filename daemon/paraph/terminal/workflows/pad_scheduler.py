@@ -24,7 +24,7 @@ _MAX_UNREAD = 64
 _STUCK_AFTER_S = 60  # beyond the time limit for signing
 
 
-class Progress(NamedTuple):
+class SigningProgress(NamedTuple):
     """What the teller is shown while the customer has the pen."""
 
     signing: bool = False  # else the prompt is up, with no ink
@@ -41,12 +41,12 @@ class Session:
     """One request's use of the pad. `capture` runs on the scheduler's thread."""
 
     def __init__(
-        self, pad: Pad, timeout_s: float, report: Callable[[Progress], None], live_ink: bool
+        self, pad: Pad, timeout_s: float, report: Callable[[SigningProgress], None], live_ink: bool
     ) -> None:
         self._pad, self.timeout_s, self._report = pad, timeout_s, report
         self._live_ink = live_ink
         self._telling = threading.Lock()  # or ink could be reported after it has been wiped
-        self._progress = Progress()
+        self._progress = SigningProgress()
         self._sheet: InkSheet | None = None
         self.cancel = threading.Event()
         self.used_pad = self.has_prompted = False
@@ -75,7 +75,7 @@ class Session:
                 sample, samples = prompt.sample or 0, prompt.samples or 0
                 with self._telling:
                     self._sheet = InkSheet(surface) if surface and signing else None
-                    self._progress = Progress(signing, sample, samples, note, unseen)
+                    self._progress = SigningProgress(signing, sample, samples, note, unseen)
                     self._report(self._progress)
 
         def on_page(page: int, pages: int) -> None:
@@ -150,7 +150,7 @@ class PadScheduler:
     async def run(
         self,
         work: Callable[[Session], T],
-        report: Callable[[Progress], Awaitable[None]],
+        report: Callable[[SigningProgress], Awaitable[None]],
         *,
         live_ink: bool = False,
     ) -> T:
@@ -162,10 +162,10 @@ class PadScheduler:
                 raise PadBusy
             await self._freed.wait()
         loop = asyncio.get_running_loop()
-        unread: deque[Progress] = deque(maxlen=_MAX_UNREAD)
+        unread: deque[SigningProgress] = deque(maxlen=_MAX_UNREAD)
         changed = asyncio.Event()
 
-        def post(progress: Progress) -> None:
+        def post(progress: SigningProgress) -> None:
             unread.append(progress)
             loop.call_soon_threadsafe(changed.set)
 
