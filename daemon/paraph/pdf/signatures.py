@@ -65,7 +65,7 @@ def only_timestamped_after(pdf: bytes, end: int) -> bool:
         signatures = _signatures(pdf)
         if _end(signatures[-1]) != len(pdf) or not _holds(signatures[-1], pdf):
             return False
-        signature = next(each for each in signatures if _end(each) == end)
+        signature: Any = next(each for each in signatures if _end(each) == end)
         signature.coverage = signature.evaluate_signature_coverage()
         found = signature.evaluate_modifications(DEFAULT_DIFF_POLICY)
     return isinstance(found, DiffResult) and found.modification_level <= _ARCHIVAL

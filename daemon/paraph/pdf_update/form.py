@@ -14,6 +14,7 @@ NEW_FIELD_SIZE = 170.0, 57.0  # points: 60 by 20 mm
 _SMALLEST_FIELD = 28.0, 10.0
 _MAX_NAME_LENGTH = 1000
 _INHERITED = ["FT", "Ff", "V", "DA", "Q", "MaxLen", "Opt"]
+_DEFAULTS = ["DA", "Q"]  # which fields take from the form
 _READ_ONLY = 1
 _HIDDEN = 2 | 32  # Hidden and NoView
 
@@ -141,7 +142,7 @@ class Form:
     def _fields(self) -> Iterator[Field]:
         document, seen = self._document, set()
         top = document.array(self._form.get("Fields"))
-        defaults = {key: self._form[key] for key in ("DA", "Q") if key in self._form}
+        defaults = {key: self._form[key] for key in _DEFAULTS if key in self._form}
         waiting: list[tuple[Any, str, dict[str, Any]]] = [
             (ref, "", defaults) for ref in reversed(top)
         ]
