@@ -62,7 +62,7 @@ def test_a_terminal_takes_no_other_fleets_join_code(site):
     code = site.test.run("hub", "invite", "north").strip()
     assert "another hub" in site.north.cli("join", code).err
     assert site.test.json("hub", "status")["terminals"] == []
-    site.north.join(site.live).sync()
+    site.north.join(site.live, "--again").sync()
 
 
 def test_evidence_counts_only_in_its_own_fleet(site):

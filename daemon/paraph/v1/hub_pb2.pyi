@@ -183,7 +183,7 @@ class InviteRequest(_message.Message):
     """A day by default, 30 at most."""
     again: _builtins.bool
     """The code is for the terminal that has this name. Otherwise a name in use is refused, unless
-    its certificate has expired or `address` differs from the one that it has.
+    its certificate has expired, or it or the hub has a new address.
     """
     def __init__(
         self,

@@ -43,7 +43,7 @@ class Admissions:
     def invite(
         self, name: str, branch: str, address: str, valid_s: int, actor: str, *, again: bool
     ) -> str:
-        """Returns the join code. A name in use must have expired or moved, or be asked `again`."""
+        """Returns the join code. `again` says that it is for the terminal that has the name."""
         hub = self._hub
         check_name(name, "a terminal's name")
         if address:
@@ -52,8 +52,7 @@ class Admissions:
             raise InputError("a join code lasts 30 days at most")
         namesakes = [stored.member for stored in self._namesakes(name, Role.TERMINAL)]
         for member in namesakes:
-            expired = member.certificate_expiry_unix_ms < hub.vault.clock.unix_ms()
-            if not (again or expired or address != member.address):
+            if not (again or self._needs_new_code(member, address)):
                 raise AlreadyExists(
                     "a terminal has this name",
                     "pick another, revoke it, or add --again if the code is for that terminal",
@@ -76,6 +75,13 @@ class Admissions:
             hub.vault.state.put(INVITATIONS + holder.id, stored)
             audit(hub, Action.INVITE, actor, detail=name)
         return join_code(invitation)
+
+    def _needs_new_code(self, terminal: Member, address: str) -> bool:
+        """Its certificate has expired, or either end has moved."""
+        hub = self._hub
+        ours = ("", hub.config.dialled_address, *hub.roster.policy.addresses)
+        moved = address != terminal.address or terminal.status.hub.address not in ours
+        return moved or terminal.certificate_expiry_unix_ms < hub.vault.clock.unix_ms()
 
     def issue(
         self, role: str, name: str, request_pem: str, branches: Sequence[str] | None, actor: str
