@@ -82,11 +82,11 @@ def stock(folder: Path, count: int) -> None:
     """Straight into the vault. Random bytes of a record's stored size stand for its evidence."""
     hub, chance = open_hub(folder), random.Random(0)
     signers = [Signer(chance.randbytes(32)) for _ in range(TERMINALS)]
-    heads, evidence = [ChainHead()] * TERMINALS, chance.randbytes(2000)
+    heads = [ChainHead()] * TERMINALS
     for start in range(0, count, A_DAY):
         with hub.vault.transaction():
             for number in range(start, start + A_DAY):
-                which = number % TERMINALS
+                which, evidence = number % TERMINALS, chance.randbytes(1800)
                 entry = AuditEntry(
                     author=signers[which].id,
                     sequence=heads[which].sequence + 1,

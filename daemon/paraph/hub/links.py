@@ -48,7 +48,11 @@ class Links:
         self._server: Server | None = None  # none when a command has opened the folder
 
     def describe(self, member: Member) -> Member:
-        if heard := self._heard.get(member.id):
+        heard = self._heard.get(member.id)
+        # One that has left may since have been heard by another process.
+        if heard and (
+            member.id in self._ends or heard.last_sync_unix_ms >= member.last_sync_unix_ms
+        ):
             member.status.CopyFrom(heard.status)
             member.last_sync_unix_ms = heard.last_sync_unix_ms
         member.connected = member.id in self._ends and member.id in self._heard
