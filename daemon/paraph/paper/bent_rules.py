@@ -20,7 +20,7 @@ _MAX_TURN = 0.04  # in slope, usually, within `_MEMORY`; a hand's flourish turns
 _MAX_SEEDS = 300
 
 
-class Rule(NamedTuple):
+class TracedRule(NamedTuple):
     """A long, thin line of even thickness that hardly turns."""
 
     runs: Runs
@@ -32,7 +32,7 @@ class Rule(NamedTuple):
         mark_bare(mask, self.runs, self.thickness)
 
 
-def trace_rules(mask: Mask) -> list[Rule]:
+def trace_rules(mask: Mask) -> list[TracedRule]:
     """Those that run across the page. Each is followed from a bare stretch, through any ink."""
     runs = Runs.of(mask)
     runs = runs.only(runs.length <= _THICKEST)
@@ -82,7 +82,7 @@ def _follow(runs: Runs, start: NDArray[np.intp], way: int) -> list[int]:
     return list(found)
 
 
-def _rule(runs: Runs) -> Rule | None:
+def _rule(runs: Runs) -> TracedRule | None:
     length, thickness = int(np.ptp(runs.x)), float(np.median(runs.length))
     if length < max(_MIN_LENGTH, _MIN_SLENDERNESS * thickness) or len(runs.x) < 0.55 * length:
         return None
@@ -90,4 +90,4 @@ def _rule(runs: Runs) -> Rule | None:
     slopes = np.diff(np.interp(posts, runs.x, runs.middles)) / (_MEMORY // 2)
     if np.median(np.abs(slopes[2:] - slopes[:-2])) > _MAX_TURN:
         return None
-    return Rule(runs, thickness, float(np.median(slopes)), length)
+    return TracedRule(runs, thickness, float(np.median(slopes)), length)

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from paraph.errors import InputError
 from paraph.paper.background import Mask
-from paraph.paper.bent_rules import Rule, trace_rules
+from paraph.paper.bent_rules import TracedRule, trace_rules
 from paraph.paper.marks import DOT, Marks, NoSignatureError, connected_groups, find_print, is_type
 from paraph.paper.ornament import is_emblem, is_pattern
 from paraph.paper.rules import find_rules, find_sides, follow_dots
@@ -32,7 +32,7 @@ class PageLayout:
     on_form: bool  # among print or rules
 
 
-def printed_rules(mask: Mask, within: Mask | None) -> list[Rule]:
+def printed_rules(mask: Mask, within: Mask | None) -> list[TracedRule]:
     """Those across the page. A line that is alone may be the writer's own underline."""
     rules = trace_rules(mask)
     if within is not None:
@@ -42,7 +42,7 @@ def printed_rules(mask: Mask, within: Mask | None) -> list[Rule]:
     return []
 
 
-def survey_page(mask: Mask, across: list[Rule], within: Mask | None) -> PageLayout:
+def survey_page(mask: Mask, across: list[TracedRule], within: Mask | None) -> PageLayout:
     """`across` are its printed rules. `within` is where someone has said that one signature is."""
     marks, rules, printed = _without_rules(mask, across, within)
     boxed, on_form = within is not None, bool(rules.any() or printed.any())
@@ -83,7 +83,9 @@ def survey_page(mask: Mask, across: list[Rule], within: Mask | None) -> PageLayo
     return PageLayout(boxes, marks.paint(pieces[0]), rules, on_form)
 
 
-def _without_rules(mask: Mask, across: list[Rule], within: Mask | None) -> tuple[Marks, Mask, Mask]:
+def _without_rules(
+    mask: Mask, across: list[TracedRule], within: Mask | None
+) -> tuple[Marks, Mask, Mask]:
     """The marks that are left, the pixels of the rules, and which of the marks are print."""
     bent = np.zeros_like(mask)
     for rule in across:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from paraph.pdf_update.document import Document
 from paraph.pdf_update.field_values import drawn_value, ticks, undrawn
-from paraph.pdf_update.pages import Page, Rectangle, pages_from_last, rectangle
+from paraph.pdf_update.pages import PdfPage, Rectangle, pages_from_last, rectangle
 from paraph.pdf_update.syntax import BadPdf, Ref, Stream, damaged
 
 NEW_FIELD_SIZE = 170.0, 57.0  # points: 60 by 20 mm
@@ -19,7 +19,7 @@ _READ_ONLY = 1
 _HIDDEN = 2 | 32  # Hidden and NoView
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     """`entries` includes what it inherits."""
 
     name: str
@@ -32,7 +32,7 @@ class Slot(NamedTuple):
     """Where a signature goes. With no `field`, one is to be added to the page."""
 
     name: str
-    page: Page
+    page: PdfPage
     field: Ref | None = None
     widget: Ref | None = None
     box: Rectangle | None = None
@@ -49,7 +49,7 @@ class Form:
         signatures = [f for f in fields if document.resolve(f.entries.get("FT")) == "Sig"]
         self.signed = [f for f in signatures if document.dictionary(f.entries.get("V"))]
         self._empty = [f for f in signatures if not document.dictionary(f.entries.get("V"))]
-        self._pages: dict[Ref, Page] = {}  # by their annotations
+        self._pages: dict[Ref, PdfPage] = {}  # by their annotations
         self._unread_pages = pages_from_last(document)
         self._certified = "DocMDP" in document.dictionary(document.catalog.get("Perms"))
         self._locks = [lock for field in self.signed for lock in self._locks_of(field) if lock]
@@ -101,7 +101,7 @@ class Form:
             raise BadPdf("the PDF has no last page that could hold a signature")
         return Slot(next(n for i in count(1) if (n := f"Signature{i}") not in self._names), page)
 
-    def _usable(self, field: Field) -> Slot | str:
+    def _usable(self, field: FormField) -> Slot | str:
         """Or else why not."""
         document = self._document
         if document.integer(field.entries.get("Ff")) & _READ_ONLY or self._is_locked(field.name):
@@ -117,7 +117,7 @@ class Form:
             return "is hidden, or too small to show ink"
         return Slot(field.name, page, field.ref, ref, box)
 
-    def _page_showing(self, widget: Ref) -> Page | None:
+    def _page_showing(self, widget: Ref) -> PdfPage | None:
         document = self._document
         while widget not in self._pages and (page := next(self._unread_pages, None)):
             annotations = document.array(document.dictionary(page.ref).get("Annots"))
@@ -133,13 +133,13 @@ class Form:
                 return True
         return False
 
-    def _locks_of(self, field: Field) -> Iterator[dict[str, Any]]:
+    def _locks_of(self, field: FormField) -> Iterator[dict[str, Any]]:
         document = self._document
         yield document.dictionary(field.entries.get("Lock"))
         for each in document.array(document.dictionary(field.entries["V"]).get("Reference")):
             yield document.dictionary(document.dictionary(each).get("TransformParams"))
 
-    def _fields(self) -> Iterator[Field]:
+    def _fields(self) -> Iterator[FormField]:
         document, seen = self._document, set()
         top = document.array(self._form.get("Fields"))
         defaults = {key: self._form[key] for key in _DEFAULTS if key in self._form}
@@ -160,9 +160,9 @@ class Form:
                 passed = {key: entries[key] for key in _INHERITED if key in entries}
                 waiting += [(kid, name, passed) for kid in reversed(kids)]
             else:
-                yield Field(name, ref, entries, kids or [ref])
+                yield FormField(name, ref, entries, kids or [ref])
 
 
-def _too_small(box: Rectangle, page: Page) -> bool:
+def _too_small(box: Rectangle, page: PdfPage) -> bool:
     width, height = box.shown_size(page.quarter_turns)
     return width < _SMALLEST_FIELD[0] or height < _SMALLEST_FIELD[1]

@@ -26,7 +26,7 @@ class Rectangle(NamedTuple):
         return Rectangle(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
 
-class Page(NamedTuple):
+class PdfPage(NamedTuple):
     """`quarter_turns` is how far clockwise a viewer turns it."""
 
     ref: Ref
@@ -43,7 +43,7 @@ class Page(NamedTuple):
         return Rectangle(left, bottom, left + width, bottom + height).within(box)
 
 
-def pages_from_last(document: Document) -> Iterator[Page]:
+def pages_from_last(document: Document) -> Iterator[PdfPage]:
     waiting: list[tuple[Any, dict[str, Any]]] = [(document.catalog["Pages"], {})]
     seen = set()
     while waiting:
@@ -58,7 +58,7 @@ def pages_from_last(document: Document) -> Iterator[Page]:
         if not (media := rectangle(document, inherited.get("MediaBox"))):
             raise damaged("a page has no size")
         box = media.within(rectangle(document, inherited.get("CropBox")) or media)
-        yield Page(ref, box, document.integer(inherited.get("Rotate")) // 90 % 4)
+        yield PdfPage(ref, box, document.integer(inherited.get("Rotate")) // 90 % 4)
 
 
 def rectangle(document: Document, value: Any) -> Rectangle | None:

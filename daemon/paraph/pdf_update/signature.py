@@ -32,7 +32,7 @@ class Statement(NamedTuple):
     certificates: Sequence[bytes]
 
 
-class Plan:
+class SealPlan:
     """What signing this PDF will take. All that can be refused is refused here."""
 
     def __init__(self, pdf: bytes, field: str) -> None:
@@ -43,7 +43,7 @@ class Plan:
 
 
 def signature_update(
-    plan: Plan, place: tuple[float, float], statement: Statement, gap: int
+    plan: SealPlan, place: tuple[float, float], statement: Statement, gap: int
 ) -> tuple[bytes, bytes]:
     """What goes before and after the `gap` hex digits of the signature's value."""
     document, slot = plan.document, plan.slot

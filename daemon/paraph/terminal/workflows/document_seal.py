@@ -14,7 +14,7 @@ from paraph.crypto.signing import DOCUMENT_KEY
 from paraph.errors import AlreadyExists, InputError, NotReady
 from paraph.formats.drawing import ink_strokes
 from paraph.outcomes import SigningOutcome
-from paraph.pdf_update.signature import Plan, Statement, signature_update
+from paraph.pdf_update.signature import SealPlan, Statement, signature_update
 from paraph.roles import Caller
 from paraph.signature.codec import decode_token
 from paraph.sync.terminal.document_key import Certified
@@ -36,9 +36,9 @@ _SIGNER_INFO_BYTES = 1024  # beside the certificates, and the issuer's name once
 _TIMESTAMP_BYTES = 16 << 10
 
 
-def check_pdf(context: TerminalContext, pdf: bytes, field: str) -> Plan:
+def check_pdf(context: TerminalContext, pdf: bytes, field: str) -> SealPlan:
     usable_key(context)
-    return Plan(pdf, field)
+    return SealPlan(pdf, field)
 
 
 def seal_pdf(
@@ -54,7 +54,7 @@ def seal_pdf(
         raise InputError("a new field's place is two fractions, from 0 to 1")
     digest, vault = sha256(pdf).digest(), context.vault
     _sealable(context, request_id, digest, caller)
-    plan = Plan(pdf, field)  # outside the transaction, which would hold up the counter
+    plan = SealPlan(pdf, field)  # outside the transaction, which would hold up the counter
     with vault.transaction():
         recent, outcome = _sealable(context, request_id, digest, caller)
         if recent.HasField("seal"):
