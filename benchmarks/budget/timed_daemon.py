@@ -42,7 +42,8 @@ def attach(stamps: "memoryview[float]") -> None:
     def timed_commit(db: SqliteDatabase) -> bool:
         started_s = time.monotonic()
         changed = commit(db)
-        stamps[1] += time.monotonic() - started_s if changed else 0
+        if changed:  # touching the file for a mere read would count as a write while idle
+            stamps[1] += time.monotonic() - started_s
         return changed
 
     @wraps(verify)
