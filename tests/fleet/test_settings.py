@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from paraph.hub.workflows.settings import FleetSettings
 from paraph.outcomes import Level
 from paraph.signature.model import Model, default_model
 from paraph.v1 import terminal_pb2 as api
@@ -184,7 +185,7 @@ def test_any_history_leaves_the_strictest_of_file_and_hub(tmp_path):
         assert terminal.context.limiter.failures_an_hour == min(50, hubs)
 
 
-@pytest.mark.parametrize("fault", ["body", "signer", "model", "older"])
+@pytest.mark.parametrize("fault", ["body", "signer", "model", "branch", "older"])
 def test_a_terminal_refuses_settings_that_are_not_its_hubs_latest(pair, fault):
     hub, terminal = pair
     set_on(hub, security_floor="low", model="fused")
@@ -201,6 +202,8 @@ def test_a_terminal_refuses_settings_that_are_not_its_hubs_latest(pair, fault):
         delivery.hub_key = signer.public_key
     elif fault == "model":
         delivery.model_file += b" "
+    elif fault == "branch":
+        delivery = FleetSettings(hub.context).delivery("south")
     terminal.context.settings.receive(older.settings if fault == "older" else delivery)
     assert terminal.context.config.security_floor == "high"
     assert "refused" in terminal.terminal.status().settings.problems[0]
@@ -217,6 +220,21 @@ def test_a_release_without_settings_has_its_enrolments_held_and_is_shown_to_lag(
     assert not answer.HasField("settings")
     assert hub.record("c-1").held
     assert "upgrade it" in hub.member("north").lags[0]
+
+
+def test_a_floor_that_rests_on_a_terminals_own_model_is_shown_to_lag(pair):
+    hub, terminal = pair
+    terminal.vault.close()
+    version = model_file(terminal.folder / "own.json", "own")
+    with (terminal.folder / "paraph.toml").open("a") as config:
+        config.write('model = "own.json"\n')
+    terminal.open()
+    set_on(hub, security_floor="high")
+    terminal.sync()
+    assert "own file's model" in hub.member("north").lags[0]
+    set_on(hub, model=version)
+    terminal.sync()
+    assert not hub.member("north").lags
 
 
 def test_models_that_ran_only_offline_reach_the_hub(pair):

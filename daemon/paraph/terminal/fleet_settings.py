@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from paraph.audit_actions import Action
+from paraph.crypto.certificates import holder_of
 from paraph.crypto.signing import is_signed_by, key_id
 from paraph.errors import InputError, ParaphError, StoreFault
 from paraph.folder import TERMINAL_CONFIG
 from paraph.pad.wording import Wording, is_wording
-from paraph.signature.model import Model, default_model, load_model
+from paraph.signature.model import Model, default_model, load_model, shipped_model
 from paraph.store.vault import Vault
 from paraph.sync import settings as keys
 from paraph.sync.membership import MEMBERSHIP
@@ -128,12 +129,14 @@ class TerminalSettings:
         return stored
 
     def _refusal(self, delivery: SettingsDelivery) -> str:
-        fleet = self._vault.state.get(MEMBERSHIP, Membership).policy.fleet
-        if key_id(delivery.hub_key) != fleet or not is_signed_by(
+        membership = self._vault.state.get(MEMBERSHIP, Membership)
+        if key_id(delivery.hub_key) != membership.policy.fleet or not is_signed_by(
             delivery.hub_key, keys.SIGNING_CONTEXT, delivery.settings
         ):
             return "it refused settings that its hub had not signed"
         offered = BranchSettings.FromString(delivery.settings.body)
+        if offered.branch != holder_of(membership.tls_certificate).branch:
+            return "it refused another branch's settings"
         if offered.model_sha256 not in (b"", sha256(delivery.model_file).digest()):
             return "it refused settings that came with another model than they name"
         if offered.revision < self.in_force.status.revision:
@@ -159,6 +162,10 @@ class TerminalSettings:
                         status.overruled.append(key)
             except InputError as error:
                 problems.append(f"it cannot use {key}: {error.cause}")
+        if "security_floor" in settings and not (
+            keys.MODEL in settings or shipped_model(model.version)
+        ):
+            problems.append("its own file's model decides what security_floor means; set `model`")
         config = replace(own, **values, **self._wording(settings, problems)._asdict())
         status.problems.extend(each[:_PROBLEM_LENGTH] for each in problems[:_PROBLEMS_SHOWN])
         ordered = (key for key, kind in keys.KEYS.items() if kind.stricter)
