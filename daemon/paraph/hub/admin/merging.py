@@ -10,6 +10,7 @@ from paraph.hub.members import INVITATIONS, MEMBERS
 from paraph.store.subject_store import SubjectStore
 from paraph.store.tables.audit import CHAIN
 from paraph.store.tables.holds import carry_retention
+from paraph.store.tables.loans import Loans
 from paraph.store.tables.settings import carry_settings
 from paraph.store.tables.state import STATE_TABLES
 from paraph.store.tables.subjects import BATCH_ITEMS
@@ -40,6 +41,7 @@ class Merge:
             self._take_members(is_older)
             self._take_own_chain()
             self._take_subjects()
+            Loans(restored).take_from(present)
             if not is_older:
                 self._take_orders()
 

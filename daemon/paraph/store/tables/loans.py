@@ -12,11 +12,12 @@ class Loans:
         self._vault, self._db = vault, vault.db
 
     def note(self, terminal: str, subject: str) -> None:
-        self._db.rows(
-            "INSERT INTO loans (terminal, key, at_ms) VALUES (?, ?, ?) "
-            "ON CONFLICT (terminal, key) DO UPDATE SET at_ms = excluded.at_ms",
-            *(terminal, self._vault.tables.key("subject", subject), self._now_ms()),
-        )
+        self._put(terminal, self._vault.tables.key("subject", subject), self._now_ms())
+
+    def take_from(self, other: Vault) -> None:
+        """Another copy of this hub's vault."""
+        for row in other.db.rows("SELECT terminal, key, at_ms FROM loans"):
+            self._put(*row)
 
     def count_today(self, terminal: str) -> int:
         sql = "SELECT count(*) FROM loans WHERE terminal = ? AND at_ms > ?"
@@ -28,6 +29,13 @@ class Loans:
 
     def ever_lent(self, terminal: str, subject: str) -> bool:
         return self._last_ms(terminal, subject) is not None
+
+    def _put(self, terminal: str, key: bytes, at_ms: int) -> None:
+        self._db.rows(
+            "INSERT INTO loans (terminal, key, at_ms) VALUES (?, ?, ?) ON CONFLICT (terminal, key) "
+            "DO UPDATE SET at_ms = excluded.at_ms WHERE excluded.at_ms > loans.at_ms",
+            *(terminal, key, at_ms),
+        )
 
     def _last_ms(self, terminal: str, subject: str) -> int | None:
         sql = "SELECT at_ms FROM loans WHERE terminal = ? AND key = ?"
