@@ -1,4 +1,4 @@
-"""Error rates on SVC2004, over the first three of the ten draws in docs/accuracy.md."""
+"""Error rates on SVC2004, by the protocols and draws of docs/accuracy.md."""
 
 from itertools import pairwise
 
@@ -26,7 +26,7 @@ def corpus(task2):
 
 @pytest.fixture(scope="module")
 def evaluation(corpus):
-    return corpus.evaluation(Plan(draws=3))
+    return corpus.evaluation(Plan())
 
 
 @pytest.fixture(scope="module")
