@@ -1,10 +1,32 @@
 """Real libusb, a pad that holds one report, and a host that does not run at all for a while."""
 
+import sys
+import time
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from paraph.pad.transfers import DEPTH
-from support.umockdev import Host
+from support.umockdev import Host, MockedPort
+
+NEWER_LIBUSB = Path(__file__).parents[2] / ".tools/libusb/lib/libusb-1.0.so.0"
+COMMANDING = """
+import faulthandler
+from paraph.pad.link import Bus, Link
+from paraph.portable.stu import STATUS
+
+faulthandler.dump_traceback_later(30, exit=True)
+bus = Bus()
+[pad] = bus.devices()
+link = Link(pad, pad.hid_interfaces()[0], bus.clock, lambda: None)
+link.start_reading()
+with link.listening() as arrivals:
+    while arrivals.qsize() < 600 and not link.failure:
+        link.get_feature(STATUS, 5)
+link.close()
+assert not link.failure
+"""
 
 
 @pytest.fixture
@@ -38,3 +60,17 @@ def test_a_longer_wait_is_an_error_and_a_stall_loses_nothing(host):
     reports = host.reports(np.linspace(0.1, 0.9, 50))
     host.miss([*reports[:20], b"", *reports[20:]])
     assert np.diff(host.hear()["x"]) == pytest.approx([2.17] * 49, abs=0.1)
+
+
+@pytest.mark.skipif(not NEWER_LIBUSB.exists(), reason="needs the libusb that .ci/install fetches")
+def test_commands_sent_while_the_pen_moves_do_not_deadlock_with_debian_13s_libusb():
+    port = MockedPort("wacom-stu-540")
+    port.plug()
+    port.hold(1)
+    port.environment["LD_PRELOAD"] += f" {NEWER_LIBUSB}"
+    with port.popen([sys.executable, "-c", COMMANDING]) as process:
+        while process.poll() is None:
+            port.send([bytes([1, 0, 0, 0, 0, 0, 0])] * 4)
+            time.sleep(0.01)
+    port.close()
+    assert process.returncode == 0

@@ -85,6 +85,7 @@ class QueueingBackend:
 class _TransferQueue:
     def __init__(self, libusb: Any, handle: c_void_p, endpoint: int, length: int) -> None:
         # Those that never wait keep the GIL: on busy cores, getting it back takes milliseconds.
+        # The rest must not: from 1.0.27, libusb holds their lock while a callback awaits the GIL.
         def function(name: str, result: Any, *arguments: Any, waits: bool = False) -> Any:
             prototype = ctypes.CFUNCTYPE if waits else ctypes.PYFUNCTYPE
             return prototype(result, *arguments)((f"libusb_{name}", libusb.lib))
@@ -92,8 +93,12 @@ class _TransferQueue:
         self._submit = function("submit_transfer", c_int, c_void_p)
         self._cancel = function("cancel_transfer", c_int, c_void_p)
         self._free = function("free_transfer", None, c_void_p)
-        events = ("handle_events_timeout_completed", c_int, c_void_p, c_void_p, c_void_p)
-        self._poll_events, self._await_events = function(*events), function(*events, waits=True)
+        self._try_lock_events = function("try_lock_events", c_int, c_void_p)
+        self._poll_events = function("handle_events_locked", c_int, c_void_p, c_void_p)
+        self._unlock_events = function("unlock_events", None, c_void_p, waits=True)
+        self._await_events = function(
+            "handle_events_timeout_completed", c_int, c_void_p, c_void_p, c_void_p, waits=True
+        )
         self._context, self._lock = libusb.ctx, threading.Lock()
         self._results: deque[bytes | int] = deque()  # each a report or an errno
         self._last_batch = 0
@@ -149,15 +154,13 @@ class _TransferQueue:
     def _collect(self, timeout_s: float) -> None:
         if not self._queued:
             raise usb_error(errno.ENODEV)  # it was freed
-        if self._last_batch > 1:  # it is behind, so more are likely to be there
-            self._wait(0)
-        if not self._ended:
+        behind = self._last_batch > 1  # so more are likely to be there
+        if not (behind or self._ended):
             # The length serves as the `completed` flag, for when another thread gets there first.
             self._wait(timeout_s, self._queued[0] + _Transfer.actual_length.offset)
-        batch = min(len(self._ended), 1)
-        while len(self._ended) > batch:  # libusb hands over a backlog in parts
-            batch = len(self._ended)
-            self._wait(0)
+        if behind or len(self._ended) > 1:
+            self._catch_up()
+        batch = len(self._ended)
         if failure := self._take_ended():
             self._withdraw()  # a halted endpoint can be cleared only with nothing queued
             self._results.append(failure)
@@ -192,6 +195,20 @@ class _TransferQueue:
 
     def _wait(self, timeout_s: float, completed: int | None = None) -> None:
         timeval = (c_long * 2)(*divmod(round(timeout_s * 1e6), 1_000_000))
-        events = self._await_events if timeout_s else self._poll_events
-        if events(self._context, byref(timeval), completed) not in (0, _ERROR_INTERRUPTED):
-            raise usb_error(errno.EIO)
+        _check(self._await_events(self._context, byref(timeval), completed))
+
+    def _catch_up(self) -> None:
+        if self._try_lock_events(self._context):
+            return  # another thread is at it
+        try:
+            seen = -1
+            while len(self._ended) > seen:  # libusb hands over a backlog in parts
+                seen = len(self._ended)
+                _check(self._poll_events(self._context, byref((c_long * 2)())))
+        finally:
+            self._unlock_events(self._context)
+
+
+def _check(code: int) -> None:
+    if code not in (0, _ERROR_INTERRUPTED):
+        raise usb_error(errno.EIO)
