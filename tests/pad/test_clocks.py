@@ -6,7 +6,7 @@ import pytest
 
 from paraph import Token
 from paraph.pad.surface import Surface
-from paraph.portable.sample import ABSENT, DOWN
+from paraph.portable.sample import ABSENT, AWAY, DOWN
 from support.pads import scribble
 
 
@@ -52,6 +52,24 @@ def test_an_even_clock_is_rebuilt_from_bursts_even_if_the_profiles_rate_is_wrong
     token, _ = surface.token([n for at in arrived for n in (1, 1, 0, DOWN, ABSENT, ABSENT, at)])
     assert np.ptp(np.diff(token.t[:400])) < 1e-6
     assert np.abs(token.t - made).max() < 8
+
+
+@pytest.mark.parametrize(("steady", "rate_hz"), [(True, 200), (True, None), (False, None)])
+@pytest.mark.parametrize(("stall_ms", "away_ms"), [(150, 0), (600, 0), (1200, 0), (900, 400)])
+def test_a_host_that_stalls_does_not_warp_the_signatures_time(steady, rate_hz, stall_ms, away_ms):
+    made, states = np.arange(500) * 5.0, np.full(500, DOWN)
+    if away_ms:
+        made[171:] += away_ms
+        states[170] = AWAY
+    arrived = made.copy()
+    for at in range(140, 500):  # the backlog is read at 0.1 ms a report
+        arrived[at] = max(made[at], 700 + stall_ms, arrived[at - 1] + 0.1)
+    surface = Surface(
+        x_range=(0, 9), y_range=(0, 9), mm_per_unit=(1, 1), steady=steady, rate_hz=rate_hz
+    )
+    rows = [(1, 1, 0, state, ABSENT, ABSENT, at) for state, at in zip(states, arrived, strict=True)]
+    token, _ = surface.token(np.ravel(rows))
+    assert np.abs(token.t - made[states == DOWN]).max() < 5
 
 
 @pytest.mark.parametrize(

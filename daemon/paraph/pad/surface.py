@@ -11,6 +11,8 @@ from paraph.portable.sample import ABSENT, AWAY, DOWN
 from paraph.signature.token import Flags, Floats, Token
 
 _SILENCE_MS = 120  # longer than any burst's spacing: the pad had stopped reporting
+_BACKLOG_SPACING = 0.25  # of the period: reports that come closer than this had been waiting
+_BACKLOG_SHARE = 0.6  # of a silence: if so much was reported in it, the pad never stopped
 _MEASURABLE_MS = 300
 _RATE_TOLERANCE = 0.05
 _USUAL_RATE_HZ = 200
@@ -55,10 +57,11 @@ class Surface(msgspec.Struct, frozen=True, kw_only=True):
             )
         if np.ptp(tick) > 0:  # neither absent nor stuck
             t = _unwrap(tick * self.tick_ms, self.tick_wrap * self.tick_ms, arrived_ms, away)
-        elif self.steady:
-            t = _even_clock(np.cumsum(steps), arrived_ms, away, self.rate_hz)
         else:
-            t = arrived_ms
+            count = np.cumsum(steps)
+            t = _spread_backlogs(count, arrived_ms, away, self.rate_hz)
+            if self.steady:
+                t = _even_clock(count, t, away, self.rate_hz)
 
         kept = np.ones_like(away) if keep_away else ~away
         felt = self.max_pressure and down.any() and np.ptp(pressure[down]) > 0
@@ -97,6 +100,26 @@ def _unwrap(pad_ms: Floats, wrap_ms: float, arrived_ms: Floats, away: Flags) -> 
     step += wrap_ms * np.round((waited - step) / wrap_ms)
     unreliable = (away[:-1] | away[1:]) & (np.abs(step - waited) > _SILENCE_MS)
     return np.concatenate(([0], np.cumsum(np.where(unreliable, waited, step))))
+
+
+def _spread_backlogs(
+    count: Floats, arrived_ms: Floats, away: Flags, rate_hz: float | None
+) -> Floats:
+    """When reports would have arrived, had the host not stalled and then read many at once."""
+    period_ms, spread_ms = 1000 / (rate_hz or _USUAL_RATE_HZ), arrived_ms.copy()
+    lag_ms = arrived_ms - _BACKLOG_SPACING * period_ms * count
+    for before in np.flatnonzero(np.diff(arrived_ms) > _SILENCE_MS):
+        last = before + 1 + lag_ms[before + 1 :].argmin()
+        steps_ms, absent = period_ms * np.diff(count[before : last + 1]), away[before:last]
+        silence_ms, reported_ms = arrived_ms[last] - spread_ms[before], steps_ms.sum()
+        if absent.any() and 2 * _SILENCE_MS < reported_ms < silence_ms:
+            steps_ms[absent] += (silence_ms - reported_ms) / absent.sum()
+        elif reported_ms >= _BACKLOG_SHARE * silence_ms:
+            steps_ms *= silence_ms / reported_ms
+        else:
+            continue
+        spread_ms[before + 1 : last + 1] = spread_ms[before] + np.cumsum(steps_ms)
+    return spread_ms
 
 
 def _even_clock(count: Floats, arrived_ms: Floats, away: Flags, rate_hz: float | None) -> Floats:
