@@ -2,7 +2,8 @@
 
 size [TASK2]   bytes stored for a verification: of SVC2004's signers, or else of synthetic ones
 search N...    searching, verifying and moving a hub that has N audit entries
-failover       from killing, and from freezing, a hub process until its terminal answers elsewhere
+failover       from killing, and from freezing, a hub process until its terminal answers elsewhere;
+               and from promoting a standby until a new enrolment is on the hub
 
 It needs the `dev` extra, and Debian's postgresql.
 """
@@ -150,10 +151,12 @@ def search(scratch: Path, *counts: str) -> None:
 def failover(scratch: Path) -> None:
     with Postgres() as server, ExitStack() as stack:
         url, hubs = server.empty_database(), [stack.enter_context(Hub(scratch / n)) for n in "ab"]
+        standby = stack.enter_context(server.standby())
+        url = url.replace(server.address, f"{server.address},{standby.address}")
         hubs[0].init("--database", url).start()
         hubs[1].init("--database", url, "--master-key", hubs[0].folder / "master.key").start()
         north = stack.enter_context(Terminal(scratch / "north")).init().join(hubs[0]).start()
-        for fault in (signal.SIGKILL, signal.SIGSTOP) * 3:
+        for fault in (signal.SIGKILL, signal.SIGSTOP) * 2:
             address = north.sync().status().hub.address
             victim, other = sorted(hubs, key=lambda hub: hub.address != address)
             started_s = time.monotonic()
@@ -162,6 +165,15 @@ def failover(scratch: Path) -> None:
             eventually(lambda o=other: o.cli("--terminal", "north", "status").status == 0)
             print(f"{fault.name}: {time.monotonic() - started_s:.1f} s", flush=True)
             victim.stop(kill=True).start()
+        north.enrol("before")
+        north.sync()
+        server.stop()
+        standby.sql("SELECT pg_promote()")
+        started_s = time.monotonic()
+        north.enrol("after")
+        eventually(lambda: hubs[1].cli("hub", "show", "after").status == 0)
+        print(f"standby promoted: {time.monotonic() - started_s:.1f} s")
+        print(hubs[0].run("audit", "verify"), end="")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,10 @@ def test_a_stored_terminal_and_hub_carry_on(stored):
             assert "damage" not in daemon.log.read_text()
 
 
-def test_stored_evidence_opens(stored):
+def test_stored_evidence_opens(stored, database):
     hub = Hub(stored / "hub")
+    if database:
+        hub.run("hub", "move", "--database", database)
     hub.run("evidence", "export", "--request", "first", "-o", stored / "out")
     [record] = (stored / "out").iterdir()
     trust = ["--key", stored / "evidence-key.pem", "--ca", hub.folder / "ca.pem"]
@@ -58,6 +60,18 @@ def test_stored_holds_deletions_and_archives_are_read(stored):
     (stored / "terminal.pem").write_text(terminal.run("evidence", "key"))
     archive = terminal.json("archive", stored / "archive", "--check", stored / "terminal.pem")
     assert (archive["whole"], archive["records"]) == (True, 8)
+
+
+@pytest.mark.parametrize("stored", range(2, FORMAT_VERSION + 1), indirect=True)
+def test_a_stored_database_and_checkpoint_are_read(stored, postgres, url):
+    postgres.restore((stored / "hub.sql").read_bytes())
+    hub = Hub(stored / "new").init("--database", url, "--master-key", stored / "hub/master.key")
+    assert hub.json("hub", "status")["templates"] == 2
+    whole, rest = (
+        hub.json("audit", "verify", *w) for w in ([], ["--checkpoint", stored / "checkpoint"])
+    )
+    assert whole["whole"] and rest["chains"] == whole["chains"]
+    assert 0 < rest["entries_read"] < whole["entries_read"]
 
 
 @pytest.mark.parametrize("stored", [1], indirect=True)

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import psycopg
@@ -49,6 +50,21 @@ class Postgres:
     def stop(self, check=True):
         """As a crash would: the next start recovers from the write-ahead log."""
         self._run("pg_ctl", "stop", "-m", "immediate", "-D", self.data, check=check)
+
+    @contextmanager
+    def standby(self):
+        """A synchronous one."""
+        other, where = Postgres(*self._settings), ["-h", self.folder, "-p", self._port, "-Uadmin"]
+        if self._user:
+            shutil.chown(other.folder, self._user)
+        self._run("pg_basebackup", *where, "-R", "--no-sync", "-cfast", "-D", other.data)
+        other.start()
+        try:
+            self.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+            self.sql("SELECT pg_reload_conf()")
+            yield other
+        finally:
+            other.__exit__()
 
     def empty_database(self):
         """Returns its URL. It is always the same one, since that is far quicker than a new one."""

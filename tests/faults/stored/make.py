@@ -4,6 +4,7 @@ Its signatures are synthetic and its keys protect nothing. A release that change
 format raises its version and adds a fixture; the earlier ones stay, and must still open.
 """
 
+import shutil
 import tarfile
 import tempfile
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from paraph.store.database import FORMAT_VERSION
 from paraph.v1 import terminal_pb2 as api
 from support.daemon import Hub, Terminal, forged, genuine
+from support.postgres import Postgres
 
 
 def fill(terminal, hub):
@@ -50,9 +52,14 @@ def main():
         ):
             fill(terminal, hub)
         (root / "evidence-key.pem").write_text(hub.evidence_key)
+        hub.run("audit", "verify", "--checkpoint", root / "checkpoint")
+        with Postgres() as server:
+            moved, url = Hub(shutil.copytree(hub.folder, root / "moved")), server.empty_database()
+            moved.run("hub", "move", "--database", url)
+            (root / "hub.sql").write_bytes(server.dump(url))
         target = Path(__file__).with_name(f"format-{FORMAT_VERSION}.tar.xz")
         with tarfile.open(target, "x:xz") as archive:
-            for name in ("terminal", "hub", "archive", "evidence-key.pem"):
+            for name in ("terminal", "hub", "archive", "evidence-key.pem", "checkpoint", "hub.sql"):
                 archive.add(root / name, name, filter=anonymous)
 
 
