@@ -77,13 +77,6 @@ def at_work(daemon: rig.Running, templates: int, serials: range, idle_s: float) 
     }
 
 
-def growth(folder: Path, count: int) -> Figures:
-    with closing(Vault(folder, "terminal")) as vault:
-        kept = vault.db.value("SELECT sum(length(entry) + length(evidence)) FROM audit")
-        kept += vault.db.value("SELECT sum(length(data)) FROM sealed_ink")
-    return {("Evidence kept for each verification", ""): f"{kept / count / 1024:.1f} KiB"}
-
-
 def start_up(folder: Path) -> Figures:
     times_s = []
     for _ in range(RUNS):
@@ -126,7 +119,6 @@ def alone(folder: Path, templates: int, count: int, idle_s: float) -> Figures:
     figures = sizes(folder, templates) | start_up(folder)
     with rig.running(folder, timed=True) as daemon:
         figures = at_work(daemon, templates, range(count), idle_s) | figures
-    figures |= growth(folder, count)
     with rig.running(folder) as daemon:
         return figures | commands(daemon, folder)
 
