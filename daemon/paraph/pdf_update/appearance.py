@@ -1,4 +1,4 @@
-"""What a signature field shows: the ink and a caption. With no background, it hides nothing."""
+"""What a seal adds to its field: the ink and a caption. With no background, it hides nothing."""
 
 import zlib
 from collections.abc import Sequence

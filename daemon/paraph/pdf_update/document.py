@@ -14,15 +14,18 @@ MAX_PDF_BYTES = 15 << 20  # with its request, within a gRPC message
 MAX_OBJECTS = 200_000
 MAX_REVISIONS = 200
 
+_MAX_NUMBER = 8_000_000  # of an object; viewers stop at 2**23
 _MAX_INFLATED_BYTES = 32 << 20  # of cross-references and packed objects together
 _TAIL = re.compile(rb"startxref\s+(\d{1,10})\s+%%EOF[\0\s]*\Z")
 _OBJECT = re.compile(rb"\s{0,64}(\d{1,10})\s{1,64}(\d{1,5})\s{1,64}obj")
-_TABLE = re.compile(rb"\s*xref")
-_SUBSECTION = re.compile(rb"\s*(\d{1,10}) +(\d{1,10})\s")
-_ROW = re.compile(rb"\s*(\d{10}) (\d{5}) ([nf])")
-_TRAILER = re.compile(rb"\s*trailer")
-_STREAM = re.compile(rb"\s*stream\r?\n?")
-_END_OF_STREAM = re.compile(rb"\s*endstream")
+_TABLE = re.compile(rb"\s{0,1024}xref")
+_SUBSECTION = re.compile(rb"\s{0,1024}(\d{1,10}) {1,64}(\d{1,10})\s")
+_ROW = re.compile(rb"\s{0,64}(\d{10}) (\d{5}) ([nf])")
+_TRAILER = re.compile(rb"\s{0,1024}trailer")
+_STREAM = re.compile(rb"\s{0,1024}stream\r?\n?")
+_END_OF_STREAM = re.compile(rb"\s{0,1024}endstream")
+# A reference, or what could be one with a comment inside.
+_MENTION = re.compile(rb"(\d(?<!\d\d)\d*+)[\0\s]*+(?:%|[-+]?\d++[\0\s]*+[%R])")
 _FREE, _AT_OFFSET, _PACKED = range(3)
 
 
@@ -56,6 +59,9 @@ class Document:
             if entry.kind == _AT_OFFSET and self._header(entry.place)[0] != number:
                 raise damaged(f"object {number} is not where its index says")
         self.size = max(self.integer(self.trailer.get("Size")), max(self._entries, default=0) + 1)
+        if self.size > _MAX_NUMBER:
+            raise damaged("it claims more objects than a viewer can hold")
+        self.spend = self._parser.spend
         self.catalog = self.dictionary(self.trailer.get("Root"))
         if not (isinstance(self.trailer.get("Root"), Ref) and "Pages" in self.catalog):
             raise damaged("it has no catalogue of pages")
@@ -101,6 +107,17 @@ class Document:
                 found := self._object_at(start), Stream
             ):
                 yield found
+
+    def dangling(self) -> set[int]:
+        """Numbers past the last object that it may refer to. A new object must not get one."""
+        packs = {entry.place for entry in self._entries.values() if entry.kind == _PACKED}
+        found = set()
+        for data in (self.data, *(self._pack(number)[0] for number in packs)):
+            for count, mention in enumerate(_MENTION.finditer(data)):
+                self.spend(count % 8 == 0)  # each is far less work than parsing a word
+                if self.size <= (number := int(mention[1][-10:])) < self.size + 10 * MAX_OBJECTS:
+                    found.add(number)
+        return found
 
     def filters(self, stream: Stream) -> list[Any]:
         named = self.resolve(stream.entries.get("Filter")) or []
@@ -183,17 +200,20 @@ class Document:
         return Stream(value, self.data[opening.end() : end])
 
     def _unpacked(self, pack: int, number: int) -> Any:
+        data, offsets = self._pack(pack)
+        if number not in offsets:
+            raise damaged(f"object {number} is missing")
+        return self._parser.parse(data, offsets[number])[0]
+
+    def _pack(self, pack: int) -> tuple[bytes, dict[int, int]]:
         if pack not in self._packs:
             if not isinstance(stream := self.resolve(Ref(pack)), Stream):
-                raise damaged(f"object {number} is missing")
+                raise damaged(f"object {pack} is missing")
             data, first = self._decoded(stream), self.integer(stream.entries.get("First"))
             found = islice(re.finditer(rb"(\d{1,10})\s{1,64}(\d{1,10})", data[:first]), MAX_OBJECTS)
             self._packs[pack] = data, {int(pair[1]): first + int(pair[2]) for pair in found}
             self._parser.spend(len(self._packs[pack][1]))
-        data, offsets = self._packs[pack]
-        if number not in offsets:
-            raise damaged(f"object {number} is missing")
-        return self._parser.parse(data, offsets[number])[0]
+        return self._packs[pack]
 
     def _decoded(self, stream: Stream) -> bytes:
         filters, data = self.filters(stream), stream.data

@@ -9,6 +9,7 @@ import textwrap
 from typing import Any
 
 from paraph.pdf_update.appearance import standard_font, upright_drawing
+from paraph.pdf_update.backdrop import background
 from paraph.pdf_update.document import Document
 from paraph.pdf_update.pages import rectangle
 from paraph.pdf_update.syntax import BadPdf, Ref, Stream, string
@@ -40,8 +41,9 @@ def drawn_value(document: Document, field: dict[str, Any], widget: dict[str, Any
     border = f"0.5 0.5 {width - 1:.2f} {height - 1:.2f} re S" * bool(
         document.array(style.get("BC"))
     )
+    document.spend(len(field) + len(widget))
     lettering = _lettering(document, field | widget, text, width, height) if text else ""
-    operations = f"{border} /Tx BMC {lettering} EMC"
+    operations = f"{background(document, widget, width, height)} {border} /Tx BMC {lettering} EMC"
     return upright_drawing(operations, box, turns, {"Value": standard_font("Courier")})
 
 
@@ -71,7 +73,10 @@ def _value(document: Document, field: dict[str, Any]) -> str:
     options = (document.array(each) for each in document.array(field.get("Opt")))
     shown = {document.text(pair[0]): document.text(pair[1]) for pair in options if len(pair) == 2}
     chosen = map(document.text, document.array(field.get("V")) or [field.get("V")])
-    text = ", ".join(shown.get(each, each) for each in chosen)
+    parts = [shown.get(each, each) for each in chosen]
+    if sum(map(len, parts)) > _MAX_VALUE_LENGTH:
+        raise undrawn("one is too long")
+    text = ", ".join(parts)
     return "*" * len(text) if document.integer(field.get("Ff")) & _PASSWORD else text
 
 
@@ -81,7 +86,8 @@ def _lettering(
     flags, asked = document.integer(field.get("Ff")), document.text(field.get("DA"))
     cells = document.integer(field.get("MaxLen")) if flags & _COMB else 0
     largest = (found := _SIZE.search(asked)) and int(found[1])
-    size, lines = _fit(text, largest or _USUAL_SIZE, width, height, wraps=bool(flags & _MULTILINE))
+    wraps = bool(flags & _MULTILINE)
+    size, lines = _fit(document, text, largest or _USUAL_SIZE, width, height, wraps=wraps)
     advance = width / cells if cells >= len(text) else _ADVANCE * size
     top = height - _PADDING / 2 if flags & _MULTILINE else (height + size) / 2
     colour = found[0] if (found := _COLOUR.search(asked)) else "0 g"
@@ -100,13 +106,14 @@ def _lettering(
 
 
 def _fit(
-    text: str, largest: int, width: float, height: float, *, wraps: bool
+    document: Document, text: str, largest: int, width: float, height: float, *, wraps: bool
 ) -> tuple[int, list[str]]:
     paragraphs = text.splitlines() if wraps else [" ".join(text.splitlines())]
     for size in range(min(largest, _LARGEST_SIZE), min(largest, _SMALLEST_SIZE) - 1, -1):
         columns = int((width - 2 * _PADDING) / (_ADVANCE * size))
         rows = int(height / (_LEADING * size)) if wraps else size <= height
-        if columns > 0 and sum(map(len, paragraphs)) <= min(columns * rows, _MAX_VALUE_LENGTH):
+        if columns > 0 and sum(map(len, paragraphs)) <= columns * rows:
+            document.spend(len(text))
             lines = [line for each in paragraphs for line in textwrap.wrap(each, columns) or [""]]
             if len(lines) <= rows:
                 return size, lines

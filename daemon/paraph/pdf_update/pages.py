@@ -62,10 +62,20 @@ def pages_from_last(document: Document) -> Iterator[PdfPage]:
 
 
 def rectangle(document: Document, value: Any) -> Rectangle | None:
-    try:
-        x1, y1, x2, y2 = numbers = [float(document.resolve(n)) for n in document.array(value)]
-    except (TypeError, ValueError):
+    if len(corners := numbers(document, value)) != 4:
         return None
-    if max(map(abs, numbers)) > _MAX_COORDINATE:
-        return None
+    x1, y1, x2, y2 = corners
     return Rectangle(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
+
+
+def numbers(document: Document, value: Any) -> list[float]:
+    """Empty unless it is an array of nothing else, each of a size that a page could need."""
+    items = [*map(document.resolve, document.array(value))]
+    if not all(map(_is_number, items)):
+        return []
+    found = [*map(float, items)]
+    return found if all(abs(n) <= _MAX_COORDINATE for n in found) else []
+
+
+def _is_number(value: Any) -> bool:
+    return value[0] in b"+-.0123456789" if type(value) is bytes else type(value) in (int, float)

@@ -10,13 +10,12 @@ from paraph.pdf_update.syntax import Ref, Stream, written
 class Revision:
     """The objects that are added or changed."""
 
-    def __init__(self, document: Document) -> None:
-        self._document, self._size = document, document.size
+    def __init__(self, document: Document, dangling: set[int]) -> None:
+        self._document, self._size, self._dangling = document, document.size, dangling
         self._objects: dict[Ref, Any] = {}
 
     def add(self, value: Any) -> Ref:
-        ref, self._size = Ref(self._size), self._size + 1
-        self._objects[ref] = value
+        self._objects[ref := self._new_ref()] = value
         return ref
 
     def edit(self, ref: Ref) -> Any:
@@ -44,9 +43,15 @@ class Revision:
                 out += b"%d 1\n%010d %05d n \n" % (ref.number, offset, ref.generation)
             out += b"trailer\n%s\n" % written(trailer)
         else:
-            rows = sorted((offsets | {Ref(self._size): start}).items())
+            rows = sorted((offsets | {(own := self._new_ref()): start}).items())
             index = [each for ref, _ in rows for each in (ref.number, 1)]
-            trailer |= {"Type": "XRef", "W": [1, 4, 4], "Index": index, "Size": self._size + 1}
+            trailer |= {"Type": "XRef", "W": [1, 4, 4], "Index": index, "Size": self._size}
             data = b"".join(b"\1" + at.to_bytes(4) + ref.generation.to_bytes(4) for ref, at in rows)
-            put(Ref(self._size), Stream(trailer, data))
+            put(own, Stream(trailer, data))
         return bytes(out + b"startxref\n%d\n%%%%EOF\n" % start)
+
+    def _new_ref(self) -> Ref:
+        while self._size in self._dangling:
+            self._size += 1
+        self._size += 1
+        return Ref(self._size - 1)

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from paraph.pdf_update.appearance import appearance
+from paraph.pdf_update.backdrop import over_backdrop
 from paraph.pdf_update.document import Document
 from paraph.pdf_update.form import NEW_FIELD_SIZE, Form
 from paraph.pdf_update.revision import Revision
@@ -40,6 +41,7 @@ class SealPlan:
         form = Form(self.document)
         self.slot, self.values = form.slot(field), form.values_to_draw()
         self.already_signed = bool(form.signed)
+        self.dangling = self.document.dangling()
 
 
 def signature_update(
@@ -47,7 +49,7 @@ def signature_update(
 ) -> tuple[bytes, bytes]:
     """What goes before and after the `gap` hex digits of the signature's value."""
     document, slot = plan.document, plan.slot
-    revision, blank_range = Revision(document), _BYTE_RANGE % (0, 0, 0)
+    revision, blank_range = Revision(document, plan.dangling), _BYTE_RANGE % (0, 0, 0)
     # It is written first, so that nothing copied from the document is taken for its blanks.
     signature: dict[str, Any] = {"ByteRange": blank_range, "Contents": b"<%s>" % (b"0" * gap)}
     value = revision.add(signature)
@@ -71,6 +73,8 @@ def signature_update(
         statement.strokes, statement.caption, box, slot.page.quarter_turns, framed=not slot.box
     )
     drawn.entries["AF"] = files
+    if slot.widget:
+        drawn = over_backdrop(document, revision, slot.widget, box, drawn)
     shown = {"N": revision.add(drawn)}
     if slot.field and slot.widget:
         revision.edit(slot.field)["V"] = value

@@ -9,6 +9,7 @@ MAX_DEPTH = 64
 
 _MAX_STEPS = 1_000_000  # a step is about a word; 200 pages from Chromium take 9,000
 _BYTES_A_STEP = 64
+_MAX_NAME_BYTES = 4096  # the standard has 127
 
 _END = rb"(?![^\0\s()<>\[\]{}/%])"
 _TOKEN = re.compile(
@@ -72,6 +73,8 @@ class Parser:
         kind, at = token.lastgroup or "", token.end()
         text = token[kind]
         if kind == "name":
+            if len(text) > _MAX_NAME_BYTES:
+                raise damaged("a name has no end")
             plain = re.sub(rb"#([0-9a-fA-F]{2})", lambda code: bytes([int(code[1], 16)]), text)
             return plain.decode("latin-1"), at
         if kind == "ref":
