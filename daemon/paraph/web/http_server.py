@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import uvicorn
 
 from paraph.errors import InputError, NotReady
 
 MAX_CONNECTIONS = 256
+MAX_FROM_ONE_ADDRESS = 32  # a browser opens six
 
 _GOODBYE_S = 1  # a signature in progress is cancelled, not waited for
 
@@ -25,14 +27,33 @@ class TlsFiles(NamedTuple):
     key: Path
 
 
+class _Listener(socket.socket):
+    """It counts before TLS or HTTP begins, or one silent host could take every connection."""
+
+    def __init__(self, fileno: int) -> None:
+        super().__init__(fileno=fileno)
+        self._hosts = WeakKeyDictionary[socket.socket, str]()
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        connection, address = super().accept()
+        held = sum(host == address[0] and each.fileno() >= 0 for each, host in self._hosts.items())
+        if held >= MAX_FROM_ONE_ADDRESS:
+            connection.close()
+            raise ConnectionAbortedError  # which asyncio passes over
+        self._hosts[connection] = address[0]
+        return connection, address
+
+
 def listen(host: str, port: int, remedy: str) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = _Listener(socket.create_server((host, port), family=family).detach())
     except (OSError, OverflowError) as error:
         raise NotReady(f"cannot listen on port {port}: {error}", remedy) from error
     # Its connections inherit this. Without it a verdict would wait 40 ms behind its own headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # And this, so that a PC that was switched off does not keep its share for ever.
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     return listener
 
 
