@@ -4,6 +4,7 @@ import pwd
 from collections.abc import Collection
 from enum import StrEnum
 from typing import NamedTuple
+from urllib.parse import quote
 
 LOCAL = "local"  # with "/" and their Unix user, the name of whoever calls over a Unix socket
 
@@ -31,6 +32,10 @@ class Caller(NamedTuple):
     @property
     def actor(self) -> str:
         return f"{self.role}:{self.name}"
+
+    def acting_for(self, operator: str) -> "Caller":
+        """One of an application's users, who shares no work with the others."""
+        return self._replace(name=f"{quote(operator, safe='@')}@{self.name}")
 
     def shares_work_with(self, actor: str) -> bool:
         """Itself, and all who use the same socket, as an application's several users may."""

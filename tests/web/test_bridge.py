@@ -1,8 +1,12 @@
 """`paraph web` over plain HTTP: whom it admits, and what it passes on."""
 
 import json
+import socket
 import ssl
 import time
+from base64 import b64encode
+from contextlib import ExitStack, closing, suppress
+from hashlib import sha256
 from http.client import HTTPConnection, HTTPSConnection
 
 import jwt
@@ -12,8 +16,10 @@ from cryptography.hazmat.primitives.asymmetric import ed25519, rsa
 from paraph.store.clock import Clock
 from paraph.v1 import terminal_pb2 as api
 from paraph.web.bank_clock import BankClock
+from paraph.web.http_server import MAX_CONNECTIONS
 from paraph.web.tokens import TokenChecker, TokenExpired
-from support.daemon import free_address, genuine
+from support.daemon import eventually, free_address, genuine
+from support.pdfs import form
 from support.web import Bank, bridge, framed, frames, post
 
 ORIGIN = "https://teller.bank.example"
@@ -72,12 +78,48 @@ def test_the_token_names_the_operator_in_either_protocol(address, terminal, bank
     assert api.SignResponse.FromString(last).result.audit_sequence
     assert b"grpc-status: 0" in trailers
     confirm = json.dumps({"requestId": "r-1", "idChecked": "passport"})
-    assert ask(address, bank.token(sub="omar"), "Confirm", confirm).status == 200
-    assert [each.entry.operator for each in terminal.audit(request_id="r-1")] == ["ines", "omar"]
+    assert ask(address, bank.token(), "Confirm", confirm).status == 200
+    assert [each.entry.operator for each in terminal.audit(request_id="r-1")] == ["ines", "ines"]
 
     body, kind = framed(b'{"subject": "nobody"}'), "application/connect+json"
     [end] = frames(ask(address, bank.token(), "Verify", body, kind=kind).body)
     assert json.loads(end)["metadata"]["paraph-reason"] == ["unknown-subject"]
+
+
+def test_an_operator_reaches_only_their_own_attempts(address, terminal, bank):
+    pdf, owner = form(), bank.token(sub="zoë/1")
+    terminal.counter().virtual.Play(api.PlayRequest(token=genuine(1)))
+    request = api.SignRequest(request_id="r-2", document_sha256=sha256(pdf).digest())
+    ask(address, owner, "Sign", framed(request.SerializeToString()), kind="application/grpc-web")
+    calls = {
+        SERVICE + "GetReceipt": {},
+        SERVICE + "Confirm": {"idChecked": "passport"},
+        "/paraph.v1.WebService/GetSignedPdf": {"pdf": b64encode(pdf).decode()},
+    }
+    for token, status in ((bank.token(sub="zoë/2"), 404), (owner, 200)):
+        assert (b"r-2" in ask(address, token, "ListAttempts").body) == (token == owner)
+        for path, fields in calls.items():
+            body = json.dumps({"requestId": "r-2", **fields})
+            assert post(address, path, body, Authorization=f"Bearer {token}").status == status
+    sealed = terminal.audit(request_id="r-2")[-1].entry
+    assert sealed.action == "seal-pdf" and sealed.actor.startswith("teller:zo%C3%AB%2F1@local/")
+
+
+def test_a_host_that_holds_connections_shuts_out_only_itself(address, bank):
+    host, port = address.split(":")
+    with ExitStack() as held:
+        for _ in range(MAX_CONNECTIONS):
+            last = held.enter_context(socket.create_connection((host, port), 30, ("127.0.0.8", 0)))
+        assert last.recv(1) == b""
+        assert ask(address, bank.token()).status == 200
+
+    def is_served():
+        again = HTTPConnection(address, source_address=("127.0.0.8", 0))
+        with closing(again), suppress(ConnectionError):
+            again.request("GET", "/")
+            return again.getresponse().status == 404
+
+    eventually(is_served)
 
 
 def test_it_offers_no_more_than_a_teller_has_and_limits_what_it_takes(address, bank):

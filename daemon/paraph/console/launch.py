@@ -28,7 +28,9 @@ def serve(folder: Path, port: int, level: str, *, open_browser: bool, operator: 
         token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
         async with linked(folder) as daemon:
             await daemon.status()
-            relay = Relay(daemon, admit, level=Level(level), withheld=_NOT_FOR_THE_PAGE)
+            relay = Relay(
+                daemon, admit, shared=True, level=Level(level), withheld=_NOT_FOR_THE_PAGE
+            )
             server, url = (
                 HttpServer(ConsoleSite(relay, token, port)),
                 f"http://127.0.0.1:{port}/{token}/",

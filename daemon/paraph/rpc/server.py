@@ -18,9 +18,10 @@ from paraph.roles import Caller, Role
 from paraph.rpc.local import LocalSocket
 from paraph.rpc.routes import Routes, Send, SendBytes
 from paraph.rpc.sockets import ALLOW_PINGS, KEEPALIVE, MESSAGE_LIMITS, unix_address
-from paraph.rpc.statuses import REASON, TERMINAL_HEADER, refusal_for
+from paraph.rpc.statuses import OPERATOR_HEADER, REASON, TERMINAL_HEADER, refusal_for
 from paraph.rpc.tls import Credentials, server_credentials
 from paraph.rpc.wire import Wire
+from paraph.subjects.ids import check_id
 
 Health = health_pb2.HealthCheckResponse
 
@@ -155,7 +156,12 @@ class Server:
         assert task
         try:
             caller = identify(context)
-            terminal = dict(context.invocation_metadata()).get(TERMINAL_HEADER)
+            headers = dict(context.invocation_metadata())
+            terminal, operator = headers.get(TERMINAL_HEADER), headers.get(OPERATOR_HEADER)
+            if operator and caller.role is Role.TELLER and not caller.certificate:
+                caller = caller.acting_for(
+                    check_id(operator.decode(errors="replace"), "an operator")
+                )
             route = self._routes.authorise(path, caller)
 
             def check() -> None:

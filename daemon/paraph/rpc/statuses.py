@@ -12,6 +12,7 @@ from paraph.errors import ParaphError, Unreachable
 REASON = "paraph-reason"
 # The header that asks a hub to pass a call on.
 TERMINAL_HEADER = "paraph-terminal"
+OPERATOR_HEADER = "paraph-operator-bin"  # heeded only on the teller's socket
 
 _BY_NUMBER = {code.value[0]: code for code in grpc.StatusCode}
 

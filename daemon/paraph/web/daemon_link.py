@@ -13,7 +13,7 @@ from google.protobuf.message_factory import GetMessageClass
 from paraph.errors import NotAllowed, ParaphError, Unreachable
 from paraph.roles import Role
 from paraph.rpc.sockets import MESSAGE_LIMITS, socket_address, socket_path
-from paraph.rpc.statuses import error_from
+from paraph.rpc.statuses import OPERATOR_HEADER, error_from
 from paraph.v1 import terminal_pb2 as api
 from paraph.v1.terminal_pb2_grpc import TerminalServiceStub
 
@@ -31,6 +31,13 @@ class DaemonLink(NamedTuple):
 
     channel: grpc.aio.Channel
     blocking: grpc.Channel
+    headers: tuple[tuple[str, bytes], ...] = ()
+
+    def acting_for(self, operator: str) -> "DaemonLink":
+        """The daemon then shows them only their own attempts, and audits them by name."""
+        headers = ((OPERATOR_HEADER, operator.encode()),)
+        blocking = grpc.intercept_channel(self.blocking, _WithHeaders(headers))
+        return DaemonLink(self.channel, blocking, headers)
 
     async def status(self) -> api.TerminalStatus:
         terminal: Any = TerminalServiceStub(self.channel)
@@ -47,12 +54,22 @@ class DaemonLink(NamedTuple):
             f"/{method.containing_service.full_name}/{method.name}",
             type(request).SerializeToString,
             GetMessageClass(method.output_type).FromString,
-        )(request)
+        )(request, metadata=self.headers)
         try:
             async for reply in call:
                 yield reply
         finally:
             call.cancel()  # a page that has gone must free the pad
+
+
+class _WithHeaders(grpc.UnaryUnaryClientInterceptor):
+    def __init__(self, headers: tuple[tuple[str, bytes], ...]) -> None:
+        self._headers = headers
+
+    def intercept_unary_unary(
+        self, continuation: Any, client_call_details: Any, request: Any
+    ) -> Any:
+        return continuation(client_call_details._replace(metadata=self._headers), request)
 
 
 @asynccontextmanager

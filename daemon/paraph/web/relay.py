@@ -53,11 +53,15 @@ class Relay:
         daemon: DaemonLink,
         admit: Admit,
         *,
+        shared: bool = False,
         level: Level | None = None,
         withheld: Collection[str] = (),
     ) -> None:
-        """`level` is that of every verification, if it is not the caller's to choose."""
-        self._daemon, self._level = daemon, level
+        """`level` is that of every verification, if it is not the caller's to choose.
+
+        Unless attempts are `shared` with the socket's other users, an operator has only their own.
+        """
+        self._daemon, self._shared, self._level = daemon, shared, level
         self._services: dict[str, _Service] = {}
         for service in terminal_pb2.DESCRIPTOR.services_by_name.values():
             roles = PERMITTED[service.full_name]
@@ -67,11 +71,11 @@ class Relay:
         pdfs = [
             _unary(
                 _WEB.methods_by_name["PreparePdf"],
-                lambda request: asyncio.to_thread(prepare_pdf, daemon.blocking, request),
+                lambda request: asyncio.to_thread(prepare_pdf, self._link().blocking, request),
             ),
             _unary(
                 _WEB.methods_by_name["GetSignedPdf"],
-                lambda request: asyncio.to_thread(signed_pdf, daemon.blocking, request),
+                lambda request: asyncio.to_thread(signed_pdf, self._link().blocking, request),
             ),
         ]
         gate = _Gate(admit, MAX_PDFS_AT_ONCE)
@@ -90,13 +94,16 @@ class Relay:
             app = PlainTextResponse("Use the Connect protocol or gRPC-Web.", 415)
         await app(scope, receive, send)
 
+    def _link(self) -> DaemonLink:
+        return self._daemon if self._shared else self._daemon.acting_for(_operator.get())
+
     def _passed_on(self, method: Any) -> Any:
         async def replies(request: Any) -> AsyncIterator[Message]:
             if "operator" in request.DESCRIPTOR.fields_by_name:
                 request.operator = _operator.get()
             if self._level and isinstance(request, terminal_pb2.VerifyRequest):
                 request.level = self._level.wire
-            calling: Any = self._daemon.call(method, request)
+            calling: Any = self._link().call(method, request)
             async with aclosing(calling):
                 async for reply in calling:
                     yield reply
