@@ -103,3 +103,22 @@ def test_svc2004_task_2(task2):
     assert token.stroke_start.tolist() == [row[3] == "0" for row in rows]
     first = [token.azimuth[0] * 10, token.altitude[0] * 10, token.pressure[0] * 1023]
     assert first == pytest.approx([int(value) for value in rows[0][4:]])
+
+
+@pytest.mark.parametrize(
+    ("heading", "mark", "marks_strokes"),
+    [
+        ("Strich", lambda row: row // 30, True),
+        ("eos", lambda row: int(row % 30 == 29), True),
+        ("battery", lambda row: 90 - row // 45, False),
+        ("tilt", lambda row: row % 17, False),
+    ],
+)
+def test_a_stroke_column_is_known_whatever_its_name(tmp_path, heading, mark, marks_strokes):
+    rows = (f"{row},{row % 7},{10 * row + row // 30 * 200},{mark(row)}" for row in range(90))
+    (path := tmp_path / "ink.csv").write_text("\n".join([f"x,y,t,{heading}", *rows]))
+    if marks_strokes:
+        with pytest.raises(ValueError, match=f"'{heading}' seems to mark the strokes"):
+            read_token(path)
+    else:
+        assert len(read_token(path)) == 90

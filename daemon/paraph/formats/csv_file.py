@@ -80,8 +80,8 @@ def parse(data: bytes) -> Token:
     lines = text_lines(data)
     header_line, separator, header = _find_header(lines)
     places = _places(header, header_line)
-    unread = [at for at in range(len(header)) if at not in places.values()]
-    marking = [at for at in unread if may_mark_strokes(header[at])][:MAX_STROKE_COLUMNS]
+    unread = [at for at, cell in enumerate(header) if cell.strip() and at not in places.values()]
+    marking = sorted(unread, key=lambda at: not may_mark_strokes(header[at]))[:MAX_STROKE_COLUMNS]
     line_numbers, rows = _rows(lines, header_line, separator, header, [*places.values()], marking)
     if len(rows) > 1 and not re.search(r"\d", re.sub("0[-/]1", "", "".join(rows[0]))):
         for name, unit in zip(places, rows.pop(0), strict=False):  # a row of units under the header
@@ -106,7 +106,7 @@ def parse(data: bytes) -> Token:
         )
     _check_clock(channels.setdefault("t", np.zeros(len(line_numbers))), line_numbers)
     token = Token(pen_down=channels.pop("pen_down", touching(pressure)), **channels)
-    starts = None if "stroke_start" in flags else stroke_starts(others, token.pen_down)
+    starts = None if "stroke_start" in flags else stroke_starts(others, token)
     return token if starts is None else replaced(token, stroke_start=starts)
 
 
