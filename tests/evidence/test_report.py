@@ -15,6 +15,7 @@ from paraph.evidence.record import EvidenceRecord
 from paraph.evidence.report import render
 from paraph.signature.model import Model, default_model, shipped_model
 from paraph.signature.synthetic import SyntheticSigner
+from paraph.v1 import common_pb2
 from support.daemon import paraph
 from support.forked import Terminal
 from support.report import Page
@@ -108,6 +109,43 @@ def test_what_the_first_release_left_out_is_not_recorded(loan, words_only):
     assert "which it does copy is not recorded" in page_of(loan).summary
     loan.record.statement.outcome = "retry"
     assert "too little was written" in page_of(loan._replace(token=Token([1], [1], [0]))).summary
+
+
+def test_an_altered_copy_of_a_reference_is_not_said_to_copy_none(loan, words_only):
+    loan.content.ClearField("judgement")
+    loan.record.statement.outcome = "replay"
+    loan.content.original.kind = loan.content.original.KIND_REFERENCE
+    summary = page_of(loan).summary
+    assert "a copy of one of the references" in summary and "none of" not in summary
+
+
+def test_the_listed_effects_multiply_to_the_distance(loan, words_only):
+    loan = loan._replace(enrolled=loan.enrolled[:3], adapted=loan.enrolled[3:])
+    distance = judged_again(loan, default_model()).distance
+    page = page_of(loan)
+    typical = float(re.search(r"genuine signature scores ([\d.]+\d)", page.text)[1])
+    changes = re.findall(r"([-+]\d+)%", page.row("Effect on the distance"))
+    product = np.prod([1 + int(each) / 100 for each in changes])
+    assert typical * product == pytest.approx(distance, rel=0.03)
+
+
+def test_every_caution_has_words(loan, words_only):
+    loan.content.cautions.extend(filter(None, common_pb2.Caution.values()))
+    assert "does not know" not in page_of(loan).cautions
+
+
+def test_an_imports_consent_is_not_called_a_notice_on_the_pad(loan, words_only):
+    loan.content.ClearField("judgement")
+    loan.record.statement.action, loan.content.text = "import", "form 12, box 4"
+    text = page_of(loan).text
+    assert "recorded here: form 12, box 4" in text and "The pad" not in text
+
+
+def test_an_amount_reads_as_it_did_on_the_pad(loan, words_only):
+    loan.content.text, loan.content.language = "Acme ادفع 1 250,00 <i>\nمی\u200cخواهم\u200e", "ar"
+    html = page_of(loan).html
+    assert '<div dir="rtl">Acme ادفع <span dir="ltr">1 250,00</span> &lt;i&gt;' in html
+    assert 'می\u200cخواهم<span dir="ltr">[U+200E]</span>' in html
 
 
 def test_each_kind_of_record_is_told_truly(words_only, tmp_path):

@@ -1,5 +1,6 @@
 """Values as the report's templates print them."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -7,21 +8,50 @@ from typing import Any
 
 from markupsafe import Markup
 
+from paraph.pad.screen.direction import NUMBER, runs_right_to_left
 from paraph.v1.common_pb2 import Moment
 
 NOT_RECORDED = "not recorded"
+_NEW_LINE = re.compile("\r\n|[\r\n\u2028\u2029]")
+_JOINED = re.compile("(?<=[\u0620-\u065f\u066e-\u06ef\u0900-\u0dff])([\u200c\u200d])")
+_LEFT_TO_RIGHT = re.compile(rf"(\[U\+\w+\]|{NUMBER.pattern})")
 _UNITS_S = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def verbatim(text: str) -> Markup:
     """Someone else's text. Characters that would hide or reorder it are spelt out."""
+    return Markup("<bdi>{}</bdi>").format(_spelt_out(text))
+
+
+def as_shown(text: str, language: str) -> Markup:
+    """A text in the order that the pad gives it, where a browser would turn its amounts round."""
+    if not any(unicodedata.bidirectional(each) in ("R", "AL", "AN") for each in text):
+        return Markup('<div dir="ltr">{}</div>').format(_with_joiners(text))
+    return Markup("").join(_paragraph(each, language) for each in _NEW_LINE.split(text))
+
+
+def _paragraph(text: str, language: str) -> Markup:
     shown = (
+        Markup('<span dir="ltr">{}</span>').format(part) if place % 2 else part
+        for place, part in enumerate(_LEFT_TO_RIGHT.split(_with_joiners(text)))
+    )
+    direction = "rtl" if runs_right_to_left(text, language) else "ltr"
+    return Markup('<div dir="{}">{}\n</div>').format(direction, Markup("").join(shown))
+
+
+def _with_joiners(text: str) -> str:
+    """A joiner after a letter is part of the spelling, as in Persian and Hindi."""
+    parts = enumerate(_JOINED.split(text))
+    return "".join(part if place % 2 else _spelt_out(part) for place, part in parts)
+
+
+def _spelt_out(text: str) -> str:
+    return "".join(
         f"[U+{ord(letter):04X}]"
         if unicodedata.category(letter) in ("Cc", "Cf") and letter not in "\n\r\t"
         else letter
         for letter in text
     )
-    return Markup("<bdi>{}</bdi>").format("".join(shown))
 
 
 def recorded(text: str) -> str:
@@ -49,7 +79,7 @@ def before(earlier: Moment, later: Moment) -> str:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{each.__name__: each for each in (verbatim, recorded, moment, counted, before)},
+    **{each.__name__: each for each in (verbatim, as_shown, recorded, moment, counted, before)},
     "figure": "{:#.3g}".format,
     "percent": "{:.0%}".format,
 }
