@@ -93,6 +93,25 @@ def test_signing_is_no_way_round_a_rejection_or_a_lock(terminal, enrolled):
     assert plain(terminal.sign(enrolled, forged(7), role="manager"))["outcome"] == "locked"
 
 
+def test_leaving_the_name_out_hides_no_lock_or_doubt(terminal, enrolled, doubtful):
+    def cautions(**paperwork):
+        return plain(terminal.sign("", forged(8), **paperwork))["cautions"]
+
+    result = terminal.verify(enrolled, doubtful, transaction_id="doubt")
+    assert cautions(transaction_id="doubt") == ["refused_before"]
+    with refused("PERMISSION_DENIED", "needs-manager"):
+        terminal.sign(enrolled, forged(1), transaction_id="manager")
+    assert cautions(transaction_id="manager") == ["refused_before"]
+    terminal.confirm(result)
+    assert cautions(transaction_id="doubt") == []
+
+    for attempt in range(5):
+        terminal.verify(enrolled, forged(attempt))
+    slip = hashlib.sha256(b"a slip").digest()
+    assert terminal.verdict(enrolled, forged(6), document_sha256=slip) == "locked"
+    assert cautions(document_sha256=slip) == ["refused_before"]
+
+
 def test_a_confirmed_near_miss_has_a_receipt_and_teaches_reversibly(terminal, enrolled, doubtful):
     result = terminal.verify(enrolled, doubtful)
     with refused("FAILED_PRECONDITION", saying="confirm it"):

@@ -1,6 +1,6 @@
 """Counting an attempt before it is judged, so that pulling the plug buys no free guess."""
 
-from collections import Counter
+from collections import Counter, deque
 
 from paraph.errors import Damaged
 from paraph.portable.lockout import terminal_clear_at_ms, terminal_wait_ms
@@ -14,6 +14,7 @@ from paraph.v1.store_pb2 import GuardState
 
 _HOUR_MS = 3_600_000
 _AUDITED_CALLS = (1, 10, 100, 1000)  # of those that one lock turns away
+_TURNED_AWAY_KEPT = 2000
 
 
 class AttemptLimiter:
@@ -24,6 +25,7 @@ class AttemptLimiter:
         self.failures_an_hour = failures_an_hour
         self._index = IntegrityIndex(vault.tables)
         self._locked_calls: Counter[tuple[bytes, int, str]] = Counter()
+        self._turned_away: deque[tuple[int, set[str | bytes]]] = deque(maxlen=_TURNED_AWAY_KEPT)
 
     def locked_for_ms(self) -> int:
         """For the terminal as a whole."""
@@ -40,6 +42,15 @@ class AttemptLimiter:
         if (calls := self._locked_calls[key]) in _AUDITED_CALLS:
             entry.detail = f"{calls} calls during this lock" if calls > 1 else ""
             self._vault.audit.append(entry)
+
+    def note_turned_away(self, papers: set[str | bytes]) -> None:
+        """Of a request that left no record to find it by. `papers` name what it was for."""
+        if papers:
+            self._turned_away.append((self._vault.clock.running_ms(), papers))
+
+    def has_turned_away(self, papers: set[str | bytes]) -> bool:
+        since_ms = self._vault.clock.running_ms() - _HOUR_MS
+        return any(at_ms >= since_ms and papers & theirs for at_ms, theirs in self._turned_away)
 
     def begin(self, attempt: AuditEntry) -> None:
         """From here on the attempt is a failure, until `end` says otherwise."""

@@ -38,6 +38,11 @@ class Paperwork(NamedTuple):
         if self.require_display and self.allow_undisplayed:
             raise InputError("ask for require_display or allow_undisplayed, but not both")
 
+    @property
+    def papers(self) -> set[str | bytes]:
+        """What shows that another request is for the same business."""
+        return {each for each in (self.transaction_id, self.document_sha256) if each}
+
     def prompt(self, *, again: bool = False) -> Prompt:
         return Prompt(
             self.text,

@@ -98,15 +98,23 @@ class PlainSigning(SigningWorkflow):
             self._context.limiter.audit_locked_call(state, self._entry(Outcome.LOCKED))
         elif state.record.failures and self._caller.role is not Role.MANAGER:
             self._context.limiter.audit_locked_call(state, self._entry(NeedsManager.reason))
+            self._context.limiter.note_turned_away(self._request.paperwork.papers)
             raise NeedsManager
         return locked
 
     def _was_refused_before(self) -> bool:
-        """Or leaving the subject out would hide a rejection."""
-        paperwork = self._request.paperwork
-        ours = {paperwork.transaction_id, paperwork.document_sha256} - {"", b""}
-        return bool(ours) and any(
-            each.outcome in (words.OUTCOME_REJECTED, words.OUTCOME_REPLAY)
-            and ours & {each.statement.transaction_id, each.statement.document_sha256}
-            for each in self._context.vault.recent.newest_first()
-        )
+        """Or leaving the subject out would hide a lock, a rejection or an open doubt."""
+        ours = self._request.paperwork.papers
+        if not ours or self._context.limiter.has_turned_away(ours):
+            return bool(ours)
+        settled: set[str] = set()  # requests whose latest signature has been seen
+        for each in self._context.vault.recent.newest_first():
+            is_latest = each.request_id not in settled
+            settled.add(each.request_id)
+            in_doubt = each.outcome == words.OUTCOME_INCONCLUSIVE and is_latest
+            if (
+                each.outcome in (words.OUTCOME_REJECTED, words.OUTCOME_REPLAY)
+                or (in_doubt and not each.HasField("confirmation"))
+            ) and ours & {each.statement.transaction_id, each.statement.document_sha256}:
+                return True
+        return False

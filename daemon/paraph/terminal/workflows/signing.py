@@ -108,6 +108,7 @@ class SigningWorkflow(ABC):
         wait_s = whole_seconds(max(subject_ms, self._context.limiter.locked_for_ms()))
         if not wait_s:
             return None
+        self._context.limiter.note_turned_away(self._request.paperwork.papers)
         whose = "this customer" if subject_ms else "this terminal"
         advice = f"too many failures for {whose}; wait {wait_s} s, or ask a manager to unlock"
         return self._result(SigningOutcome.LOCKED, advice)._replace(retry_after_s=wait_s)
