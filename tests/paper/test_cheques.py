@@ -1,7 +1,7 @@
 """Cheques and photographs: the signature is found, or the candidates listed, or there is none."""
 
 import pytest
-from PIL import Image
+from PIL import Image, ImageChops, ImageDraw
 
 from paraph import InputError
 from paraph.paper import NoSignatureError, Region, SeveralPiecesError, compare, read_signature
@@ -99,3 +99,42 @@ def test_a_pdf_is_read_page_by_page(save, specimens, dpi):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="PDF is damaged"):
         read_signature(path)
+
+
+def written_on(page, ink, place):
+    layer = Image.new("L", page.size, 255)
+    layer.paste(ink, place)
+    return ImageChops.darker(page, layer)
+
+
+def stamped_over():
+    page = written_on(cheque(), signed(8, dpi=130, pen_width_mm=0.7), (1500, 600))
+    for radius in (130, 150, 170):
+        ImageDraw.Draw(page).circle((1630, 680), radius, outline=40, width=4)
+    return page
+
+
+HARD_TO_SEE = {
+    "under a stamp": stamped_over,
+    "in pencil": lambda: cheque(STRANGER.point(lambda level: 218 + level * 37 // 255)),
+    "over a guilloche": lambda: cheque(STRANGER, ornament="guilloche"),
+    "over a rosette": lambda: cheque(STRANGER, ornament="rosette"),
+    "over waves": lambda: written_on(cheque(ornament="waves"), STRANGER, (170, 560)),
+}
+
+
+@pytest.mark.parametrize("name", HARD_TO_SEE)
+def test_writing_that_is_hard_to_see_still_stops_a_guess(save, name):
+    page = HARD_TO_SEE[name]()
+    with pytest.raises(SeveralPiecesError):
+        read_signature(save(written_on(page, OWNER, (900, 90))))
+    with pytest.raises(SeveralPiecesError) as asked:
+        read_signature(save(OWNER, "tif", save_all=True, append_images=[page]))
+    assert {each.page for each in asked.value.candidates} == {1, 2}
+
+
+@pytest.mark.parametrize(("dpi", "place"), [(70, (1700, 1000)), (300, (1400, 200))])
+def test_a_small_or_a_neighbouring_signature_on_plain_paper_is_another(save, dpi, place):
+    page = written_on(Image.new("L", (2100, 1200), 255), signed(7, 20, dpi=400), (100, 150))
+    with pytest.raises(SeveralPiecesError):
+        read_signature(save(written_on(page, signed(8, dpi=dpi, pen_width_mm=0.8), place)))

@@ -70,13 +70,18 @@ def darkness(page: Image.Image, paper: Image.Image) -> Shades:
     return dark
 
 
-def ink_floor(dark: Shades) -> float:
-    """The darkness below which a pixel is paper."""
+def grain_floor(dark: Shades) -> float:
+    """The darkness below which a pixel is bare paper."""
     sample = dark.ravel()[:: 1 + dark.size // 20_000 | 1]
     # Both sides are looked at, since a scanner clips the grain of white paper.
     low, middle, high = np.quantile(sample, [0.16, 0.5, 0.7])
     grain = max(middle - low, min(2 * (high - middle), 0.02))
-    floor = max(float(middle + _NOISE_MARGIN * grain), FAINTEST_INK)
+    return max(float(middle + _NOISE_MARGIN * grain), FAINTEST_INK)
+
+
+def ink_floor(dark: Shades) -> float:
+    """The darkness below which a pixel is paper, a tint or show-through."""
+    floor = grain_floor(dark)
     marks = dark[dark > floor]
     if not marks.size:
         return floor

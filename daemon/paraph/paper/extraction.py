@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from skimage.morphology import skeletonize
 
 from paraph.paper import background
 from paraph.paper.background import Mask
-from paraph.paper.layout import printed_rules, survey_page
+from paraph.paper.layout import PageLayout, faint_writing, printed_rules, survey_page
 from paraph.paper.marks import NoSignatureError
 from paraph.paper.scans import Box, check_box, crop
 
@@ -78,11 +79,22 @@ class _Sheet:
         x, y = corners.real.clip(left, right), corners.imag.clip(top, bottom)
         return round(x.min()), round(y.min()), round(x.max()), round(y.max())
 
+    def faint_writing(self, known: Sequence[Box]) -> list[Box]:
+        """Pencil beside black print is not read, or only in bits, but may be the signature."""
+        grain = background.grain_floor(self._dark)
+        if self.within is not None or grain >= self.floor:
+            return []
+        pale = (self._dark > grain) & ~ndimage.maximum_filter(self._dark > 2 * self.floor, 7)
+        for left, top, right, bottom in known:
+            pale[top:bottom, left:right] = False
+        return faint_writing(pale)
+
     def _read(self, small: Image.Image, box: Box | None) -> None:
         self.paper = background.paper_shade(small)
         dark = background.darkness(small, self.paper)
         self.floor = background.ink_floor(dark)
         self.mask, self.within = dark > self.floor, None
+        self._dark = dark
         if box:
             corners = (_corners(box, 0) - self._centre) / self._turn / self._scale
             corners = (corners + complex(*self.page.size) / 2) / self.factor
@@ -102,9 +114,16 @@ def extract(page: Image.Image, box: Box | None = None) -> ScannedInk:
     if box:
         check_box(page, box)
     sheet = _Sheet(page, box)
-    found = survey_page(sheet.mask, sheet.rules, sheet.within)
+    try:
+        return _cut_out(sheet, survey_page(sheet.mask, sheet.rules, sheet.within))
+    except NoSignatureError as error:
+        error.unread = [*map(sheet.as_given, error.unread or sheet.faint_writing([]))]
+        raise
+
+
+def _cut_out(sheet: _Sheet, found: PageLayout) -> ScannedInk:
     page, paper, factor, floor = sheet.page, sheet.paper, sheet.factor, sheet.floor
-    boxes = [*map(sheet.as_given, found.pieces)]
+    boxes = [*map(sheet.as_given, found.pieces + sheet.faint_writing(found.pieces))]
     left, top, right, bottom = found.pieces[0]
     left, top = max(left - 2, 0), max(top - 2, 0)
     right, bottom = min(right + 2, paper.width), min(bottom + 2, paper.height)

@@ -10,16 +10,26 @@ from scipy import ndimage
 from paraph.errors import InputError
 from paraph.paper.background import Mask
 from paraph.paper.bent_rules import TracedRule, trace_rules
-from paraph.paper.marks import DOT, Marks, NoSignatureError, connected_groups, find_print, is_type
-from paraph.paper.ornament import is_emblem, is_pattern
+from paraph.paper.marks import (
+    DOT,
+    EIGHT_WAYS,
+    Marks,
+    NoSignatureError,
+    connected_groups,
+    find_print,
+    is_type,
+)
+from paraph.paper.ornament import is_emblem, is_pattern, is_rim_over_writing, may_hide_writing
 from paraph.paper.rules import find_rules, find_sides, follow_dots
 from paraph.paper.scans import Box
 
 _MIN_SIZE = 16  # pixels across a piece's largest mark
 _MAX_SEEDS = 100
+_LEAST_FAINT = 200  # pixels of line
 _FORM_LETTERS = 30  # more than a caption has
 # The least line that counts as another piece, as a share of the longest piece's.
-_RIVAL_ON_FORM, _RIVAL, _RIVAL_IN_BOX, _FAINT_RIVAL = 0.06, 0.2, 0.4, 0.15
+_RIVAL, _RIVAL_IN_BOX, _FAINT_RIVAL = 0.06, 0.4, 0.15
+_WIDEST_GAP = 1.25  # within a signature, in heights of its tallest mark
 
 
 @dataclass(frozen=True)
@@ -53,14 +63,16 @@ def survey_page(mask: Mask, across: list[TracedRule], within: Mask | None) -> Pa
     # A crease, or the sheet's edge, would join everything that it passes into one piece.
     creases = written & whole_form & (marks.height > 0.85 * mask.shape[0])
     letter = float(np.median(marks.height[letters])) if letters.any() else 0
-    grow = partial(_pieces, marks, written & ~creases, on_form, boxed, letter)
+    hiding: list[Box] = []
+    grow = partial(_pieces, marks, written & ~creases, on_form, boxed, letter, hiding)
 
-    seeds = (marks.size >= _MIN_SIZE) & (marks.steps >= 4)
-    strong = (marks.length > 8 * marks.thickness) & (marks.steps >= 8)
+    seeds, strong = _seeds(marks)
     if not (pieces := list(grow(seeds & strong & (marks.height > 1.7 * letter)))):
-        raise NoSignatureError(
+        error = NoSignatureError(
             "there is no signature on the page, only print, lines, ornament or specks"
         )
+        error.unread = hiding
+        raise error
     if not boxed:
         pieces = [line for piece in pieces for line in _lines_of(marks, piece, on_form)]
     pieces.sort(key=lambda piece: -marks.length[piece].sum())
@@ -69,9 +81,9 @@ def survey_page(mask: Mask, across: list[TracedRule], within: Mask | None) -> Pa
         least = share * marks.length[pieces[0]].sum()
         return [marks.box(piece) for piece in among if marks.length[piece].sum() >= least]
 
-    boxes = rivals(pieces, _RIVAL_IN_BOX if boxed else _RIVAL_ON_FORM if on_form else _RIVAL)
+    boxes = rivals(pieces, _RIVAL_IN_BOX if boxed else _RIVAL)
     if on_form and not boxed:  # small or faint writing is never chosen, but may be the signature
-        boxes += rivals(grow(seeds), _FAINT_RIVAL)
+        boxes += rivals(grow(seeds), _FAINT_RIVAL) + hiding
     boxes += [marks.box(creases)] if creases.any() else []  # it may have taken in some writing
     left, top, right, bottom = boxes[0]
     wide = (right - left) * (bottom - top) > 0.4 * mask.size
@@ -81,6 +93,24 @@ def survey_page(mask: Mask, across: list[TracedRule], within: Mask | None) -> Pa
             "give a box round the signature",
         )
     return PageLayout(boxes, marks.paint(pieces[0]), rules, on_form)
+
+
+def faint_writing(faint: Mask) -> list[Box]:
+    """Among the marks that are too pale to be read beside the page's other ink."""
+    labels = ndimage.label(faint, EIGHT_WAYS)[0]
+    faint = faint & (np.bincount(labels.ravel()) > _MIN_SIZE)[labels]  # not a tint's dots
+    if not faint.any():
+        return []
+    marks = Marks(faint)
+    seeds, strong = _seeds(marks)
+    pieces = _pieces(marks, ~marks.borders(), True, False, DOT, [], seeds & strong)
+    return [marks.box(piece) for piece in pieces if marks.length[piece].sum() > _LEAST_FAINT]
+
+
+def _seeds(marks: Marks) -> tuple[Mask, Mask]:
+    """The marks that may be a pen's, and those that are surely long and winding enough."""
+    strong = (marks.length > 8 * marks.thickness) & (marks.steps >= 8)
+    return (marks.size >= _MIN_SIZE) & (marks.steps >= 4), strong
 
 
 def _without_rules(
@@ -111,9 +141,24 @@ def _without_rules(
 
 
 def _pieces(
-    marks: Marks, free: Mask, on_form: bool, boxed: bool, letter: float, seeds: Mask
+    marks: Marks,
+    free: Mask,
+    on_form: bool,
+    boxed: bool,
+    letter: float,
+    hiding: list[Box],
+    seeds: Mask,
 ) -> Iterator[Mask]:
-    """Each grows from the best seed left, and is struck off `free`. `letter` is print's height."""
+    """Each grows from the best seed left, and is struck off `free`. `letter` is print's height.
+
+    Ornament that writing may be entangled with is added to `hiding`.
+    """
+
+    def set_aside(ornament: Mask) -> None:
+        ink = marks.cut_out(ornament)
+        if is_pattern(ink, marks.length[ornament].sum()) and may_hide_writing(ink):
+            hiding.append(marks.box(ornament))
+
     promise = seeds * marks.steps * np.sqrt(marks.height)
     for _ in range(_MAX_SEEDS):
         seed = int(np.argmax(promise * free))
@@ -121,6 +166,7 @@ def _pieces(
             return
         if on_form and (artwork := _artwork(marks, seed)) is not None:
             free &= ~artwork
+            set_aside(np.arange(len(free)) == seed)
             continue
         pen = marks.thickness[seed]
         alike = free & (marks.thickness < 3.5 * pen) & (marks.area >= 0.7 * pen**2)
@@ -130,13 +176,15 @@ def _pieces(
         piece |= alike & marks.near(box, margin, margin)  # dots, which may not stretch the search
         free &= ~piece
         ink, length = marks.cut_out(piece), marks.length[piece].sum()
-        if not on_form or not (
-            max(ink.shape) < 3 * letter
-            or ink.shape[0] < 1.2 * letter
-            or is_type(marks, piece)
-            or (not boxed and is_emblem(ink, length))
-            or is_pattern(ink, length)
-        ):
+        small = max(ink.shape) < 3 * letter or ink.shape[0] < 1.2 * letter
+        if on_form and (small or is_type(marks, piece)):
+            continue
+        if on_form and not boxed and is_emblem(ink, length):
+            if is_rim_over_writing(ink, length):
+                hiding.append(marks.box(piece))
+        elif on_form and is_pattern(ink, length):
+            set_aside(piece)
+        else:
             yield piece
 
 
@@ -148,10 +196,10 @@ def _lines_of(marks: Marks, piece: Mask, on_form: bool) -> list[Mask]:
     shared = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)
     gap = np.subtract.outer(marks.left[members], marks.right[members])
     level = shared > 0.4 * np.minimum.outer(bottom - top, bottom - top)
-    linked = level & (np.maximum(gap, gap.T) < 2.5 * marks.height[members].max())
+    linked = level & (np.maximum(gap, gap.T) < _WIDEST_GAP * marks.height[members].max())
     lines = connected_groups(len(members), *np.nonzero(linked))
     lengths = np.bincount(lines, marks.length[members])
-    (long,) = np.nonzero(lengths > 0.35 * lengths.max())
+    (long,) = np.nonzero(lengths > (0.35 if on_form else _RIVAL) * lengths.max())
     found = [np.isin(np.arange(len(piece)), members[lines == line]) for line in long]
     # An underline, or one part of a Chinese character, is no line of writing.
     found = [line for line in found if _is_line_of_writing(marks, line)]

@@ -1,5 +1,7 @@
 """A page's connected marks, measured, and which of them are print."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -22,6 +24,8 @@ _SURE_ROW, _LIKELY_ROW = 8, 4  # letters on one baseline
 class NoSignatureError(InputError):
     """The page is blank, or holds nothing like handwriting."""
 
+    unread: Sequence[Box] = ()  # places where some may be hidden all the same
+
 
 class Marks:
     """The connected marks of a mask, each measured."""
@@ -29,7 +33,11 @@ class Marks:
     def __init__(self, mask: Mask) -> None:
         self.labels, count = ndimage.label(mask, EIGHT_WAYS)
         if count > MAX_MARKS:
-            raise NoSignatureError("the page is too speckled to find a signature", "scan it again")
+            error = NoSignatureError(
+                "the page is too speckled to find a signature", "scan it again"
+            )
+            error.unread = [(0, 0, mask.shape[1], mask.shape[0])]
+            raise error
         down, across = Runs.of(mask), Runs.of(mask.T)
         owners = self.labels[down.top, down.x] - 1
         self.left, self.top = np.full((2, count), max(mask.shape))

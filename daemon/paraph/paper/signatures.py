@@ -54,11 +54,11 @@ def read_signature(scan: Scan) -> Signature:
         sha256 = hashlib.sha256(data).digest()
         slot = _slot(sha256, region.page, region.box and tuple(region.box))
         if not slot:
-            candidates = _candidates(data, region)
+            ink, candidates = _search(data, region)
             if len(candidates) == 1:
-                slot.append(Signature(candidates[0], describe(candidates[0]), sha256))
+                slot.append(Signature(ink, describe(ink), sha256))
     if not slot:
-        raise SeveralPiecesError([Region(region.path, ink.page, ink.box) for ink in candidates])
+        raise SeveralPiecesError(candidates)
     return slot[0]
 
 
@@ -84,18 +84,18 @@ def _slot(sha256: bytes, page: int | None, box: Box | None) -> list[Signature]:
     return []
 
 
-def _candidates(data: bytes, region: Region) -> list[ScannedInk]:
-    """One for each piece of handwriting, in reading order. Only a page's longest is cut out."""
-    found, refusals = [], []
+def _search(data: bytes, region: Region) -> tuple[ScannedInk, list[Region]]:
+    """One piece cut out, and every place that may hold handwriting, in reading order."""
+    ink, places, refusals = None, [], []
     for number, page in scans.pages(data, region.page):
         try:
-            ink = extract(page, region.box)
+            ink = replace(extract(page, region.box), page=number)
+            boxes = [ink.box, *ink.others]
         except NoSignatureError as refusal:
             refusals.append(str(refusal))
-            continue
-        boxes = sorted((ink.box, *ink.others), key=lambda box: box[1])
-        found += [replace(ink, page=number, box=box) for box in boxes]
-    if not found:
+            boxes = [*refusal.unread]
+        places += [Region(region.path, number, box) for box in sorted(boxes, key=lambda b: b[1])]
+    if ink is None:
         several = f"there is no signature on any of its {len(refusals)} pages"
         raise NoSignatureError(several if refusals[1:] else refusals[0])
-    return found
+    return ink, places
