@@ -4,7 +4,12 @@ import json
 from collections import Counter
 
 import paraph
+from paraph.cli._output import plain
+from paraph.signature.codec import encode_token
+from paraph.signature.gathering import review_gathered
+from paraph.signature.model import default_model
 from paraph.signature.quality import Enrolment
+from paraph.signature.template import unlikeness
 from paraph.v1.terminal_pb2 import UnlockRequest
 
 REFERENCES = (1, 5, 9, 13, 17)
@@ -44,3 +49,27 @@ def test_all_forty_writers_get_the_librarys_error_rates(fresh, task2):
         assert abs(errors["daemon", kind] - errors["library", kind]) <= 4
         assert errors["daemon", kind] <= most
     assert fresh.json("audit", "verify")["whole"]
+
+
+def test_a_template_does_not_grow_into_a_hand_that_only_borders_on_the_owners(fresh, task2):
+    def signatures(writer, first):
+        numbers = 1, *range(first, first + 4)
+        return [paraph.read_token(task2 / f"U{writer}S{number}.TXT") for number in numbers]
+
+    def passes_for_one_hand(tokens):
+        comparator = (model := default_model()).comparator
+        consent, *later = map(comparator.describe, tokens)
+        return (
+            unlikeness(later, consent, comparator, model.fusers) > 0.95
+            and review_gathered(tokens).ready
+        )
+
+    def last_lesson(subject, tokens):
+        consent, *later = map(encode_token, tokens)
+        fresh.enrol(subject, [consent], gradually=True)
+        return [plain(fresh.confirm(fresh.sign(subject, each)))["lesson"] for each in later][-1]
+
+    fresh.init().start()
+    writer = next(each for each in range(1, 41) if passes_for_one_hand(signatures(each, 21)))
+    assert last_lesson("forged", signatures(writer, 21)) == "gathered"
+    assert last_lesson("genuine", signatures(writer, 11)) == "enrolled"

@@ -16,6 +16,9 @@ from paraph.terminal.workflows import lookup
 from paraph.v1 import common_pb2 as words
 from paraph.v1.record_pb2 import Enrolment
 
+# Of the distance that rejects. A skilled forger's signatures can pass as one hand with the owner's.
+_LIKE_THE_CONSENT = 0.9
+
 
 def gather(
     context: TerminalContext, record: Record, token: words.Token, provenance: words.Provenance
@@ -52,14 +55,14 @@ def one_sample(token: words.Token, provenance: words.Provenance) -> Enrolment:
     return Enrolment(at=at, origin=origin, count=1, tokens=packed, provenance=[provenance])
 
 
-def is_same_hand(model: Model, record: Record, tokens: Sequence[Token]) -> bool:
+def is_same_hand(model: Model, record: Record, tokens: Sequence[Token], limit: float = 1) -> bool:
     """Whether these references would not reject a signature that came with the consent."""
     firsts = [_token(entry) for entry in record.gathered if not entry.fact.gathered.order]
     comparator, references = model.comparator, [*map(model.comparator.describe, tokens)]
     gaps = (
         unlikeness(references, comparator.describe(t), comparator, model.fusers) for t in firsts
     )
-    return min(gaps, default=0) <= 1
+    return min(gaps, default=0) <= limit
 
 
 def _obstacle(context: TerminalContext, record: Record, mark: bytes) -> str:
@@ -87,6 +90,9 @@ def _one_hand(context: TerminalContext, record: Record) -> tuple[list[FactEntry]
     # Or it could grow into the hand of someone who never consented.
     if {e.enrolment_id for e in chosen if not e.fact.gathered.order} != record.ids_of("consent"):
         return [], "these signatures are unlike the one that gave consent; tell a manager"
+    later = [_token(entry) for entry in chosen if entry.fact.gathered.order]
+    if later and not is_same_hand(context.model, record, later, _LIKE_THE_CONSENT):
+        return [], "the template waits for signatures more like the one that gave consent"
     return chosen, ""
 
 
