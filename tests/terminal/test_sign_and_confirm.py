@@ -135,7 +135,9 @@ def test_a_rejection_is_never_confirmed_nor_forgiven(terminal, enrolled, doubtfu
     for role in ("teller", "manager"):
         with refused("FAILED_PRECONDITION", saying="this is rejected"):
             terminal.confirm(rejected, role=role)
-    assert terminal.confirm(terminal.verify(enrolled, doubtful)).template.failures == 1
+    response = terminal.confirm(terminal.verify(enrolled, doubtful))
+    assert response.template.failures == 1 and "tell a manager" in response.advice
+    assert plain(opened(terminal, subject=enrolled)[-1].content)["cautions"] == ["failures"]
 
 
 def test_a_near_miss_that_a_rejection_followed_needs_a_manager(terminal, enrolled, doubtful):

@@ -27,6 +27,7 @@ MAX_NOTE_LENGTH = 200
 CONFIRMED = "confirmed"
 
 _RECORDED = "the ID check is recorded"
+_FAILURES_STAND = "other failed attempts in this name still stand, so tell a manager"
 
 
 class ConfirmationResult(NamedTuple):
@@ -67,6 +68,9 @@ def confirm(
                     raise NeedsManager
                 record, lesson, detail = _teach(context, state.record, recent, entry)
                 state = context.subjects.put(state, record)
+                if outcome is Outcome.INCONCLUSIVE and record.failures:
+                    recent.content.cautions.append(words.CAUTION_FAILURES)
+                    detail = "; ".join(filter(None, (detail, _FAILURES_STAND)))
             entry.detail = "; ".join(filter(None, (f"it was {outcome}", detail)))
             entry.adapted = lesson == words.LESSON_LEARNT
             entry.enrolled = lesson == words.LESSON_ENROLLED
