@@ -42,7 +42,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         counted = counts(Path(scratch))
     print(f"| | Instructions | {' | '.join(BOARDS)} |\n|{' --- |' * (2 + len(BOARDS))}")
-    rows = {"Last report to verdict": statistics.median(counted[4::2]), "Start to ready": counted[0]}
+    rows = {
+        "Last report to verdict": statistics.median(counted[4::2]),
+        "Start to ready": counted[0],
+    }
     for name, count in rows.items():
         spans = [
             f"{count / hz / best * 1000:,.0f} to {count / hz / worst * 1000:,.0f} ms"

@@ -73,7 +73,9 @@ class Running:
         self._pid, self.counter, self.ready_s = pid, counter, ready_s
 
     def verify(self, number: int, token: Token) -> Timing:
-        request = api.VerifyRequest(subject=subject(number), text="Withdraw 1,250.00", allow_undisplayed=True)
+        request = api.VerifyRequest(
+            subject=subject(number), text="Withdraw 1,250.00", allow_undisplayed=True
+        )
         for event in self.counter.terminal.Verify(request):
             if event.HasField("result"):
                 answered_s, result = time.monotonic(), event.result
