@@ -129,7 +129,7 @@ def test_whole_records_go_where_the_feed_cannot_serve(centre, north, south, monk
 
 def test_loans_are_limited_audited_and_listed_when_the_terminal_is_revoked(centre, north, south):
     north.enrol("b", ["north"]), north.enrol("c", ["north"])
-    north.sync(), south.sync()
+    north.sync()
 
     def borrow(subject):
         return centre.offers.look_up(south.caller, Lookup(subject=subject, visitor=True))

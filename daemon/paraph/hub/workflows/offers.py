@@ -72,7 +72,14 @@ class OfferHandler:
         """A terminal can do without the answer, so a fault here does not end its link."""
         try:
             with self._hub.vault.transaction():
-                return lookups.look_up(self._hub, self._member(caller).member, lookup)
+                stored = self._member(caller)
+                found = lookups.look_up(self._hub, stored.member, lookup)
+                # It may be shown ink of a customer who enrolled after its last round.
+                last = self._hub.vault.subjects.last_urgent_change()
+                if found.record.facts and stored.offered_through < last:
+                    stored.offered_through = last
+                    self._hub.members.put(stored)
+                return found
         except (InputError, StoreFault) as error:
             return Found(refusal=error.cause)
 

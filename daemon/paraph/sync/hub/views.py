@@ -81,7 +81,8 @@ class Views:
         if not offer.HasField("routine_cursor") or after < subjects.last_change() - FEED_CHANGES:
             return None
         try:
-            is_due = offer.all_routine or subjects.feed.has(WORTH_A_BATCH, after)
+            idle = not offer.status.pad.busy
+            is_due = offer.all_routine or (idle and subjects.feed.has(WORTH_A_BATCH, after))
             return subjects.feed.after(after, BATCH_ITEMS) if is_due else []
         except Damaged:
             return None

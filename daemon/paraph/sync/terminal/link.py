@@ -116,10 +116,15 @@ class TerminalLink:
                 sent = await asyncio.to_thread(self._begin, audit_after, all_routine)
                 await self._wire.send(TerminalFrame(offer=sent.offer))
             answer: Answer = (await self._next("answer")).answer
-            if answer.more:  # a backlog can wait for the customer at the counter
+            # A backlog of records can wait for the customer at the counter. With routine facts
+            # comes the end of that backlog, which may be an erasure or a lockout just made.
+            backlog = answer.more and answer.routine_cursor == sent.offer.routine_cursor
+            if backlog:
                 await host.pad_is_free()
                 ahead = await self._ask_ahead(sent, answer)
-            elif answer.routine or (sent.offer.all_routine and not answer.reconcile):
+            elif not (answer.more or answer.reconcile) and (
+                answer.routine or sent.offer.all_routine
+            ):
                 routine_due_at = time.monotonic() + routine_wait_s
                 routine_wait_s = min(2 * routine_wait_s, ROUTINE_WAIT_S)
             agreed = await asyncio.to_thread(host.replica.finish, sent, answer)
@@ -128,7 +133,7 @@ class TerminalLink:
             if agreed:
                 idle_s = min(HEARTBEAT_S, routine_due_at - time.monotonic())
                 await wait_for(host.replica.wake.event, idle_s)
-            elif answer.more or sent.offer.records:
+            elif backlog or sent.offer.records:
                 await host.pad_is_free()
 
     async def _ask_ahead(self, sent: Round, answer: Answer) -> Round | None:

@@ -1,5 +1,6 @@
 """Asking the hub about the customer at the counter, ahead of the next batch."""
 
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -16,8 +17,23 @@ from paraph.v1.store_pb2 import Membership, SyncState
 from paraph.v1.sync_pb2 import Found, Lookup
 
 BRIEFLY_S, FOR_A_VISITOR_S = 0.25, 2
+QUICKEST_SIGNING_S = 1  # no person is done sooner, so only an injected signature ever waits
 
 Ask = Callable[[Lookup], Future[Found]]
+
+
+class Asked:
+    """A lookup on its way, if one could be sent."""
+
+    def __init__(self, reply: Future[Found] | None) -> None:
+        self._reply, self._at_s = reply, time.monotonic()
+
+    def wait(self, since_asking_s: float = QUICKEST_SIGNING_S) -> Found:
+        """Outside any transaction. The answer is empty if it has not come by then."""
+        with suppress(TimeoutError):
+            if self._reply:
+                return self._reply.result(max(0, self._at_s + since_asking_s - time.monotonic()))
+        return Found()
 
 
 class Lookups:
@@ -36,15 +52,17 @@ class Lookups:
             if self._ask is ask:
                 self._ask = None
 
-    def refresh(self, record: Record, wait_s: float = 0) -> None:
+    def refresh(self, record: Record, wait_s: float = 0) -> Asked:
         """Fetch its routine facts, which are stored when they come. Outside any transaction."""
-        self._look_up(record, wait_s, visitor=False)
+        asked = self._look_up(record, visitor=False)
+        asked.wait(wait_s)
+        return asked
 
-    def borrow(self, record: Record) -> Found:
+    def borrow(self, record: Record) -> Asked:
         """Another branch's customer's template, if the hub is in reach and will lend it."""
         policy = self._vault.state.get(MEMBERSHIP, Membership).policy
         lends = bool(policy.visitors_a_day and record.branches)
-        return self._look_up(record, FOR_A_VISITOR_S if lends else 0, visitor=lends)
+        return self._look_up(record, visitor=True) if lends else Asked(None)
 
     def take(self, lookup: Lookup, found: Found) -> None:
         """Store what is routine in it, but no ink of a customer whose template is not here."""
@@ -58,13 +76,11 @@ class Lookups:
                 record, ago_ms = before.record.merged(news), found.record.failed_ago_ms
                 self._subjects.put(before, record, changed=False, failed_ago_ms=ago_ms)
 
-    def _look_up(self, record: Record, wait_s: float, *, visitor: bool) -> Found:
-        if (ask := self._ask) and record.has_customer:
-            cursor = self._vault.state.get(SYNC_STATE, SyncState).routine_cursor
-            reply = ask(Lookup(subject=record.subject, routine_cursor=cursor, visitor=visitor))
-            with suppress(TimeoutError):
-                return reply.result(wait_s)
-        return Found()
+    def _look_up(self, record: Record, *, visitor: bool) -> Asked:
+        if not ((ask := self._ask) and record.has_customer):
+            return Asked(None)
+        cursor = self._vault.state.get(SYNC_STATE, SyncState).routine_cursor
+        return Asked(ask(Lookup(subject=record.subject, routine_cursor=cursor, visitor=visitor)))
 
 
 class FreshSubject:
@@ -79,9 +95,10 @@ class FreshSubject:
         self._version: IndexEntry | None = None
         self._read()
         if self._stored.record.active:
-            lookups.refresh(self._stored.record)
+            self.asked = lookups.refresh(self._stored.record)
         else:
-            self._loan = lookups.borrow(self._stored.record)
+            self.asked = lookups.borrow(self._stored.record)
+            self._loan = self.asked.wait(FOR_A_VISITOR_S)
             self._read()
 
     @property

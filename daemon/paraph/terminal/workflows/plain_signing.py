@@ -47,7 +47,7 @@ class PlainSigning(SigningWorkflow):
         context.limiter.settle_interrupted()
         # Failures that are held here may have been forgiven at another counter a moment ago.
         known = self._state().record
-        context.replica.lookups.refresh(known, BRIEFLY_S if known.failures else 0)
+        asked = context.replica.lookups.refresh(known, BRIEFLY_S if known.failures else 0)
         if locked := self._turn_away(self._state()):
             return locked
         refused_before = self._was_refused_before()
@@ -58,6 +58,7 @@ class PlainSigning(SigningWorkflow):
                 context.vault.audit.append(self._entry(error.reason))
             raise
         sample = Sample.of(capture.token, capture.lost_reports)
+        asked.wait()
         # A sync may have brought failures from elsewhere during the signing.
         if locked := self._turn_away(state := self._state()):
             return locked

@@ -91,6 +91,7 @@ class Verification(SigningWorkflow):
         self, session: Session, pending: PendingMatch, state: SubjectState
     ) -> SigningResult:
         context, capture = self._context, self._capture(session, pending)
+        self._fresh.asked.wait()
         with context.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
             now = self._fresh.current()
