@@ -6,6 +6,8 @@ import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor
 
+from paraph.swap import lock_memory
+
 MAX_WORKERS = 16
 WORTH_WORKERS = 32  # subjects; a worker takes as long to start as these take to check
 
@@ -22,5 +24,6 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    lock_memory()  # a worker holds signatures, and does not inherit the lock
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
     threading.Thread(target=exit_with_parent, daemon=True).start()

@@ -7,6 +7,7 @@ from pathlib import Path
 from paraph.errors import InputError
 from paraph.extras import require_extra
 from paraph.folder import TERMINAL_CONFIG, require
+from paraph.swap import lock_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,4 +40,5 @@ def run(args: argparse.Namespace) -> None:
     tls = TlsFiles(args.certificate, args.key) if args.key else None
     settings = BridgeSettings(args.listen, args.origin, args.token_key, tls, args.state or args.dir)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold tokens and documents
+    lock_memory()  # and so would swap
     serve(args.dir, settings)
