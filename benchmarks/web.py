@@ -9,6 +9,7 @@ from http.client import HTTPResponse, HTTPSConnection
 from pathlib import Path
 from statistics import median
 from typing import Any
+from uuid import uuid4
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -71,8 +72,11 @@ def pdf_ms(terminal: Terminal, page: Page, pdf: bytes) -> float:
     ).read()
     took_s = time.perf_counter() - began_s
     digest = web_pb2.PreparePdfResponse.FromString(body).document_sha256
-    request_id = terminal.sign("", genuine(0), document_sha256=digest).request_id
-    request = web_pb2.GetSignedPdfRequest(request_id=request_id, pdf=pdf)
+    terminal.counter().virtual.Play(api.PlayRequest(token=genuine(0)))
+    sign = api.SignRequest(request_id=str(uuid4()), document_sha256=digest)
+    kind = "application/connect+proto"
+    page.post("TerminalService/Sign", framed(sign.SerializeToString()), kind).read()
+    request = web_pb2.GetSignedPdfRequest(request_id=sign.request_id, pdf=pdf)
     began_s = time.perf_counter()
     page.post("WebService/GetSignedPdf", request.SerializeToString()).read()
     return (took_s + time.perf_counter() - began_s) * 1000
