@@ -201,6 +201,7 @@ def test_repair_brings_back_a_vault_that_has_lost_a_page(terminal, name):
     wipe_root_page(terminal, name)
     with refused("DATA_LOSS", saying="paraph repair"):
         terminal.start().verify("alice", forged(0))
+        terminal.enrol("carol")  # a failure is only logged, and does not reach `changes`
     assert terminal.cli("repair").status == 2  # not under a running daemon
     terminal.stop().run("repair")
     assert (terminal.folder / "vault.db.damaged").exists()
