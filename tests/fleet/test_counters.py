@@ -1,9 +1,11 @@
 """Two counters and a hub: what the second knows without a sync, and when the hub fails."""
 
+import time
 from contextlib import suppress
 
 import grpc
 
+from paraph.sync.terminal.lookups import FRESH_S
 from paraph.v1 import terminal_pb2 as api
 from support.daemon import eventually, forged, free_address, genuine, plain, refused
 from support.relay import Relay
@@ -34,6 +36,21 @@ def test_a_signing_fetches_what_has_just_happened_at_another_counter(fleet):
     with suppress(grpc.RpcError):  # on a busy machine the first answer may come too late
         south.sign("ada", genuine(7))
     eventually(lambda: south.template("ada").failures == 0)
+
+
+def test_a_copy_is_caught_though_its_original_was_signed_while_the_prompt_was_up(fleet):
+    hub = fleet.hub().init().configure(visitors_a_day=1).start()
+    north, south = fleet.linked(hub, "north", "south")
+    for subject, signer, branches in (("ada", 7, []), ("visitor", 8, ["north"])):
+        assert north.enrol(subject, signer=signer, branches=branches).enrolled
+        north.sync(), south.sync()
+        counter, token = south.counter("teller"), genuine(5, signer)
+        events = counter.terminal.Verify(api.VerifyRequest(subject=subject))
+        eventually(lambda: south.status().pad.busy)
+        time.sleep(FRESH_S + 0.5)
+        assert north.verdict(subject, token) == "accepted"
+        uploaded(north)
+        assert plain(counter.follow(events, [token], quiet=True))["outcome"] == "replay"
 
 
 def test_a_visitor_is_verified_by_a_template_that_the_terminal_never_stores(fleet):

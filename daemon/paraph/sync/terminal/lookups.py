@@ -17,7 +17,7 @@ from paraph.v1.store_pb2 import Membership, SyncState
 from paraph.v1.sync_pb2 import Found, Lookup
 
 BRIEFLY_S, FOR_A_VISITOR_S = 0.25, 2
-QUICKEST_SIGNING_S = 1  # no person is done sooner, so only an injected signature ever waits
+FRESH_S = 1  # how long an answer is waited for, and how long it then counts as recent
 
 Ask = Callable[[Lookup], Future[Found]]
 
@@ -28,11 +28,15 @@ class Asked:
     def __init__(self, reply: Future[Found] | None) -> None:
         self._reply, self._at_s = reply, time.monotonic()
 
-    def wait(self, since_asking_s: float = QUICKEST_SIGNING_S) -> Found:
+    @property
+    def age_s(self) -> float:
+        return time.monotonic() - self._at_s
+
+    def wait(self, since_asking_s: float = FRESH_S) -> Found:
         """Outside any transaction. The answer is empty if it has not come by then."""
         with suppress(TimeoutError):
             if self._reply:
-                return self._reply.result(max(0, self._at_s + since_asking_s - time.monotonic()))
+                return self._reply.result(max(0, since_asking_s - self.age_s))
         return Found()
 
 
@@ -91,14 +95,14 @@ class FreshSubject:
 
     def __init__(self, vault: Vault, lookups: Lookups, load: Callable[[], SubjectState]) -> None:
         self._vault, self._load, self._loan = vault, load, Found()
-        self._writes = 0
+        self._lookups, self._writes = lookups, 0
         self._version: IndexEntry | None = None
         self._read()
         if self._stored.record.active:
-            self.asked = lookups.refresh(self._stored.record)
+            self._asked = lookups.refresh(self._stored.record)
         else:
-            self.asked = lookups.borrow(self._stored.record)
-            self._loan = self.asked.wait(FOR_A_VISITOR_S)
+            self._asked = lookups.borrow(self._stored.record)
+            self._loan = self._asked.wait(FOR_A_VISITOR_S)
             self._read()
 
     @property
@@ -109,6 +113,19 @@ class FreshSubject:
     def refusal(self) -> str:
         """Why the hub has not lent a visitor's template, if it has said."""
         return self._loan.refusal
+
+    def ask_again(self) -> None:
+        """As the pen lifts: a copy's original may have been signed while the prompt was up."""
+        if self._asked.age_s > FRESH_S:
+            ask = self._lookups.borrow if self.is_borrowed else self._lookups.refresh
+            self._asked = ask(self._stored.record)
+
+    def await_hub(self) -> None:
+        """Before a verdict, and outside any transaction."""
+        found = self._asked.wait()
+        if self.is_borrowed and found.record.facts and found is not self._loan:
+            self._loan = found
+            self._read()
 
     def current(self) -> SubjectState:
         """It reads the subject again only if it has changed."""

@@ -11,6 +11,7 @@ from paraph.pad.errors import PadError
 from paraph.roles import Caller
 from paraph.signature.adaptation import learns_if_confirmed, learns_unaided
 from paraph.signature.matcher import MatchResult
+from paraph.signature.token import Token
 from paraph.subjects import edits
 from paraph.subjects.ids import check_subject
 from paraph.subjects.record import Record
@@ -91,7 +92,7 @@ class Verification(SigningWorkflow):
         self, session: Session, pending: PendingMatch, state: SubjectState
     ) -> SigningResult:
         context, capture = self._context, self._capture(session, pending)
-        self._fresh.asked.wait()
+        self._fresh.await_hub()
         with context.vault.transaction():
             # A sync may have brought an erasure, or failures elsewhere, during the signing.
             now = self._fresh.current()
@@ -115,11 +116,15 @@ class Verification(SigningWorkflow):
             self._context.limiter.begin(self._entry(""))
             counted = True
 
+        def take(token: Token, lost_reports: int) -> None:
+            self._fresh.ask_again()
+            pending.take(token, lost_reports)
+
         again = pending.first is not None
         prompt = self._request.paperwork.prompt(again=again)
         try:
             return session.capture(
-                prompt, note=_ONE_MORE if again else "", on_ready=count, on_token=pending.take
+                prompt, note=_ONE_MORE if again else "", on_ready=count, on_token=take
             )
         except PadError as error:
             if counted:
