@@ -15,7 +15,7 @@ def family(kind):
 
 def test_the_manual_lists_exactly_the_declared_reasons():
     for module in pkgutil.walk_packages(paraph.__path__, "paraph."):
-        if module.name.split(".")[1] in ("terminal", "hub"):
+        if module.name.split(".")[1] in ("terminal", "hub", "web"):
             import_module(module.name)
     manual = (Path(__file__).parents[1] / "docs/api.md").read_text()
     listed = {}

@@ -224,3 +224,13 @@ def test_only_a_manager_adds_another_way_of_signing(north, south, subject, tmp_p
     sync(south, north)
     assert north.verdict(subject, genuine(7)) == "accepted"
     assert north.verdict(subject, genuine(7, 8)) == "rejected"
+
+
+def test_a_change_is_sent_though_the_next_request_follows_at_once(hub, north, subject):
+    north.sync().enrol(subject)
+    events = north.teller.Verify(api.VerifyRequest(subject=subject))
+    try:
+        next(events)
+        eventually(lambda: hub.cli("hub", "show", subject).status == 0, timeout_s=10)
+    finally:
+        events.cancel()

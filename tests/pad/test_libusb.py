@@ -62,7 +62,9 @@ def test_pad_list(port, paraph):
 
 def test_pad_record(port, paraph, tmp_path):
     port.plug()
-    recorder = paraph("pad", "record", path := tmp_path / "pen.hid")
+    # A test run started in the background would pass on its deafness to Ctrl-C.
+    interruptible = ("env", "--default-signal=INT")
+    recorder = paraph("pad", "record", path := tmp_path / "pen.hid", prefix=interruptible)
     assert "Recording" in recorder.stderr.readline()
     write(port, scribble())
     eventually(lambda: path.read_text().count("E:") > 153)

@@ -213,11 +213,10 @@ class PadScheduler:
             pad.close()
 
     def _tidy(self) -> None:
-        if not self._session:
-            if self._untidy and self.pad:
-                self.pad.finish(self._untidy.outcome)
-                self._untidy = None
-            if self._on_free:
-                self._on_free()
+        if not self._session and self._untidy and self.pad:
+            self.pad.finish(self._untidy.outcome)
+            self._untidy = None
+        if self._on_free:  # even if the next has begun, or a queue at the counter would stop sync
+            self._on_free()
         self._freed.set()
         self._freed.clear()
