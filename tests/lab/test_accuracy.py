@@ -39,6 +39,7 @@ def fusers(evaluation):
     ("name", "most_refused"),
     [
         ("pressure follows time", 5),
+        ("a pointer", 5),
         ("all lasting 30 s", 5),
         ("all lasting 1.3 s", 25),
         ("first two strokes", 80),

@@ -66,6 +66,11 @@ def trembling(token: Token) -> Token:
     return changed(token, x=token.x + across, y=token.y + down)
 
 
+def as_pointer(token: Token) -> Token:
+    """As a browser reports a finger: 60 Hz, whole pixels, and no pressure."""
+    return quantised(resampled(without_pressure(token), 60), dpi=100)
+
+
 def first_strokes(token: Token, count: int) -> Token:
     return _cut(token, slice(token.strokes()[:count][-1].stop))
 
@@ -186,6 +191,7 @@ POPULATIONS: dict[str, Alteration] = {
     "30 Hz": partial(resampled, hertz=30),
     "100 dpi": partial(quantised, dpi=100),
     "smoothed by the driver": blurred,
+    "a pointer": as_pointer,
 }
 
 # What changes a copy's outline, so that only the match with its original gives it away.

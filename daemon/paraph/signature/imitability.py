@@ -22,6 +22,8 @@ AMPLE_MS_PER_TURN, HASTE_SLOPE = 200, 1.1
 # Below this range the source has smoothed the finest movement away, and above it the source
 # samples too seldom to have seen any. That movement is what a forger cannot copy.
 USUAL_GRAIN, GRAIN_SLOPE, MAX_FOR_GRAIN = (-0.6, -0.1), 0.9, 0.33
+# A coarse grid adds grain of its own, which would hide that a pointer samples too seldom.
+SPARSE_STEP_MS, LEAST_FOR_SPARSE = 14.5, 0.12
 # Lifts are where a forger hesitates, and the path above the pad is one that he cannot see.
 AMPLE_STROKES, LEAST_FOR_FEW_STROKES = 3, 0.16
 # Pressure that a program made up agrees for anyone. This takes back what pressure may earn.
@@ -60,13 +62,14 @@ def pressure_varies(token: Token) -> bool:
     return bool((levels[run:] - levels[: len(levels) - run]).min() > PRESSURE_LEVEL_WIDTH)
 
 
-def handicap(duration_ms: float, turns: float, traces: Sequence[Floats]) -> float:
+def handicap(duration_ms: float, turns: float, step_ms: float, traces: Sequence[Floats]) -> float:
     """What an imitable template adds to each log distance; zero for an ordinary one."""
     brevity = max(math.log(AMPLE_DURATION_MS / duration_ms), 0)
     simplicity = max(math.log(AMPLE_TURNS / max(turns, 0.1)), 0)
     haste = max(math.log(AMPLE_MS_PER_TURN * max(turns, 0.1) / duration_ms), 0)
     grain, (low, high) = median(map(_grain, traces)), USUAL_GRAIN
     for_grain = min(GRAIN_SLOPE * max(low - grain, grain - high, 0), MAX_FOR_GRAIN)
+    for_grain = max(for_grain, LEAST_FOR_SPARSE * (step_ms > SPARSE_STEP_MS))
     total = (
         BREVITY_SLOPE * brevity + SIMPLICITY_SLOPE * simplicity + HASTE_SLOPE * haste + for_grain
     )

@@ -115,12 +115,18 @@ def _retracing(table: Floats) -> float:
     return float(min(parts[:, 2 * measures.PARTS // 5].tolist()))
 
 
+def _usual_step_ms(writing: Writing) -> float:
+    t = writing.ink.samples[2]
+    return float(np.median(np.diff(t, append=t[-1])))
+
+
 def _handicap(enrolled: Sequence[Writing]) -> float:
     tempo, turns = tempo_of(enrolled), median(each.complexity.turns for each in enrolled)
     duration_ms = median(each.duration_ms(tempo.clock) for each in enrolled)
     traces = [each.ink.trace(tempo.clock) for each in enrolled]
     made_up = median(each.made_up_pressure for each in enrolled)
-    return handicap(duration_ms, turns, traces) + FOR_MADE_UP_PRESSURE * made_up
+    step_ms = tempo.clock * median(_usual_step_ms(each) for each in enrolled)
+    return handicap(duration_ms, turns, step_ms, traces) + FOR_MADE_UP_PRESSURE * made_up
 
 
 _COST = MEASURES.index("cost")
