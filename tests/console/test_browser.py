@@ -68,6 +68,9 @@ def picture(page, name):
 
 def says(page, headline):
     expect(page.locator("#headline")).to_have_text(headline)
+    # The controls come back a moment after the outcome is shown.
+    if headline in ("Cancelled", "Accepted", "Rejected", "Captured", "Consent taken", "Enrolled"):
+        expect(page.locator("#cancel")).to_be_hidden()
 
 
 def click(page, name):

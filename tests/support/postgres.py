@@ -92,8 +92,8 @@ class Postgres:
 
     def _run(self, program, *words, check=True, input=None):
         command = [programs() / program, *words]
-        done = subprocess.run(
-            command, user=self._user, cwd=self.folder, capture_output=True, input=input
-        )
-        assert not (check and done.returncode), done.stderr.decode()
+        if self._user:  # `user=` would force a full fork, which gRPC's threads may not survive
+            command = ["setpriv", f"--reuid={self._user}", *command]
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, input=input)
+        assert not (check and done.returncode), (done.returncode, done.stderr.decode())
         return done.stdout
